@@ -1,0 +1,1 @@
+"""The shipped model files, each with its card."""

@@ -1,0 +1,1 @@
+"""Live input: sound devices and pipes."""

@@ -1,0 +1,1 @@
+"""Files and bytes: recordings, tables, labels, models and the wire format."""

@@ -1,0 +1,123 @@
+"""Every setting, once. The command line, a TOML file and the Python API all fill in this one structure."""
+
+import difflib
+import math
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from rt_sonar.errors import UsageError
+
+MAX_RATE_HZ = 10_000_000
+MAX_CHANNELS = 256
+
+Positive = Annotated[float, Meta(gt=0, le=1e12)]
+NotNegative = Annotated[float, Meta(ge=0, le=1e12)]
+Decibels = Annotated[float, Meta(ge=-400, le=400)]
+Channel = Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
+TrainSeconds = Annotated[float, Meta(ge=0.001, le=86_400)]
+Format = Literal["text", "json", "csv", "raven", "audacity"]
+Encoding = Literal["s16le", "s24le", "s32le", "f32le"]
+Backend = Literal["portaudio", "alsa"]
+
+
+class Analysis(Struct, frozen=True, kw_only=True):
+    """The settings that results depend on. None means the model's own, or not in use."""
+
+    model: str = "bottles"
+    criterion: Annotated[float, Meta(gt=0.5, le=1)] = 0.96
+    band: tuple[Positive, Positive] | None = None
+    threshold: Annotated[float, Meta(gt=0, le=120)] | None = None
+    channel: tuple[Channel, ...] = ()
+    train_gap: TrainSeconds = 0.5
+    train_limit: TrainSeconds = 5.0
+    click_channel: Channel | None = None
+    range: tuple[NotNegative, Annotated[float, Meta(gt=0, le=10_000)]] | None = None
+    sound_speed: Annotated[float, Meta(ge=100, le=10_000)] = 1500.0
+    sensitivity: Decibels | None = None
+    gain: Decibels = 0.0
+    adc_vpp: Positive = 2.0
+    timezone: str | None = None
+    start: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, span in (("band", self.band), ("range", self.range)):
+            if span and span[0] >= span[1]:
+                raise UsageError(f"{name} {span[0]:g}:{span[1]:g} is inverted: give the lower end first")
+        if self.click_channel and not self.range:
+            raise UsageError("a click channel needs the target's distance too: add --range MIN:MAX")
+        if self.click_channel in self.channel:
+            raise UsageError("with clicks and echoes on one channel, give --range without --click-channel")
+
+    @property
+    def full_scale_db_re_1upa(self) -> float | None:
+        """The sound level that just fills the converter's range."""
+        if self.sensitivity is None:
+            return None
+        return 20 * math.log10(self.adc_vpp / 2) - self.sensitivity - self.gain
+
+
+class Settings(Analysis, frozen=True, kw_only=True):
+    """The analysis, and where its input comes from and its results go. docs/settings.md describes each."""
+
+    inputs: tuple[str, ...] = ()
+    speed: Annotated[float, Meta(ge=0.001, le=1e6)] | Literal["max"] = 1.0
+    jobs: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    cluster: str | None = None
+
+    device: str | None = None
+    stdin: bool = False
+    rate: Annotated[int, Meta(ge=1000, le=MAX_RATE_HZ)] = 500_000
+    channels: Channel = 1
+    encoding: Encoding = "s16le"
+    backend: Backend | None = None
+    duration: Positive | None = None
+
+    format: Format = "text"
+    output: str | None = None
+    echoes: str | None = None
+    windows: str | None = None
+    minutes: str | None = None
+    plot: str | None = None
+    db: str | None = None
+    db_budget: Positive = 10_000.0  # MB
+    record: str | None = None
+    record_budget: Positive = 10_000.0  # MB
+
+    publish: str | None = None
+    wait_for: Annotated[int, Meta(ge=0)] = 0
+    segmenter_endpoint: str | None = None
+    cochlea_endpoint: str | None = None
+    decision_endpoint: str | None = None
+    state_folder: str | None = None
+    key: str | None = None
+    server_key: str | None = None
+    clients: str | None = None
+    insecure: bool = False
+
+    @property
+    def live(self) -> bool:
+        return self.stdin or self.device is not None
+
+
+def settings_from(values: Mapping[str, Any]) -> Settings:
+    """Checks values as users write them: `train-gap` or `train_gap`, a span as `"2:8"` or `[2, 8]`."""
+    named = {name.lower().replace("-", "_"): value for name, value in values.items()}
+    for name in sorted(named.keys() - set(Settings.__struct_fields__)):
+        nearest = difflib.get_close_matches(name, Settings.__struct_fields__, n=1, cutoff=0)[0]
+        raise UsageError(f"there is no setting {name!r}: did you mean {nearest!r}?")
+    for name, form in (("band", "LOW_HZ:HIGH_HZ"), ("range", "MIN:MAX")):
+        if isinstance(text := named.get(name), str):
+            if text.count(":") != 1:
+                raise UsageError(f"{name} {text!r} must have the form {form}")
+            named[name] = [end.strip() for end in text.split(":")]
+    if isinstance(named.get("channel"), int):
+        named["channel"] = [named["channel"]]
+    try:
+        return msgspec.convert(named, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        problem, name = re.split(r" - at `\$\.(\w+)", str(error))[:2]
+        raise UsageError(f"{name} cannot be {named[name]!r}: {problem.lower()}") from None

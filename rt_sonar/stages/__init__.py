@@ -1,0 +1,1 @@
+"""The four stages. Each takes messages and returns messages, and does no I/O."""

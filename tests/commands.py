@@ -1,0 +1,75 @@
+"""Running the real `rt-sonar` command, and what tests need around it."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+
+PATIENCE_S = 120
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "rt_sonar", *map(str, arguments)]
+
+
+def run(*arguments, status=0, **options):
+    """Runs to the end, which must come with `status` and without a traceback."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=PATIENCE_S, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def messages(*arguments, **options):
+    return [json.loads(line) for line in run(*arguments, "--format", "json", **options).stdout.splitlines()]
+
+
+def only(kind, stream):
+    return [message for message in stream if message["type"] == kind]
+
+
+@contextmanager
+def started(*arguments, **options):
+    """Runs in the background. On leaving, it is killed with all that it started."""
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen(command(*arguments), start_new_session=True, **quiet | options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def free_endpoint():
+    return f"tcp://127.0.0.1:{free_port()}"
+
+
+def eventually(condition):
+    """Waits for `condition()` to give something true, and returns it."""
+    deadline = time.monotonic() + PATIENCE_S / 2
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def needs(present, package):
+    """Skips a test whose system package is missing. In CI that is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("RT_SONAR_NO_SKIPS") else pytest.skip)(
+            f"needs the system package {package}"
+        )
