@@ -52,5 +52,5 @@ def running_totals(evidence: np.ndarray, first: np.ndarray) -> np.ndarray:
     if first.all():
         return evidence
     totals = np.cumsum(evidence, axis=0)
-    before = (totals[first] - evidence[first])[np.cumsum(first) - 1]
-    return np.subtract(totals, before, out=totals)
+    totals -= (totals[first] - evidence[first])[np.cumsum(first) - 1]
+    return totals
