@@ -1,0 +1,174 @@
+"""Reading recordings block by block.
+
+libsndfile says what a file's samples are, and decodes the compressed kinds. Uncompressed ones are read
+from where `wav_repair` finds them, because libsndfile believes the sizes in a header.
+"""
+
+import io
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Self
+
+import numpy as np
+import soundfile
+
+from rt_sonar.errors import InputError
+from rt_sonar.flow import Source
+from rt_sonar.io.opening import name_of, reading
+from rt_sonar.io.wav_repair import LAYOUTS, Container, Span
+from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
+
+log = logging.getLogger(__name__)
+
+AUDIO_SUFFIXES = frozenset({".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".flac"})
+MIN_RATE_HZ = 1000
+FLAC_OPENINGS = (b"fLaC", b"ID3")
+UNKNOWN_LENGTH = 2**63 - 1
+DECODER_STEP = 8192  # frames; damage costs the step in which it lies
+
+
+class Encoding(NamedTuple):
+    """The type of a block's samples, the bits that they resolve, and the bytes of each if uncompressed."""
+
+    dtype: str
+    bits: int
+    width: int | None = None
+
+
+ENCODINGS = {
+    "PCM_S8": Encoding("int16", 8, 1),
+    "PCM_U8": Encoding("int16", 8, 1),
+    "ALAW": Encoding("int16", 12, 1),
+    "ULAW": Encoding("int16", 13, 1),
+    "PCM_16": Encoding("int16", 16, 2),
+    "PCM_24": Encoding("int32", 24, 3),
+    "PCM_32": Encoding("int32", 32, 4),
+    "FLOAT": Encoding("float32", 25, 4),
+    "DOUBLE": Encoding("float32", 25, 8),
+}
+COMPRESSED = Encoding("int16", 16)
+
+
+class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Keeps soundfile from seeking after each read, which fails in a FLAC of unknown length."""
+        return False
+
+
+class Recording:
+    """An audio file, open for one pass. What is odd about it is logged when it is read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._name = name_of(path)
+        self._span = self._find_samples()
+        try:
+            # libsndfile takes "-" for standard input, and only bytes can spell every POSIX name.
+            self._decoder = _Decoder(path.absolute() if os.name == "nt" else bytes(path.absolute()))
+        except soundfile.LibsndfileError as error:
+            raise self._damaged(error.error_string.rstrip(".")) from None
+        self._encoding = ENCODINGS.get(self._decoder.subtype, COMPRESSED)
+        try:
+            self.source = self._describe()
+        except InputError:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._decoder.close()
+
+    def blocks(self, frames: int) -> Iterator[np.ndarray]:
+        """Fresh arrays of `frames` × channels, the last one shorter, typed as `flow.Block` says."""
+        if self._span and self._span.fault:
+            self._note(self._span.fault, self.source.frames or 0)
+        if not (self._span and self._encoding.width):
+            yield from self._decoded_blocks(frames)
+            return
+        with reading(self._path) as file:
+            file.seek(self._span.start)
+            total = self.source.frames or 0
+            for done in range(0, total, frames):
+                yield self._stored_block(file, min(frames, total - done))
+
+    def _find_samples(self) -> Span | None:
+        """None for FLAC."""
+        with reading(self._path) as file:
+            opening = file.read(4)
+            if not opening:
+                raise InputError(f"{self._name}: the file is empty: copy it again, or leave it out")
+            if opening.startswith(FLAC_OPENINGS):
+                return None
+            if opening not in LAYOUTS:
+                raise InputError(f"{self._name}: not a WAV, RF64, W64, AIFF or FLAC file: convert it to one")
+            span = Container(file, LAYOUTS[opening]).samples()
+        if span is None:
+            raise self._damaged("no samples follow it")
+        return span
+
+    def _describe(self) -> Source:
+        rate_hz, channels, frames = self._decoder.samplerate, self._decoder.channels, self._decoder.frames
+        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+            raise self._damaged(f"a sample rate of {rate_hz} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ}")
+        if channels > MAX_CHANNELS:
+            raise self._damaged(f"{channels} channels are more than {MAX_CHANNELS}")
+        if self._span and self._encoding.width:
+            frames = (self._span.end - self._span.start) // (self._encoding.width * channels)
+        if not frames:
+            raise self._damaged("no samples follow it")
+        resolution = 2.0 ** (1 - self._encoding.bits)
+        return Source(self._name, rate_hz, channels, resolution, None if frames == UNKNOWN_LENGTH else frames)
+
+    def _stored_block(self, file: BinaryIO, frames: int) -> np.ndarray:
+        dtype, _, width = self._encoding
+        assert width
+        shape = (frames, self.source.channels)
+        big_endian = self._decoder.endian == "BIG" or (
+            self._decoder.format == "AIFF" and self._decoder.endian == "FILE"
+        )
+        spare = int(width == 3)
+        stored = np.empty(spare + shape[0] * shape[1] * width, np.uint8)
+        if file.readinto(stored[spare:]) < len(stored) - spare:  # type: ignore[attr-defined]
+            raise InputError(f"{self._name}: it shrank while being read: try again once it is written")
+        if not big_endian and width == np.dtype(dtype).itemsize:
+            return stored.view(dtype).reshape(shape)
+        if not big_endian and width == 3:
+            # Each sample is the top of an overlapping 32-bit word: several times as fast as libsndfile.
+            samples = np.ndarray(shape[0] * shape[1], "<i4", stored, strides=3).copy()
+            samples &= -256
+            return samples.reshape(shape)
+        block: np.ndarray = soundfile.read(
+            io.BytesIO(stored[spare:].data),
+            dtype=dtype,
+            always_2d=True,
+            samplerate=self.source.rate_hz,
+            channels=self.source.channels,
+            format="RAW",
+            subtype=self._decoder.subtype,
+            endian="BIG" if big_endian else "LITTLE",
+        )[0]
+        return block
+
+    def _decoded_blocks(self, frames: int) -> Iterator[np.ndarray]:
+        while len(block := self._decode(frames)):
+            yield block
+
+    def _decode(self, frames: int) -> np.ndarray:
+        try:
+            block: np.ndarray = self._decoder.read(frames, self._encoding.dtype, always_2d=True)
+        except soundfile.LibsndfileError as error:
+            raise InputError(f"{self._name}: damaged ({error.error_string}): copy it again") from None
+        return block
+
+    def _note(self, fault: str, frames: int) -> None:
+        log.warning("%s: %s; reading the %d frames found", self._name, fault, frames)
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"{self._name}: its header is unusable ({cause}): copy it again, or leave it out")

@@ -1,0 +1,27 @@
+"""What every reader does first: name its file, and open it or say why not."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from rt_sonar.errors import InputError
+
+
+def name_of(path: Path) -> str:
+    """The path as text that any output can hold: bytes that are not UTF-8 become `\\xe9`."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Opens a regular file. A failure to open or read it is an InputError."""
+    try:
+        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
+            raise InputError(f"{name_of(path)}: is a folder, pipe or device: give a file")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        cause = (error.strerror or str(error)).lower()
+        raise InputError(f"{name_of(path)}: {cause}: check the path, its permissions and the disk") from None
