@@ -1,0 +1,121 @@
+"""Live input as blocks on one sample clock, whatever happens to the device."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+
+from rt_sonar.devices.alsa import UNPLUGGED
+from rt_sonar.devices.backends import open_device
+from rt_sonar.devices.pipe import Pipe
+from rt_sonar.devices.stream import (
+    WAIT_S,
+    BrokenError,
+    MissingError,
+    OverrunError,
+    Stream,
+    UnavailableError,
+    decode,
+    frame_bytes,
+)
+from rt_sonar.devices.timeline import Timeline
+from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.flow import Block, Closed
+from rt_sonar.io.start_times import parse_time
+from rt_sonar.messages import Gap
+from rt_sonar.settings import Settings
+
+STALL_READS = round(1.0 / WAIT_S)  # counted, not timed: a process that was held up has seen no stall
+STALLED = "the device stalled"
+OVERRUN = "overrun: capture did not keep up with the device"
+RESTARTED = "capture restarted"
+
+
+def capture(
+    settings: Settings,
+    stop: threading.Event,
+    resume: tuple[int, float] | None = None,
+    *,
+    patient: bool = False,
+) -> Iterator[Block | Gap | Closed]:
+    """Reads the device or stdin until its end, the duration or `stop`. The last item is a `Closed`.
+
+    Something comes about every quarter of a second, if only a block without frames. `resume` is the last
+    known (sample, Unix time) of a capture that died. With it, or if `patient`, a device that is missing,
+    busy or forbidden at the start is an outage and no error.
+    """
+    if settings.stdin == bool(settings.device):
+        raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
+    timeline = Timeline(settings, _start_unix_s(settings), resume)
+    if settings.stdin:
+        if resume:
+            yield timeline.restart_pipe(RESTARTED)
+        yield from _from_pipe(settings, stop, timeline)
+    else:
+        if resume:
+            timeline.lose(RESTARTED)
+        yield from _from_device(settings, stop, timeline, patient or bool(resume))
+    yield from timeline.report()
+    yield timeline.closed()
+
+
+def _start_unix_s(settings: Settings) -> float | None:
+    return parse_time(settings.start, settings.timezone) if settings.stdin and settings.start else None
+
+
+def _from_pipe(settings: Settings, stop: threading.Event, timeline: Timeline) -> Iterator[Block | Gap]:
+    pipe = Pipe(frame_bytes(settings))
+    while timeline.left and not stop.is_set():
+        if (raw := pipe.read(min(timeline.block_frames, timeline.left))) is None:
+            return
+        yield from (
+            timeline.place(decode(raw, settings.encoding, settings.channels)) if raw else timeline.idle()
+        )
+
+
+def _from_device(
+    settings: Settings, stop: threading.Event, timeline: Timeline, patient: bool
+) -> Iterator[Block | Gap]:
+    name, problem = str(settings.device), None
+    while timeline.left and not stop.is_set():
+        try:
+            name, stream = open_device(name, settings)
+        except SonarError as error:
+            if not (timeline.frames or (patient and isinstance(error, UnavailableError))):
+                raise
+            if problem != (problem := str(error)):
+                logging.getLogger(__name__).warning("%s (still trying)", error)
+            if timeline.reason == STALLED and isinstance(error, MissingError):
+                timeline.reason = UNPLUGGED  # to PortAudio the two look the same
+            timeline.lose(problem)
+        else:
+            patient, problem, frames = True, None, timeline.frames
+            with closing(stream):
+                yield from _from_stream(stream, settings, stop, timeline)
+            if timeline.frames > frames or not timeline.left:
+                continue
+        yield from timeline.idle()
+        stop.wait(WAIT_S)
+
+
+def _from_stream(
+    stream: Stream, settings: Settings, stop: threading.Event, timeline: Timeline
+) -> Iterator[Block | Gap]:
+    """Returns when the run is over, or the device must be opened again."""
+    empty_reads = 0
+    while timeline.left and not stop.is_set():
+        try:
+            raw = stream.read()
+        except OverrunError:
+            timeline.lose(OVERRUN)
+            continue
+        except BrokenError as error:
+            timeline.lose(str(error))
+            return
+        empty_reads = 0 if raw else empty_reads + 1
+        yield from (
+            timeline.place(decode(raw, settings.encoding, settings.channels)) if raw else timeline.idle()
+        )
+        if empty_reads == STALL_READS:
+            timeline.lose(STALLED)
+            return

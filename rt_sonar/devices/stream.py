@@ -1,0 +1,83 @@
+"""What the back ends share: raw samples, the ways in which a device fails, and the names of devices."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from msgspec import Struct
+
+from rt_sonar.errors import SonarError
+from rt_sonar.settings import Encoding, Settings
+
+PERIOD_S = 0.003  # how often a device hands over samples
+BUFFER_S = 2.0  # how long they can wait for capture
+WAIT_S = 0.2  # the longest that a read blocks
+
+SAMPLE_BYTES: dict[Encoding, int] = {"s16le": 2, "s24le": 3, "s32le": 4, "f32le": 4}
+DTYPES: dict[Encoding, str] = {"s16le": "<i2", "s24le": "<i4", "s32le": "<i4", "f32le": "<f4"}
+
+
+class UnavailableError(SonarError):
+    """The device cannot be opened now, but waiting may help."""
+
+
+class MissingError(UnavailableError):
+    """The device is not there."""
+
+
+class OverrunError(Exception):
+    """Samples were lost, and the stream goes on."""
+
+
+class BrokenError(Exception):
+    """The stream is dead and must be opened anew. The message is the gap's reason."""
+
+
+class Stream(Protocol):
+    """A running device."""
+
+    def read(self) -> bytes:
+        """All the frames that are waiting, or nothing after `WAIT_S`."""
+
+    def close(self) -> None: ...
+
+
+class Device(Struct, frozen=True):
+    """`name` is what `--device` takes."""
+
+    name: str
+    description: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name!r} ({self.description})" if self.description else repr(self.name)
+
+
+def frame_bytes(settings: Settings) -> int:
+    return SAMPLE_BYTES[settings.encoding] * settings.channels
+
+
+def decode(raw: bytes, encoding: Encoding, channels: int) -> np.ndarray:
+    """Whole frames as frames × channels, with 24-bit samples widened to the full scale of int32."""
+    if encoding != "s24le":
+        return np.frombuffer(raw, DTYPES[encoding]).reshape(-1, channels)
+    with_byte_before = np.ndarray(len(raw) // 3, "<i4", b"\0" + raw, strides=3)
+    widened: np.ndarray = with_byte_before & -256
+    return widened.reshape(-1, channels)
+
+
+def match(name: str, devices: Sequence[Device]) -> Device | None:
+    """The device of exactly this name, else the only one with it in its name or description."""
+    part = name.strip().casefold()
+    found = (
+        [device for device in devices if device.name == name]
+        or [device for device in devices if device.name.casefold() == part]
+        or [device for device in devices if part in f"{device.name}\n{device.description}".casefold()]
+    )
+    if len(found) > 1:
+        raise SonarError(f"{name!r} fits several devices: choose one of {', '.join(map(str, found))}")
+    return found[0] if found else None
+
+
+def no_such_device(name: str, devices: Sequence[Device]) -> MissingError:
+    choice = f"choose one of {', '.join(map(str, devices))}" if devices else "no other was found either"
+    return MissingError(f"there is no capture device {name!r}: plug it in; {choice}")
