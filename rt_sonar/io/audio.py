@@ -8,6 +8,7 @@ import io
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
@@ -26,7 +27,6 @@ AUDIO_SUFFIXES = frozenset({".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".
 MIN_RATE_HZ = 1000
 FLAC_OPENINGS = (b"fLaC", b"ID3")
 UNKNOWN_LENGTH = 2**63 - 1
-DECODER_STEP = 8192  # frames; damage costs the step in which it lies
 
 
 class Encoding(NamedTuple):
@@ -52,6 +52,10 @@ COMPRESSED = Encoding("int16", 16)
 
 
 class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
+    def __init__(self, path: Path) -> None:
+        # libsndfile takes "-" for standard input, and only bytes can spell every POSIX name.
+        super().__init__(path.absolute() if os.name == "nt" else bytes(path.absolute()))
+
     def seekable(self) -> bool:
         """Keeps soundfile from seeking after each read, which fails in a FLAC of unknown length."""
         return False
@@ -65,8 +69,7 @@ class Recording:
         self._name = name_of(path)
         self._span = self._find_samples()
         try:
-            # libsndfile takes "-" for standard input, and only bytes can spell every POSIX name.
-            self._decoder = _Decoder(path.absolute() if os.name == "nt" else bytes(path.absolute()))
+            self._decoder = _Decoder(path)
         except soundfile.LibsndfileError as error:
             raise self._damaged(error.error_string.rstrip(".")) from None
         self._encoding = ENCODINGS.get(self._decoder.subtype, COMPRESSED)
@@ -121,6 +124,8 @@ class Recording:
             raise self._damaged(f"{channels} channels are more than {MAX_CHANNELS}")
         if self._span and self._encoding.width:
             frames = (self._span.end - self._span.start) // (self._encoding.width * channels)
+        elif self._span and self._span.fault:
+            raise self._damaged(f"{self._span.fault}, which cannot be mended in {self._decoder.subtype}")
         if not frames:
             raise self._damaged("no samples follow it")
         resolution = 2.0 ** (1 - self._encoding.bits)
@@ -157,15 +162,40 @@ class Recording:
         return block
 
     def _decoded_blocks(self, frames: int) -> Iterator[np.ndarray]:
-        while len(block := self._decode(frames)):
-            yield block
+        done, broken = 0, False
+        while not broken:
+            block = np.empty((frames, self.source.channels), self._encoding.dtype)
+            try:
+                count = len(self._decoder.read(out=block))
+            except soundfile.LibsndfileError:
+                count, broken = self._position(done) - done, True
+            if count <= 0:
+                break
+            done += count
+            yield block[:count]
+        if not broken and done >= (self.source.frames or 1):
+            return
+        if not done or self._goes_on_after(done):
+            raise InputError(
+                f"{self._name}: is damaged at {done / self.source.rate_hz:.3f} s, and the rest was not read: "
+                "copy it again"
+            )
+        self._note("it is cut short", done)
 
-    def _decode(self, frames: int) -> np.ndarray:
+    def _position(self, otherwise: int) -> int:
         try:
-            block: np.ndarray = self._decoder.read(frames, self._encoding.dtype, always_2d=True)
-        except soundfile.LibsndfileError as error:
-            raise InputError(f"{self._name}: damaged ({error.error_string}): copy it again") from None
-        return block
+            return int(self._decoder.tell())
+        except soundfile.LibsndfileError:
+            return otherwise
+
+    def _goes_on_after(self, frame: int) -> bool:
+        """A decoder fails alike at damage and at a cut, but only damage has samples beyond it."""
+        last = (self.source.frames or UNKNOWN_LENGTH) - 1
+        for later in {min(frame + 2**power, last) for power in range(10, 37)}:
+            with suppress(soundfile.LibsndfileError), _Decoder(self._path) as decoder:
+                if decoder.seek(later) == later and len(decoder.read(1)):
+                    return True
+        return False
 
     def _note(self, fault: str, frames: int) -> None:
         log.warning("%s: %s; reading the %d frames found", self._name, fault, frames)

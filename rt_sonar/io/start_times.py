@@ -18,7 +18,7 @@ _MONTH, _DAY = r"(?P<month>0[1-9]|1[0-2])", r"(?P<day>[0-3]\d)"
 _CLOCK = r"(?P<hour>[0-2]\d)(?P<colon>[-_.:h]?)(?P<minute>[0-5]\d)(?:(?P=colon)|m)(?P<second>[0-5]\d)s?"
 # Only offsets that zones have, so that a counter such as -0001 or -02 is not taken for one.
 _NAMED_ZONE = (
-    r"(?P<zone>[_ ]?(?:UTC|GMT)(?:[+-]\d\d?(?::?[0-5]\d)?)?|Z(?![a-z])"
+    r"(?P<zone>[_ ]?(?:UTC|GMT)(?:[+-](?:0?\d|1[0-4])(?::?[0-5]\d)?)?|Z(?![a-z])"
     r"|[+-](?:0\d|1[0-4]):?00|[+-](?:0[2-9]|1[0-3]):?(?:30|45)|(?:\+|(?<=T\d{6})-)(?:0\d|1[0-4]))"
 )
 NAME_PATTERNS = [
@@ -41,7 +41,7 @@ TYPED_TIME = re.compile(
 OFFSET = re.compile(r"Z|(?:UTC|GMT)? ?(?:([+-])(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.IGNORECASE)
 
 HEX_NAME = re.compile(r"(5[7-9A-F]|6[0-9A-F])[0-9A-F]{6}")  # Unix seconds from 2016 to 2029
-AUDIOMOTH_ZONE = re.compile(rb"\((UTC(?:[+-]\d\d?(?::\d\d)?)?)\) by AudioMoth")
+AUDIOMOTH_ZONE = re.compile(rb"Recorded at [\d:./ ]{19,30}\((UTC(?:[+-](?:0?\d|1[0-4])(?::[0-5]\d)?)?)\)")
 SOUNDTRAP_START = re.compile(rb'SamplingStartTimeUTC="([^"]{0,40})"')
 HEADER_BYTES = 1024
 LOG_BYTES = 2**20
