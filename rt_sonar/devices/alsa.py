@@ -14,6 +14,7 @@ from pathlib import Path
 from rt_sonar.devices.stream import (
     BUFFER_S,
     PERIOD_S,
+    UNPLUGGED,
     WAIT_S,
     BrokenError,
     Device,
@@ -30,7 +31,6 @@ from rt_sonar.settings import Encoding, Settings
 LIBRARY = "libasound.so.2"
 NODES = Path("/dev/snd")
 CARDS = Path("/sys/class/sound")
-UNPLUGGED = "the device was unplugged"
 PERMISSION = "add this user to the audio group (sudo usermod -aG audio $USER) and log in again"
 USUAL_RATES_KHZ = (8, 16, 32, 44.1, 48, 88.2, 96, 176.4, 192, 250, 256, 300, 352.8, 384, 500, 705.6, 768)
 

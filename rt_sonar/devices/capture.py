@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 
-from rt_sonar.devices.alsa import UNPLUGGED
 from rt_sonar.devices.backends import open_device
 from rt_sonar.devices.pipe import Pipe
 from rt_sonar.devices.stream import (
+    UNPLUGGED,
     WAIT_S,
     BrokenError,
     MissingError,
@@ -26,6 +26,7 @@ from rt_sonar.messages import Gap
 from rt_sonar.settings import Settings
 
 STALL_READS = round(1.0 / WAIT_S)  # counted, not timed: a process that was held up has seen no stall
+BACKLOG_S = 0.05
 STALLED = "the device stalled"
 OVERRUN = "overrun: capture did not keep up with the device"
 RESTARTED = "capture restarted"
@@ -83,11 +84,12 @@ def _from_device(
         except SonarError as error:
             if not (timeline.frames or (patient and isinstance(error, UnavailableError))):
                 raise
-            if problem != (problem := str(error)):
-                logging.getLogger(__name__).warning("%s (still trying)", error)
+            if str(error) != problem:
+                problem = str(error)
+                logging.getLogger(__name__).warning("%s (still trying)", problem)
             if timeline.reason == STALLED and isinstance(error, MissingError):
                 timeline.reason = UNPLUGGED  # to PortAudio the two look the same
-            timeline.lose(problem)
+            timeline.lose(str(error))
         else:
             patient, problem, frames = True, None, timeline.frames
             with closing(stream):
@@ -106,9 +108,14 @@ def _from_stream(
     while timeline.left and not stop.is_set():
         try:
             raw = stream.read()
+            if raw and empty_reads and timeline.reason:
+                stop.wait(BACKLOG_S)  # frames are placed by the newest, and a stall may end in a burst
+                raw += stream.read()
         except OverrunError:
-            timeline.lose(OVERRUN)
-            continue
+            if timeline.reason is None:
+                timeline.lose(OVERRUN)
+                continue
+            raw = b""
         except BrokenError as error:
             timeline.lose(str(error))
             return

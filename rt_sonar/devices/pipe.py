@@ -8,7 +8,7 @@ import sys
 import time
 
 from rt_sonar.devices.stream import WAIT_S
-from rt_sonar.errors import UsageError
+from rt_sonar.errors import InputError, UsageError
 
 STDIN = 0
 RETRY_S = 0.001
@@ -23,6 +23,7 @@ class Pipe:
         self._frame_bytes = frame_bytes
         self._is_pipe = stat.S_ISFIFO(os.fstat(STDIN).st_mode)
         self._partial = b""
+        self._at_start = True
 
     def read(self, frames: int) -> bytes | None:
         """The whole frames that have come, up to `frames`; nothing after `WAIT_S`; None at the end."""
@@ -41,6 +42,9 @@ class Pipe:
                     self._frame_bytes,
                 )
             return None
+        if self._at_start and fresh[:4] in (b"RIFF", b"RF64") and fresh[8:12] == b"WAVE":
+            raise InputError("stdin holds a WAV file, not raw samples: send them without a header (-t raw)")
+        self._at_start = False
         raw = self._partial + fresh
         whole = len(raw) - len(raw) % self._frame_bytes
         self._partial = raw[whole:]

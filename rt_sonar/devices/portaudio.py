@@ -95,10 +95,10 @@ class Recording:
             raise refusal
 
     def _copy(self, samples: Any, _frames: int, _times: Any, status: Any) -> None:
-        if status.input_overflow or self._periods.qsize() > BUFFER_S / PERIOD_S:
-            self._overrun = True
-        if not self._overrun:  # so the queue never holds a splice
-            self._periods.put(samples[:])
+        if self._overrun:  # until `read` has told of it, so that the queue never holds a splice
+            return
+        self._overrun = status.input_overflow or self._periods.qsize() > BUFFER_S / PERIOD_S
+        self._periods.put(b"" if self._overrun else samples[:])
 
     def read(self) -> bytes:
         if self._overrun and self._periods.empty():

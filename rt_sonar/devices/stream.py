@@ -12,6 +12,7 @@ from rt_sonar.settings import Encoding, Settings
 PERIOD_S = 0.003  # how often a device hands over samples
 BUFFER_S = 2.0  # how long they can wait for capture
 WAIT_S = 0.2  # the longest that a read blocks
+UNPLUGGED = "the device was unplugged"
 
 SAMPLE_BYTES: dict[Encoding, int] = {"s16le": 2, "s24le": 3, "s32le": 4, "f32le": 4}
 DTYPES: dict[Encoding, str] = {"s16le": "<i2", "s24le": "<i4", "s32le": "<i4", "f32le": "<f4"}
