@@ -26,6 +26,10 @@ class Cochlea(Struct, frozen=True, dict=True, tag="cochlea"):
     gate: tuple[int, int] | None = None
 
     @property
+    def band_hz(self) -> tuple[float, float]:
+        return self.low_hz, self.high_hz
+
+    @property
     def centres_hz(self) -> np.ndarray:
         return np.geomspace(self.low_hz, self.high_hz, self.count)
 

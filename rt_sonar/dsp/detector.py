@@ -1,0 +1,180 @@
+"""Finds pulses in an unbroken stream of samples.
+
+A frame's *level* is the filtered energy of it and the next two. A pulse is a level that
+
+1. is over the threshold, counted from the noise floor,
+2. is the greatest within its guard, so that an echo of several highlights is one pulse, and
+3. stands out from the levels just outside the guard on both sides, which a step in the noise does not.
+
+Frames and epochs are counted from the stream's start and no rule looks at earlier findings, so the
+result does not depend on how the stream is cut into blocks.
+"""
+
+import math
+
+import numpy as np
+
+from rt_sonar.dsp.arrays import decibels, runs, vertex
+from rt_sonar.dsp.noise import EPOCH, NoiseFloor
+from rt_sonar.dsp.trigger import POINTS, SPAN, Trigger
+from rt_sonar.flow import CLIPPING, full_scale
+
+SIDE = 8  # levels that make the surroundings on one side
+SIDE_MARGIN = 1.3  # so few levels are a rough measure: allow for that
+HIGHLIGHT_OVER_NOISE = 6.5
+HIGHLIGHT_UNDER_PEAK = 1 / 16
+
+
+def pulse_type(samples: int) -> np.dtype:
+    """`channel` is a column of the samples, `sample` the first highlight's, and `cut` the sound around it."""
+    scalars = [("sample", "i8"), ("channel", "i8"), ("power", "f8"), ("snr_db", "f8"), ("range_m", "f8")]
+    return np.dtype([*scalars, ("clipped", "?"), ("cut", "f4", (samples,))], align=True)
+
+
+class Detector:
+    """`push` blocks of samples × channels that follow on from each other, then `finish`.
+
+    Both return pulses, or None. No pulse still to come lies before `settled`. `cut` gives the samples to
+    keep before a pulse's first highlight, and their whole number.
+    """
+
+    def __init__(self, trigger: Trigger, noise: NoiseFloor, cut: tuple[int, int], start: int) -> None:
+        self._trigger, self._noise, self._start = trigger, noise, start
+        self._lead, self._length = cut
+        self._margin = trigger.guard + SIDE - 2  # levels that a judgement needs on each side
+        self._before = (
+            trigger.reach + math.ceil(self._lead / trigger.frame) + 1
+        )  # frames of samples, likewise
+        self._after = max(self._margin, math.ceil((trigger.delay + self._length) / trigger.frame))
+        self._judged = 0
+        self._samples: np.ndarray | None = None  # from frame `_judged - _before`
+        self._energies = np.empty(0)  # from frame `_kept`; NaN outside the stream
+        self._kept = -self._margin
+        self._estimates = np.empty(0)  # floors and thresholds, from epoch `_judged // EPOCH`
+        self._epochs = 0
+
+    @property
+    def settled(self) -> int:
+        return self._start + (self._judged - self._trigger.reach) * self._trigger.frame
+
+    @property
+    def noise_powers(self) -> np.ndarray | None:
+        """Each channel's mean square inside the band, with full scale 1."""
+        if self._samples is None or not self._epochs:
+            return None
+        powers: np.ndarray = self._point_noise(self._estimates[0, :, -1]) / 2 / full_scale(self._samples) ** 2
+        return powers
+
+    def push(self, samples: np.ndarray) -> np.ndarray | None:
+        if self._samples is None:
+            self._samples = np.repeat(samples[:1], self._before * self._trigger.frame, axis=0)
+            self._energies = np.full((samples.shape[1], self._margin), np.nan, np.float32)
+            self._estimates = np.empty((2, samples.shape[1], 0), np.float32)
+        self._samples = np.concatenate([self._samples, samples])
+        filtered = self._kept + self._energies.shape[1] - self._judged + self._before
+        fresh = self._trigger.energies(self._samples[filtered * self._trigger.frame :])
+        self._energies = np.concatenate([self._energies, fresh], axis=1)
+        levels = self._levels()
+        known = self._kept + levels.shape[1]
+        if (epochs := known // EPOCH - self._epochs) > 0:
+            whole = levels[:, self._epochs * EPOCH - self._kept :][:, : epochs * EPOCH]
+            self._estimate(whole.reshape(len(levels), epochs, EPOCH))
+        return self._judge(levels, known - self._after) if self._epochs else None
+
+    def finish(self) -> np.ndarray | None:
+        levels = self._levels() if self._samples is not None else np.empty((0, 0))
+        known = self._kept + levels.shape[1]
+        if self._samples is None or known <= 0:
+            return None
+        if not self._epochs:
+            self._estimate(levels[:, None, -self._kept :])
+        self._samples = np.pad(self._samples, ((0, self._after * self._trigger.frame), (0, 0)), "edge")
+        return self._judge(np.pad(levels, ((0, 0), (0, self._margin)), constant_values=np.nan), known)
+
+    def _levels(self) -> np.ndarray:
+        levels: np.ndarray = self._energies[:, :-2] + self._energies[:, 1:-1]
+        levels += self._energies[:, 2:]
+        return levels
+
+    def _estimate(self, epochs: np.ndarray) -> None:
+        self._estimates = np.concatenate([self._estimates, self._noise.after(epochs)], axis=2)
+        self._epochs += epochs.shape[1]
+
+    def _point_noise(self, floors: np.ndarray) -> np.ndarray:
+        """The mean of the squared envelope."""
+        return floors / (SPAN * POINTS * self._trigger.noise_quantile(0))
+
+    def _judge(self, levels: np.ndarray, until: int) -> np.ndarray | None:
+        """The pulses up to frame `until`. Then forgets what no later frame needs."""
+        assert self._samples is not None
+        count = until - self._judged
+        if count <= 0:
+            return None
+        levels = levels[:, self._judged - self._margin - self._kept :]
+        into_epoch = self._judged % EPOCH
+        bars = np.repeat(self._estimates[0] * self._estimates[1], EPOCH, axis=1)
+        loud = np.flatnonzero(levels[:, self._margin :][:, :count] > bars[:, into_epoch : into_epoch + count])
+        pulses = self._pulses(self._samples, levels, *np.divmod(loud, count)) if len(loud) else None
+
+        self._samples = self._samples[count * self._trigger.frame :].copy()
+        self._estimates = self._estimates[..., (into_epoch + count) // EPOCH :]
+        keep = min(until - self._margin, self._epochs * EPOCH)
+        self._energies, self._kept, self._judged = self._energies[:, keep - self._kept :], keep, until
+        return pulses
+
+    def _pulses(
+        self, samples: np.ndarray, levels: np.ndarray, channels: np.ndarray, frames: np.ndarray
+    ) -> np.ndarray | None:
+        """Applies rules 2 and 3 to the loud frames, which count from `_judged`."""
+        margin, guard = self._margin, self._trigger.guard
+        peaks, earlier, later = (levels[channels, frames + margin + shift] for shift in (0, -1, 1))
+        crests = ~((earlier >= peaks) | (later > peaks))
+        channels, frames, peaks = channels[crests], frames[crests], peaks[crests]
+
+        around = runs(levels, 2 * margin + 1)[channels, frames]
+        greatest = np.fmax(around[:, margin - guard : margin + guard + 1], 0).argmax(axis=1) == guard
+        behind, ahead = np.sort([around[:, :SIDE], around[:, -SIDE:]])[..., SIDE // 2]
+        floors, thresholds = self._estimates[:, channels, (frames + self._judged % EPOCH) // EPOCH]
+        found = greatest & ~(np.fmax(behind, ahead) * thresholds > SIDE_MARGIN * peaks)
+        if not found.any():
+            return None
+        least = self._noise.least
+        by_silence = (np.fmin(behind, ahead) <= least) & (np.fmax(behind, ahead) > least)
+        return self._place(samples, channels[found], frames[found], floors[found], by_silence[found])
+
+    def _place(
+        self,
+        samples: np.ndarray,
+        channels: np.ndarray,
+        frames: np.ndarray,
+        floors: np.ndarray,
+        by_silence: np.ndarray,
+    ) -> np.ndarray | None:
+        """Finds each pulse's first highlight, and cuts the sound around it."""
+        trigger, scale = self._trigger, full_scale(samples)
+        starts = (frames + self._before - trigger.reach) * trigger.frame
+        searched = (trigger.reach + SPAN) * trigger.frame + len(trigger.taps)
+        envelope = trigger.envelope(runs(samples.T, searched)[channels, starts].astype(np.float32))
+        powers, noise = envelope.max(axis=1), self._point_noise(floors)
+        bars = np.clip(HIGHLIGHT_OVER_NOISE * noise, HIGHLIGHT_UNDER_PEAK * powers, powers)
+        highlights = envelope >= bars[:, None]
+        highlights[:, :-1] &= envelope[:, :-1] >= envelope[:, 1:]
+        points = vertex(envelope, highlights.argmax(axis=1))
+        onsets = starts + np.rint(points * trigger.step + trigger.delay).astype(np.int64)
+
+        cuts = runs(samples.T, self._length)[channels, onsets - self._lead]
+        extremes = np.maximum(cuts.max(axis=1) / scale, cuts.min(axis=1) / -scale)
+        pulses = np.empty(len(cuts), pulse_type(self._length))
+        origin = self._start + (self._judged - self._before) * trigger.frame
+        pulses["sample"] = np.maximum(origin + onsets, self._start)
+        pulses["channel"] = channels
+        pulses["power"] = powers
+        pulses["snr_db"] = decibels(2 * powers / noise)
+        pulses["range_m"] = np.nan
+        pulses["clipped"] = extremes >= CLIPPING
+        np.multiply(cuts, np.float32(1 / scale), out=pulses["cut"], casting="unsafe")
+        # Where digital silence meets an offset, the jump rings in every band, though far below its own height.
+        jumps = by_silence & (extremes * scale > 2 * np.sqrt(powers))
+        if jumps.any():
+            pulses = pulses[~jumps]
+        return pulses if len(pulses) else None

@@ -1,0 +1,87 @@
+"""What acousticians measure on a click. docs/recordings.md gives the definitions."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from rt_sonar.dsp.arrays import decibels, runs, vertex
+
+OVER_NOISE = 12  # times the envelope's median power; noise alone gets there in one window of 30
+SKIRT = 16  # samples over which the gate around a pulse fades
+
+
+def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> dict[str, np.ndarray]:
+    """One column for each measure of echoes × samples, named as in `Echo`."""
+    length = windows.shape[1]
+    bin_hz, skirt_hz = rate_hz / length, (band_hz[1] - band_hz[0]) / 4
+    lowest = int(np.clip((band_hz[0] - skirt_hz) / bin_hz, 0, length // 2 - 3))
+    band = slice(lowest, int(np.clip((band_hz[1] + skirt_hz) / bin_hz + 1, lowest + 3, length // 2)))
+    peaks = np.abs(windows).max(axis=1)
+    windows = windows / np.maximum(peaks, 1e-30)[:, None]
+
+    analytic = np.fft.ifft(np.fft.rfft(windows)[:, band], length // 2)  # one point for every two samples
+    envelope = _power(analytic)
+    crests, medians = np.sort(envelope)[:, [-1, envelope.shape[1] // 2]].T
+    # In a faint echo, -10 dB lies in the noise. A long one has no noise in its window to go by.
+    bars = np.where(
+        medians < crests / 10, np.clip(OVER_NOISE * medians, crests / 10, crests / 2), crests / 10
+    )
+    over = envelope >= bars[:, None]
+    first, last = over.argmax(axis=1), over.shape[1] - 1 - over[:, ::-1].argmax(axis=1)
+    points = _crossing(envelope, last, 1, bars) - _crossing(envelope, first, -1, bars)
+
+    # Most of a window is noise, which would pull every frequency towards the middle of the spectrum.
+    rising, falling = _gates(length)
+    windows *= rising[length - 2 * first]
+    windows *= falling[length - 2 * last]
+    spectra = _power(np.fft.rfft(windows)[:, band])
+    top = spectra.argmax(axis=1)
+    moments = np.einsum("ij,j->i", spectra, np.arange(spectra.shape[1], dtype=np.float32))
+    bins = {
+        "peak_hz": lowest + vertex(spectra, top),
+        "centroid_hz": lowest + moments / np.maximum(spectra.sum(axis=1), 1e-30),
+        "bandwidth_3db_hz": _width(spectra, top, 10**-0.3),
+        "bandwidth_10db_hz": _width(spectra, top, 0.1),
+    }
+    return {name: np.round(value.astype(np.float64) * bin_hz, -1) for name, value in bins.items()} | {
+        "duration_s": np.round(points * (2 / rate_hz), 7),
+        "peak_dbfs": np.round(2 * decibels(peaks), 2),
+    }
+
+
+def _power(values: np.ndarray) -> np.ndarray:
+    power: np.ndarray = np.abs(values)
+    power *= power
+    return power
+
+
+@lru_cache(maxsize=4)
+def _gates(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Row `length - n` of the first opens for a pulse that starts at n; of the second, closes after n."""
+    beyond = np.arange(2 * length) - length
+    fade = np.cos(np.pi / 2 * np.clip(np.stack([-beyond, beyond]) / SKIRT - 0.5, 0, 1)) ** 2
+    rising, falling = runs(fade.astype(np.float32), length)
+    return rising, falling
+
+
+def _crossing(values: np.ndarray, inside: np.ndarray, outwards: int, bars: np.ndarray) -> np.ndarray:
+    """Where each row falls to its bar between `inside` and the next point out; the row's end if none is."""
+    rows = np.arange(len(values))
+    outside = np.clip(inside + outwards, 0, values.shape[1] - 1)
+    high, low = np.sqrt(values[rows, inside]), np.sqrt(values[rows, outside])
+    share = np.clip((high - np.sqrt(bars)) / np.maximum(high - low, 1e-30), 0, 1)
+    places: np.ndarray = inside + (outside - inside) * share
+    return places
+
+
+def _width(spectra: np.ndarray, top: np.ndarray, fall: float) -> np.ndarray:
+    """Bins between the nearest points either side of the peak where the power has fallen by `fall`."""
+    rows, bins = np.arange(len(spectra)), spectra.shape[1]
+    bars = spectra[rows, top] * np.float32(fall)
+    fallen = np.ones((len(spectra), 3 * bins), bool)  # past either end, the power counts as fallen
+    np.less(spectra, bars[:, None], out=fallen[:, bins : 2 * bins])
+    views = runs(fallen, bins)
+    above = views[rows, bins + top + 1].argmax(axis=1)
+    below = views[rows, top][:, ::-1].argmax(axis=1)
+    widths: np.ndarray = _crossing(spectra, top + above, 1, bars) - _crossing(spectra, top - below, -1, bars)
+    return widths

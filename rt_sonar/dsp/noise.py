@@ -1,0 +1,49 @@
+"""The running estimate of the noise that echoes must stand out from."""
+
+import math
+
+import numpy as np
+
+from rt_sonar.dsp.arrays import runs
+from rt_sonar.dsp.trigger import Trigger
+
+EPOCH = 128  # frames between estimates: 8 ms at 500 kHz
+MEMORY = 32  # epochs behind each estimate
+# One epoch's median, and the spread, are rough; they count only where they clearly exceed what is expected.
+RISE_MARGIN = 1.15
+SPREAD_MARGIN = 1.1
+
+
+class NoiseFloor:
+    """Gives each epoch a floor and a threshold from the epochs before it; the first goes by itself.
+
+    The floor is a median of medians, so even a buzz barely lifts it. Noise that is coloured or unsteady
+    swings more than white noise does: if `adaptive`, the threshold rises with that spread.
+    """
+
+    def __init__(self, trigger: Trigger, thresholds_db: np.ndarray, adaptive: bool, least: float) -> None:
+        self._thresholds_db = thresholds_db[:, None]
+        self.least = least
+        white = math.log(trigger.noise_quantile(0) / trigger.noise_quantile(-1))
+        self._usual_spread = SPREAD_MARGIN * white if adaptive else math.inf
+        self._history: np.ndarray | None = None  # medians and spreads × channels × MEMORY
+
+    def after(self, levels: np.ndarray) -> np.ndarray:
+        """Floors and thresholds, as 2 × channels × epochs, for the epoch after each of these.
+
+        `levels` is channels × epochs × frames. The first call's answer starts with the first epoch's own.
+        """
+        ranked = np.maximum(np.sort(levels), self.least)
+        medians, lows = ranked[..., ranked.shape[-1] // 2], ranked[..., round(0.159 * ranked.shape[-1])]
+        newest = np.stack([medians, np.log(medians / lows)])
+        if self._history is None:
+            history = np.repeat(newest[..., :1], MEMORY, axis=-1)
+            history[1] = 0
+        else:
+            history = self._history[..., 1:]
+        history = np.concatenate([history, newest], axis=-1)
+        self._history = history[..., -MEMORY:]
+        floors, spreads = np.sort(runs(history, MEMORY))[..., MEMORY // 2]
+        floors = np.maximum(floors, history[0, :, MEMORY - 1 :] / RISE_MARGIN)
+        thresholds_db = self._thresholds_db * np.clip(spreads / self._usual_spread, 1, 3)
+        return np.array([floors, 10 ** (thresholds_db / 10)], np.float32)

@@ -1,0 +1,135 @@
+"""The filter that the detector listens through, and what plain noise looks like behind it.
+
+The filter is complex, so its output's magnitude is the envelope, and only every `step`th output is
+needed. The eight outputs of a frame come from one matrix product, which BLAS does several times faster
+than any sample-by-sample filter.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+
+from rt_sonar.dsp.chirp import Chirp
+
+POINTS = 8  # envelope points in a frame
+SPAN = 3  # frames in a level: 96 samples hold both walls of an echo
+CHUNK = 1 << 16  # samples filtered at once, to stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Trigger:
+    """`taps` are a whole number of frames long, and answer most to a highlight `delay` samples in.
+
+    An echo owns `guard` frames either side of its strongest level, and its first highlight lies at most
+    `reach` frames before that.
+    """
+
+    taps: np.ndarray
+    step: int
+    delay: float
+    reach: int
+    guard: int
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def for_band(cls, low: float, high: float, step: int) -> Self:
+        """A band-pass; `low` and `high` are in cycles a sample."""
+        frame = POINTS * step
+        length = frame * math.ceil(max(2.3 / low, 2 / (high - low)) / frame)
+        t = np.arange(length) - (length - 1) / 2
+        taper = np.kaiser(length, 5)
+        taps = taper * np.sinc((high - low) * t) * np.exp(1j * np.pi * (high + low) * t)
+        # A triple zero at 0 Hz: offset, hum and rumble can be 100 dB above the hiss.
+        trends = np.vander(t / length, 3)
+        taps -= taper * (trends @ np.linalg.solve(trends.T * taper @ trends, trends.T @ taps))
+        gain = abs(taps @ np.exp(-1j * np.pi * (high + low) * t)) / 2
+        return cls(taps / gain, step, (length - 1) / 2, reach=2, guard=7)
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def for_chirp(cls, chirp: Chirp, rate_hz: int) -> Self:
+        """A matched filter, tapered so that its side lobes are not taken for highlights."""
+        step = max(1, int(rate_hz / abs(chirp.stop_hz - chirp.start_hz) / 1.5))
+        replica = chirp.replica(rate_hz)
+        taper = np.kaiser(len(replica), 4)
+        frames = math.ceil(len(replica) / (POINTS * step))
+        taps = replica * taper * 2 / taper.sum()
+        taps -= taper * taps.sum() / taper.sum()
+        taps = np.pad(taps, (0, frames * POINTS * step - len(taps)))
+        return cls(taps, step, 0, reach=2 + frames // 4, guard=max(7, frames))
+
+    @property
+    def frame(self) -> int:
+        return POINTS * self.step
+
+    @cached_property
+    def _matrix(self) -> np.ndarray:
+        """From a frame and the samples that follow it to its eight real, then eight imaginary outputs."""
+        shifts = range(0, self.frame, self.step)
+        columns = np.stack([np.pad(self.taps, (shift, self.frame - shift)) for shift in shifts], axis=1)
+        return np.hstack([columns.real, columns.imag]).astype(np.float32)
+
+    def frames_in(self, samples: int) -> int:
+        return max(0, (samples - len(self.taps)) // self.frame)
+
+    def _squared_outputs(self, rows: np.ndarray) -> np.ndarray:
+        """Rows × samples to rows × frames × 16."""
+        frames, span = self.frames_in(rows.shape[1]), len(self._matrix)
+        outputs = np.empty((len(rows), frames, 2 * POINTS), np.float32)
+        # Neighbouring frames share samples, but every `stride`th do not: those form a matrix with no copy.
+        stride = span // self.frame
+        for phase in range(min(stride, frames)):
+            own = outputs[:, phase::stride]
+            start = phase * self.frame
+            apart = rows[:, start : start + own.shape[1] * span].reshape(len(rows), -1, span)
+            np.matmul(apart, self._matrix, out=own)
+        outputs *= outputs
+        return outputs
+
+    def envelope(self, rows: np.ndarray) -> np.ndarray:
+        """The squared envelope, as rows × points, of float32 rows × samples."""
+        squares = self._squared_outputs(rows)
+        return (squares[..., :POINTS] + squares[..., POINTS:]).reshape(len(rows), -1)
+
+    def energies(self, samples: np.ndarray) -> np.ndarray:
+        """The squared envelope summed over each whole frame, as channels × frames, of samples × channels."""
+        frames, channels = self.frames_in(len(samples)), samples.shape[1]
+        energies = np.empty((channels, frames), np.float32)
+        ones = np.ones(2 * POINTS, np.float32)
+        at_once = max(CHUNK // channels, 64 * len(self.taps)) // self.frame
+        for start in range(0, frames, at_once):
+            chunk = samples[start * self.frame : (start + at_once) * self.frame + len(self.taps)]
+            squares = self._squared_outputs(np.ascontiguousarray(chunk.T, np.float32))
+            np.matmul(squares, ones, out=energies[:, start : start + at_once])
+        return energies
+
+    @cached_property
+    def noise_gain(self) -> float:
+        """The mean level of white noise of variance 1."""
+        return float(SPAN * POINTS * np.vdot(self.taps, self.taps).real)
+
+    @cached_property
+    def _modes(self) -> np.ndarray:
+        """A level of white noise, over its mean, is a sum of exponential variables with these weights."""
+        lags = np.arange(SPAN * POINTS)
+        padded = np.pad(self.taps, (0, len(lags) * self.step))
+        overlap = np.array([np.vdot(self.taps, padded[lag * self.step :][: len(self.taps)]) for lag in lags])
+        weights = np.linalg.eigvalsh(overlap[abs(lags[:, None] - lags)]).clip(0)  # reads one triangle only
+        return weights / float(weights.sum())
+
+    def noise_quantile(self, sigmas: float) -> float:
+        """A level of white noise over its mean, near the middle of its distribution (Wilson and Hilferty)."""
+        variance = float(self._modes @ self._modes) / 9
+        return float((1 - variance + sigmas * variance**0.5) ** 3)
+
+    def threshold_db(self, chance: float) -> float:
+        """How far over its median a level of white noise rises with this small chance (saddle point)."""
+        tilts = np.linspace(0.02, 0.999, 400)[:, None] / self._modes.max()
+        tilted = self._modes / (1 - tilts * self._modes)
+        levels, spreads, tilts = tilted.sum(axis=1), np.linalg.norm(tilted, axis=1), tilts[:, 0]
+        exponents = tilts * levels + np.log1p(-tilts[:, None] * self._modes).sum(axis=1)
+        surprises = exponents + np.log(tilts * spreads * math.sqrt(2 * math.pi))
+        return 10 * math.log10(np.interp(-math.log(chance), surprises, levels) / self.noise_quantile(0))

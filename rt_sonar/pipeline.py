@@ -1,0 +1,68 @@
+"""The stages in their order, and the way to run them all in one process."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from rt_sonar.flow import Closed, Item, Result
+from rt_sonar.io.inputs import read_input
+from rt_sonar.messages import Decision, Echo, End, Gap, Train
+from rt_sonar.model import Model
+from rt_sonar.settings import Analysis
+from rt_sonar.stages.cochlea import FrontEndStage
+from rt_sonar.stages.decision import Decider
+from rt_sonar.stages.segmenter import Segmenter
+
+
+class Stage(Protocol):
+    def push(self, item: Item) -> list[Any]: ...
+
+
+def stages(
+    settings: Analysis, model: Model | None, with_windows: bool = False, status_every_s: float | None = None
+) -> dict[str, Stage]:
+    """The stages that follow capture, by the names of their nodes."""
+    return {
+        "segmenter": Segmenter(settings, model, status_every_s),
+        "cochlea": FrontEndStage(model),
+        "decision": Decider(settings.criterion, model, with_windows),
+    }
+
+
+def analyse(
+    items: Iterable[Item], settings: Analysis, model: Model | None, with_windows: bool = False
+) -> Iterator[list[Result]]:
+    """Runs what capture gives through the other stages, and yields the results in batches."""
+    segmenter, cochlea, decision = stages(settings, model, with_windows).values()
+    for item in items:
+        for echoes in segmenter.push(item):
+            for features in cochlea.push(echoes):
+                yield decision.push(features)
+
+
+def read_items(path: Path, settings: Analysis, model: Model | None) -> Iterator[Item]:
+    return (item for _, item in read_input(path, settings, model))
+
+
+class Tally:
+    """Counts a run's results for its `end` message."""
+
+    def __init__(self) -> None:
+        self._kinds: Counter[type] = Counter()
+        self._frames = self._failed = 0
+        self._duration_s = 0.0
+
+    def count(self, results: list[Result]) -> list[Result]:
+        """The same results, with the counts filled in if the last one is the end."""
+        before = self._kinds[Closed]
+        self._kinds.update(map(type, results))
+        for result in results if self._kinds[Closed] > before else ():
+            if isinstance(result, Closed):
+                self._frames += result.frames
+                self._duration_s += result.duration_s or 0
+                self._failed += result.error is not None
+        if not (results and isinstance(results[-1], End)):
+            return results
+        sources, *counts = (self._kinds[kind] for kind in (Closed, Echo, Train, Decision, Gap))
+        return [*results[:-1], End(self._frames, round(self._duration_s, 6), sources, self._failed, *counts)]

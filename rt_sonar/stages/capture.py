@@ -1,0 +1,89 @@
+"""The first stage's logic: input of each kind, cut into the items that the segmenter takes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rt_sonar.flow import Block, Closed, Echoes, Source
+from rt_sonar.messages import Train, iso_utc
+
+ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
+BLOCK_SAMPLES = 1 << 20  # two seconds at 500 kHz: enough to make each block's fixed cost small
+
+
+def block_frames(source: Source, span_s: float | None = None) -> int:
+    assert source.rate_hz
+    most = BLOCK_SAMPLES // source.channels
+    return min(most, max(1, round(span_s * source.rate_hz))) if span_s else most
+
+
+def blocks(source: Source, arrays: Iterator[np.ndarray], unix_s: float | None) -> Iterator[Block]:
+    """Successive arrays of frames × channels; `unix_s` is the first frame's time."""
+    assert source.rate_hz
+    sample = 0
+    for samples in arrays:
+        yield Block(source, sample, None if unix_s is None else unix_s + sample / source.rate_hz, samples)
+        sample += len(samples)
+
+
+def recorded_echoes(
+    source: Source,
+    windows: np.ndarray,
+    train: np.ndarray,
+    channel: np.ndarray,
+    time_s: np.ndarray,
+    stops: np.ndarray,
+) -> Iterator[Echoes]:
+    """Recorded trains in batches that end at the rows `stops`. A train ends with its last row."""
+    order = np.lexsort((train, channel))
+    firsts = np.flatnonzero(train_starts(channel[order], train[order]))
+    counts = np.diff(firsts, append=len(order))
+    position = np.empty_like(order)
+    position[order] = np.arange(len(order)) - np.repeat(firsts, counts)
+    first_row_of = dict(zip(order[firsts + counts - 1].tolist(), order[firsts].tolist(), strict=True))
+
+    def ended(last: int) -> Train:
+        start_s, end_s = (
+            None if np.isnan(time_s[row]) else float(time_s[row]) for row in (first_row_of[last], last)
+        )
+        return Train(
+            source.name, int(channel[last]), int(train[last]), start_s, end_s, None, int(position[last]) + 1
+        )
+
+    since = 0
+    for until in stops.tolist():
+        rows = slice(since, until)
+        ends = [(row - since + 1, ended(row)) for row in range(since, until) if row in first_row_of]
+        unknown = np.full(until - since, np.nan)
+        columns = (channel[rows], train[rows], position[rows], time_s[rows], unknown)
+        yield Echoes(source, since, until, *columns, ends, windows[rows])
+        since = until
+
+
+def table_rows(source: Source, since: int, envelopes: np.ndarray) -> Echoes:
+    """Each row of an envelope table is a train of one echo, numbered by its row."""
+    count = len(envelopes)
+    ends = [(row + 1, Train(source.name, None, since + row, None, None, None, 1)) for row in range(count)]
+    zeros, unknown = np.zeros(count, np.int64), np.full(count, np.nan)
+    columns = (zeros, since + np.arange(count), zeros, unknown, unknown)
+    return Echoes(source, since, since + count, *columns, ends, responses=envelopes)
+
+
+def closed_after(item: Block | Echoes) -> Closed:
+    """How a source that started at 0 ends, if `item` is its last."""
+    match item:
+        case Block(Source(name, int(rate_hz)), sample, unix_s, samples):
+            frames = sample + len(samples)
+            return Closed(
+                name, frames, frames / rate_hz, None if unix_s is None else iso_utc(unix_s - sample / rate_hz)
+            )
+        case _:
+            assert isinstance(item, Echoes)
+            return Closed(item.source.name, item.until)
+
+
+def train_starts(channel: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Marks each row whose train is not that of the row before."""
+    starts = np.ones(len(train), bool)
+    starts[1:] = (train[1:] != train[:-1]) | (channel[1:] != channel[:-1])
+    return starts

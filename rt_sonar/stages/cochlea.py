@@ -1,0 +1,16 @@
+"""The third stage: each echo's window through the model's front end."""
+
+from msgspec.structs import replace
+
+from rt_sonar.flow import Echoes, Item
+from rt_sonar.model import Model
+
+
+class FrontEndStage:
+    def __init__(self, model: Model | None) -> None:
+        self._front_end = model.front_end if model else None
+
+    def push(self, item: Item) -> list[Item]:
+        if isinstance(item, Echoes) and item.windows is not None and self._front_end:
+            return [replace(item, responses=self._front_end.respond(item.windows))]
+        return [item]

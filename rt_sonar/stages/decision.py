@@ -1,0 +1,145 @@
+"""The last stage: the integrator gateway's verdicts, and all else, as public messages in time order."""
+
+from dataclasses import dataclass
+from operator import itemgetter
+
+import numpy as np
+
+from rt_sonar.flow import Block, Closed, Echoes, Item, Progress, Result
+from rt_sonar.messages import UNKNOWN, Confidence, Decision, End, Gap, Outcome, Train
+from rt_sonar.model import Model
+from rt_sonar.nets.gateway import running_totals
+from rt_sonar.stages.capture import train_starts
+from rt_sonar.stages.echo_messages import Places, echo_messages, places_of
+
+FIRST_LOOK = 4  # echoes of each train judged before the rest, which a settled train does not need
+DECIMALS = 6
+
+Key = tuple[int | None, int]  # channel and train
+
+
+@dataclass(slots=True)
+class _Unsettled:
+    total: np.ndarray
+    latest: Confidence
+
+
+class Decider:
+    """A train is unsettled from its first echo until a ratio reaches the criterion or the train ends.
+
+    Either gives its one decision. A train whose first echo this stage did not see is never judged, as an
+    earlier process may have decided it.
+    """
+
+    def __init__(self, criterion: float, model: Model | None, with_windows: bool = False) -> None:
+        self._criterion, self._model, self._with_windows = criterion, model, with_windows
+        self._unsettled: dict[Key, _Unsettled] = {}
+        self._until = 0
+        self._fresh = True
+
+    def push(self, item: Item) -> list[Result]:
+        match item:
+            case Echoes():
+                return self._missed(item) + self._results(item)
+            case Closed() | End():
+                self._until = 0
+                return [*self._give_up(), item]
+            case Block():
+                return []
+            case _:
+                return [item]
+
+    def _missed(self, echoes: Echoes) -> list[Result]:
+        expected, fresh = self._until, self._fresh
+        self._until, self._fresh = echoes.until, False
+        if echoes.since == expected:
+            return []
+        known = not fresh and echoes.since > expected
+        sample, lost = (expected, echoes.since - expected) if known else (echoes.since, None)
+        return [*self._give_up(), Gap(echoes.source.name, sample, None, lost, "a node restarted")]
+
+    def _give_up(self) -> list[Decision]:
+        unsettled, self._unsettled = self._unsettled, {}
+        return [self._decision(train.latest) for train in unsettled.values()]
+
+    def _results(self, echoes: Echoes) -> list[Result]:
+        places = places_of(echoes)
+        heard = echo_messages(echoes, places, self._with_windows)
+        # Each message that is not an echo, with the number of echoes that come before it.
+        others: list[tuple[int, Confidence | Decision | Train]] = []
+        if self._model and echoes.responses is not None:
+            others += self._judge(echoes, places)
+        for row, train in echoes.ends:
+            if unsettled := self._unsettled.pop((train.channel, train.train), None):
+                others.append((row, self._decision(unsettled.latest)))
+            others.append((row, train))
+        others.sort(key=itemgetter(0))
+        results: list[Result] = []
+        done = 0
+        for row, message in others:
+            results += heard[done:row]
+            results.append(message)
+            done = row
+        results += heard[done:]
+        if echoes.source.frames:
+            results.append(Progress(min(1, echoes.until / echoes.source.frames)))
+        return results
+
+    def _judge(self, echoes: Echoes, places: Places) -> list[tuple[int, Confidence | Decision]]:
+        rows = np.lexsort((echoes.train, echoes.channel))
+        starts = train_starts(echoes.channel[rows], echoes.train[rows])
+        early = np.arange(len(rows)) - np.flatnonzero(starts)[np.cumsum(starts) - 1] < FIRST_LOOK
+        verdicts = self._integrate(echoes, places, rows[early])
+        return verdicts + self._integrate(echoes, places, rows[~early]) if self._unsettled else verdicts
+
+    def _integrate(
+        self, echoes: Echoes, places: Places, rows: np.ndarray
+    ) -> list[tuple[int, Confidence | Decision]]:
+        """Adds `rows`, which are grouped by train, to their trains, up to the echo that settles each."""
+        assert self._model and echoes.responses is not None
+        gateway, labels, (_, channels, numbers, *_) = self._model.gateway, self._model.labels, places
+        starts = train_starts(echoes.channel[rows], echoes.train[rows])
+        firsts = rows[starts]
+        resumed = [self._unsettled.get((channels[row], numbers[row])) for row in firsts.tolist()]
+        wanted = (echoes.position[firsts] == 0) | np.array([train is not None for train in resumed], bool)
+        if not wanted.any():
+            return []
+        kept = wanted[np.cumsum(starts) - 1]
+        rows, starts = rows[kept], starts[kept]
+        evidence = gateway.evidence(echoes.responses[rows])
+        for start, index in zip(
+            np.flatnonzero(starts).tolist(), np.flatnonzero(wanted).tolist(), strict=True
+        ):
+            if earlier := resumed[index]:
+                evidence[start] += earlier.total
+        totals, counts = running_totals(evidence, starts), echoes.position[rows] + 1
+        ratios = gateway.ratios(totals, counts).round(DECIMALS)
+        settles = ratios.max(axis=1) >= self._criterion
+        used = np.flatnonzero(running_totals(settles.astype(int), starts) == settles)
+        lasts = np.append(starts[used][1:], True)
+
+        verdicts: list[tuple[int, Confidence | Decision]] = []
+        columns = (used, rows[used], counts[used], ratios[used], settles[used], lasts)
+        for index, row, count, values, settled, last in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            place = [column[row] for column in places]
+            confidence = Confidence(*place, count, dict(zip(labels, values, strict=True)))  # type: ignore[call-arg]
+            verdicts.append((row + 1, confidence))
+            if settled:
+                self._unsettled.pop((channels[row], numbers[row]), None)
+                verdicts.append((row + 1, self._decision(confidence)))
+            elif last:
+                self._unsettled[channels[row], numbers[row]] = _Unsettled(totals[index], confidence)
+        return verdicts
+
+    def _decision(self, last: Confidence) -> Decision:
+        assert self._model
+        label, ratio = max(last.ratios.items(), key=itemgetter(1))
+        outcome: Outcome = (
+            "unknown" if label == UNKNOWN else "decided" if ratio >= self._criterion else "undecided"
+        )
+        place = (last.source, last.channel, last.train, last.sample, last.time_s, last.utc)
+        return Decision(
+            *place, last.echoes, outcome, None if label == UNKNOWN else label, ratio, self._model.name
+        )

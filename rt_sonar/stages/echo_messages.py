@@ -1,0 +1,61 @@
+"""From a batch's columns to public `Echo` messages, a column at a time: a buzz brings 500 a second."""
+
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from rt_sonar.flow import Echoes
+from rt_sonar.messages import Echo, Placed
+
+Places = tuple[list[Any], ...]  # one list for each field of `Placed`
+
+_OWN_FIELDS = [name for name in Echo.__struct_fields__ if name not in Placed.__struct_fields__]
+_MEASURES = _OWN_FIELDS[: _OWN_FIELDS.index("window_rate_hz")]
+
+
+def places_of(echoes: Echoes) -> Places:
+    count, rate_hz = len(echoes.train), echoes.source.rate_hz
+    unknown = [None] * count
+    timed = count and rate_hz and not np.isnan(echoes.time_s[0])
+    dated = count and not np.isnan(echoes.unix_s[0])
+    return (
+        [echoes.source.name] * count,
+        echoes.channel.tolist() if rate_hz else unknown,
+        echoes.train.tolist(),
+        np.rint(echoes.time_s * (rate_hz or 0)).astype(np.int64).tolist() if timed else unknown,
+        echoes.time_s.tolist() if timed else unknown,
+        _iso_utc(echoes.unix_s) if dated else unknown,
+    )
+
+
+def echo_messages(echoes: Echoes, places: Places, with_windows: bool) -> list[Echo]:
+    """None for a table's rows, which were not heard."""
+    if echoes.windows is None:
+        return []
+    columns: list[Iterable[Any]] = [*places, *(_or_none(echoes.measures.get(name)) for name in _MEASURES)]
+    if with_windows:
+        responses = repeat(b"") if echoes.responses is None else _as_bytes(echoes.responses)
+        columns += repeat(echoes.window_rate_hz), _as_bytes(echoes.windows), responses
+    return list(map(Echo, *columns))
+
+
+def _iso_utc(unix_s: np.ndarray) -> list[str]:
+    """`messages.iso_utc` for a whole column."""
+    fractions, seconds = np.modf(unix_s)
+    microseconds = seconds.astype(np.int64) * 1_000_000 + np.rint(fractions * 1e6).astype(np.int64)
+    texts: list[str] = np.datetime_as_string(microseconds.astype("datetime64[us]"), timezone="UTC").tolist()
+    return texts
+
+
+def _or_none(column: np.ndarray | None) -> Iterable[Any]:
+    if column is None:
+        return repeat(None)
+    missing = np.isnan(column)
+    values: list[Any] = (np.where(missing, np.array(None), column) if missing.any() else column).tolist()
+    return values
+
+
+def _as_bytes(rows: np.ndarray) -> list[bytes]:
+    return [row.tobytes() for row in rows.astype("<f4", copy=False)]

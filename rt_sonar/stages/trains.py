@@ -1,0 +1,73 @@
+"""Groups one source's echoes into trains."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rt_sonar.messages import Train, iso_utc
+from rt_sonar.stages.listening import Listening
+
+
+@dataclass(slots=True)
+class _Open:
+    number: int
+    first: int
+    unix_s: float | None
+    last: int
+    echoes: int = 0
+
+
+class Trains:
+    """A channel's train ends after a pause, or when it has lasted too long. Numbers run on across channels.
+
+    `start` is the first sample heard. If it is not 0, an earlier segmenter may have numbered trains, so the
+    count starts above any that it can have reached.
+    """
+
+    def __init__(self, listening: Listening, start: int) -> None:
+        self._listening = listening
+        self._pause = listening.settings.train_gap * listening.rate_hz
+        self._longest = listening.settings.train_limit * listening.rate_hz
+        self._next = math.ceil(start / min(self._pause, self._longest)) * len(listening.channels)
+        self._open: dict[int, _Open] = {}
+        self._soonest_end = math.inf  # never later than the truth, and put right when it passes
+        self.origin_unix_s: float | None = None
+
+    def add(self, samples: list[int], channels: list[int]) -> tuple[np.ndarray, list[tuple[int, Train]]]:
+        """Takes echoes in time order. Returns their train numbers, positions in those trains and samples
+        since the echo before, as 3 × echoes; and the trains that ended, each with the echoes before that."""
+        rows: list[int] = []
+        ends: list[tuple[int, Train]] = []
+        for sample, channel in zip(samples, channels, strict=True):
+            if sample > self._soonest_end:
+                ends += [(len(rows) // 3, train) for train in self.ended_by(sample)]
+            train = self._open.get(channel) or self._begin(sample, channel)
+            rows += train.number, train.echoes, sample - train.last
+            train.last = sample
+            train.echoes += 1
+        return np.array(rows, np.int64).reshape(-1, 3).T, ends
+
+    def ended_by(self, sample: float) -> list[Train]:
+        """Ends the trains that no echo from `sample` on can join, in the order in which they ran out."""
+        if sample <= self._soonest_end:
+            return []
+        ends = sorted((self._end(train), channel) for channel, train in self._open.items())
+        self._soonest_end = min((end for end, _ in ends if end >= sample), default=math.inf)
+        return [self._close(channel) for end, channel in ends if end < sample]
+
+    def _begin(self, sample: int, channel: int) -> _Open:
+        origin_s = self.origin_unix_s
+        unix_s = None if origin_s is None else origin_s + sample / self._listening.rate_hz
+        train = self._open[channel] = _Open(self._next, sample, unix_s, sample)
+        self._next += 1
+        self._soonest_end = min(self._soonest_end, self._end(train))
+        return train
+
+    def _end(self, train: _Open) -> float:
+        return min(train.last + self._pause, train.first + self._longest)
+
+    def _close(self, channel: int) -> Train:
+        train, listening = self._open.pop(channel), self._listening
+        times = (train.first / listening.rate_hz, train.last / listening.rate_hz, iso_utc(train.unix_s))
+        return Train(listening.source.name, channel, train.number, *times, train.echoes, *listening.band_hz)
