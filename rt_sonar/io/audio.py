@@ -18,7 +18,7 @@ import soundfile
 from rt_sonar.errors import InputError
 from rt_sonar.flow import Source
 from rt_sonar.io.opening import name_of, reading
-from rt_sonar.io.wav_repair import LAYOUTS, Container, Span
+from rt_sonar.io.wav_repair import LAYOUTS, Container, ContainerError, Span
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
 
 log = logging.getLogger(__name__)
@@ -111,10 +111,10 @@ class Recording:
                 return None
             if opening not in LAYOUTS:
                 raise InputError(f"{self._name}: not a WAV, RF64, W64, AIFF or FLAC file: convert it to one")
-            span = Container(file, LAYOUTS[opening]).samples()
-        if span is None:
-            raise self._damaged("no samples follow it")
-        return span
+            try:
+                return Container(file, LAYOUTS[opening]).samples()
+            except ContainerError as error:
+                raise InputError(f"{self._name}: {error}") from None
 
     def _describe(self) -> Source:
         rate_hz, channels, frames = self._decoder.samplerate, self._decoder.channels, self._decoder.frames
@@ -127,7 +127,7 @@ class Recording:
         elif self._span and self._span.fault:
             raise self._damaged(f"{self._span.fault}, which cannot be mended in {self._decoder.subtype}")
         if not frames:
-            raise self._damaged("no samples follow it")
+            raise InputError(f"{self._name}: has a header but no samples: leave it out")
         resolution = 2.0 ** (1 - self._encoding.bits)
         return Source(self._name, rate_hz, channels, resolution, None if frames == UNKNOWN_LENGTH else frames)
 
@@ -177,8 +177,8 @@ class Recording:
             return
         if not done or self._goes_on_after(done):
             raise InputError(
-                f"{self._name}: is damaged at {done / self.source.rate_hz:.3f} s, and the rest was not read: "
-                "copy it again"
+                f"{self._name}: is damaged at {done / self._decoder.samplerate:.3f} s, "
+                "and the rest was not read: copy it again"
             )
         self._note("it is cut short", done)
 

@@ -86,7 +86,7 @@ def _selections(lines: list[str], name: str) -> Iterator[Selection]:
     else:
         # Anything more than a title could be a bad row, or headings that give the times another meaning.
         for row in titles:
-            if len(row.cells) > 1 or row.cells[0][0].isdigit():
+            if len(row.cells) > 1 or is_time(row.cells[0].split()[0]):
                 raise RowError(
                     row.line, "is neither a label (start, end, text) nor Raven's headings: correct it"
                 )

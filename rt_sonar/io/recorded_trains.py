@@ -1,6 +1,7 @@
 """Recorded trains: echoes that are already cut out, in an `.npz` file. docs/formats.md lists the keys."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from rt_sonar.flow import WINDOW, full_scale
 from rt_sonar.io.arrays import read_arrays
 from rt_sonar.io.opening import name_of
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
+
+log = logging.getLogger(__name__)
 
 REQUIRED = ("windows", "train", "sample_rate_hz")
 OPTIONAL = ("time_s", "channel", "label", "group")
@@ -22,6 +25,7 @@ class RecordedTrains:
 
     `windows` is float32, N × 256: integers are scaled to full scale 1, and floats keep whatever scale they
     had. `train`, `channel` and `group` are int64, `time_s` is float64 and `label` is str.
+    Channels count from 1.
     """
 
     windows: np.ndarray
@@ -41,9 +45,13 @@ def read_trains(path: Path) -> RecordedTrains:
     """Whatever is wrong is named by its key and its row, counted from 0."""
     arrays = read_arrays(path, keys=frozenset(REQUIRED + OPTIONAL))
     try:
-        return _checked(arrays)
+        trains = _checked(arrays)
     except _BadArrayError as error:
         raise InputError(f"{name_of(path)}: {error}") from None
+    if trains.channel is not None and not trains.channel.all():
+        log.warning("%s: its channels count from 0; they are reported counting from 1", name_of(path))
+        return replace(trains, channel=trains.channel + 1)
+    return trains
 
 
 def _checked(arrays: dict[str, np.ndarray]) -> RecordedTrains:
@@ -125,7 +133,10 @@ def _times(key: str, values: np.ndarray) -> np.ndarray:
 def _channels(key: str, values: np.ndarray) -> np.ndarray:
     channels = _whole(key, values)
     _require(
-        (channels >= 1) & (channels <= MAX_CHANNELS), key, channels, f"a channel from 1 to {MAX_CHANNELS}"
+        (channels >= 0) & (channels < MAX_CHANNELS + channels.all()),
+        key,
+        channels,
+        f"a channel from 1 to {MAX_CHANNELS}",
     )
     return channels
 

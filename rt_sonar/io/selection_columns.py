@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from rt_sonar.settings import MAX_CHANNELS
@@ -126,16 +127,7 @@ def columns_of(heading: Row, rows: list[Row]) -> Columns:
         raise RowError(heading.line, f"has over {MAX_COLUMNS} columns: remove those not needed")
     names = list(map(_plain, heading.cells))
     filled = {column for row in rows for column, cell in enumerate(row.cells) if cell}
-
-    def find(*spellings: str) -> int | None:
-        for spelling in spellings:
-            found = [column for column, name in enumerate(names) if name == spelling and column in filled]
-            if len(found) > 1:
-                raise RowError(heading.line, f"has two columns named {heading.cells[found[0]]!r}: remove one")
-            if found:
-                return found[0]
-        return None
-
+    find = partial(_find, heading, {column: names[column] for column in filled if column < len(names)})
     begin, end, offset, recording = find(*BEGIN), find(*END), find(*OFFSET), find(*RECORDING)
     if begin is None or end is None:
         raise RowError(rows[0].line, "lacks its begin or end time: correct it")
@@ -149,6 +141,16 @@ def columns_of(heading: Row, rows: list[Row]) -> Columns:
     if label is None:
         label = _label_column(heading, filled - {begin, end, offset})
     return Columns(len(names), begin, end, label, find("channel"), offset, recording)
+
+
+def _find(heading: Row, names: dict[int, str], *spellings: str) -> int | None:
+    for spelling in spellings:
+        found = [column for column, name in names.items() if name == spelling]
+        if len(found) > 1:
+            raise RowError(heading.line, f"has two columns named {heading.cells[found[0]]!r}: remove one")
+        if found:
+            return found[0]
+    return None
 
 
 def _label_column(heading: Row, filled: set[int]) -> int:

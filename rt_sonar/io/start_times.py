@@ -33,7 +33,7 @@ NAME_PATTERNS = [
 ]
 TYPED_TIME = re.compile(
     r"(?P<year>\d{4})(?P<dash>[-/.])?(?P<month>(?(dash)\d\d?|\d\d))(?(dash)(?P=dash))(?P<day>(?(dash)\d\d?|\d\d))"
-    r"(?:(?:[T_]|,? +)(?P<hour>\d\d|\d(?=:))"
+    r"(?!-)(?:(?:[T_]|,? +)(?P<hour>\d\d|\d(?=:))"
     r"(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?)?"
     r" *(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|UTC|GMT)?",
     re.IGNORECASE | re.ASCII,

@@ -12,7 +12,8 @@ from typing import BinaryIO, Literal, NamedTuple
 
 WRAP = 2**32
 MAX_CHUNKS = 1000  # before the samples, and after them
-TAIL_BYTES = 2**20  # how far from the end metadata is looked for, when no size leads to it
+TAIL_BYTES = 2**16  # how far from the end metadata is looked for, when no size leads to it
+MAX_FALSE_STARTS = 20  # samples there that spell a chunk's name
 
 CHUNK_NAME = re.compile(rb"[ -~]{4}")
 METADATA = re.compile(
@@ -61,6 +62,10 @@ class Span(NamedTuple):
     fault: str | None = None
 
 
+class ContainerError(Exception):
+    """Why no samples can be had."""
+
+
 class Container:
     """A file made of chunks."""
 
@@ -69,23 +74,19 @@ class Container:
         self._layout = layout
         self._size = file.seek(0, os.SEEK_END)
 
-    def samples(self) -> Span | None:
-        """None if the file ends, or stops making sense, before its samples begin."""
-        declared = self._declared_samples()
-        if declared is None or declared.start > self._size:
-            return None
-        start, end, _ = declared
+    def samples(self) -> Span:
+        start, end, _ = self._declared_samples()
         if end > self._size:
             return Span(start, self._metadata_start(start), "it is cut short, or was never finished")
         wraps = (self._size - end) // WRAP
         end += wraps * WRAP
         if self._read(self._padded(end), 4) == b"RIFF":
-            return Span(start, end, "a second recording is joined to its end, and is left out")
+            raise ContainerError("holds two recordings joined end to end: save each as its own file")
         if self._ends_samples(start, end):
             return Span(start, end, "its header cannot count past 4 GiB" if wraps else None)
         return Span(start, self._metadata_start(end), "its header was never finished")
 
-    def _declared_samples(self) -> Span | None:
+    def _declared_samples(self) -> Span:
         long_size = None
         for name, start, end in self._chunks(self._layout.header_bytes + self._layout.name_bytes):
             if name == b"ds64":
@@ -93,8 +94,10 @@ class Container:
             elif name == self._layout.samples_chunk:
                 if name == b"SSND":
                     start += 8 + self._number(start, 4)
-                return Span(start, max(start, end) if long_size is None else start + long_size)
-        return None
+                if start <= self._size:
+                    return Span(start, max(start, end) if long_size is None else start + long_size)
+                break
+        raise ContainerError("is cut short or damaged before its first sample: copy it again")
 
     def _ends_samples(self, start: int, end: int) -> bool:
         rest = self._size - end
@@ -103,16 +106,20 @@ class Container:
         if rest < end - start and next(self._chunks(0)).end == self._size:
             return True  # the outer size is exact, so the writer did finish
         # Some writers leave out the pad byte after an odd size.
-        for position in {end, self._padded(end)}:
-            opening = self._read(position, 8)
-            if METADATA.match(opening) or APPENDED_TAG.match(opening) or self._only_chunks_from(position):
-                return True
-        return (rest == ID3V1_BYTES and self._read(end, 3) == b"TAG") or (end > start and self._blank(end))
+        if any(map(self._is_metadata, {end, self._padded(end)})):
+            return True
+        return end > start and self._blank(self._padded(end))
+
+    def _is_metadata(self, position: int) -> bool:
+        opening = self._read(position, 8)
+        id3v1 = opening.startswith(b"TAG") and position + ID3V1_BYTES == self._size
+        known = id3v1 or METADATA.match(opening) or APPENDED_TAG.match(opening)
+        return bool(known) or self._only_chunks_from(position)
 
     def _metadata_start(self, earliest: int) -> int:
         """Where the chunks that close the file begin, or else its size."""
         offset = max(earliest, self._size - TAIL_BYTES)
-        for found in islice(METADATA.finditer(self._read(offset, TAIL_BYTES)), MAX_CHUNKS):
+        for found in islice(METADATA.finditer(self._read(offset, TAIL_BYTES)), MAX_FALSE_STARTS):
             if self._only_chunks_from(offset + found.start()):
                 return offset + found.start()
         return self._size
