@@ -1,0 +1,179 @@
+"""Results as rows that wait for a commit, and the statements that store them."""
+
+import sqlite3
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+
+from rt_sonar.errors import SonarError
+from rt_sonar.flow import Closed, Result
+from rt_sonar.messages import Confidence, Decision, Echo, Gap, Status, Train, iso_utc
+from rt_sonar.store.tables import COLUMNS, SAME_FILE, VALUES, Row, as_json, identity, storable
+
+# The rows of each table that may wait while storing fails: the bulky ones go first. About 130 MB in all.
+LIMITS = {
+    "windows": 5_000,
+    "confidences": 10_000,
+    "echoes": 20_000,
+    "statuses": 10_000,
+    "gaps": 100_000,
+    "trains": 100_000,
+    "decisions": 100_000,
+}
+STATUS_EVERY_S = 60.0
+
+
+@dataclass(slots=True)
+class _OpenTrain:
+    number: int
+    first_position: int
+    filed_utc: str | None = None
+    echo: tuple[int, Echo] | None = None  # the latest, with its position
+
+
+@dataclass(eq=False)
+class _Source:
+    name: str
+    number: int
+    file: Row | None
+    resumable: bool
+    id: int | None = None
+    messages: int = 0
+    trains: dict[int | None, _OpenTrain] = field(default_factory=dict)  # by channel
+    status_due_s: float = 0.0
+    closed: Closed | None = None
+
+
+class Backlog:
+    """`add` results; `write` some in a transaction; once that is committed, `forget` them."""
+
+    def __init__(self, run: str, fingerprint: str | None, live: bool) -> None:
+        self._run, self._fingerprint, self._live = run, fingerprint, live
+        self._started_ns = time.time_ns()
+        self._rows: dict[str, deque[tuple[_Source, Row]]] = {table: deque() for table in LIMITS}
+        self._open: dict[str, _Source] = {}
+        self._sources: list[_Source] = []  # those whose end is not stored yet
+        self._new_ids: dict[_Source, int] = {}
+        self._sources_seen = 0
+
+    def __len__(self) -> int:
+        return sum(map(len, self._rows.values())) + len(self._sources) - len(self._open)
+
+    @property
+    def decisions(self) -> int:
+        return len(self._rows["decisions"])
+
+    def add(self, results: Sequence[Result]) -> None:
+        for result in results:
+            if isinstance(result, Echo | Confidence | Decision | Train):
+                self._add_to_train(self._source(result.source), result)
+            elif isinstance(result, Gap):
+                filed_utc = result.utc or iso_utc(time.time())
+                self._add(self._source(result.source), "gaps", (*VALUES["gaps"](result), filed_utc))
+            elif isinstance(result, Status) and self._live:
+                source = self._source(result.source)
+                if result.time_s >= source.status_due_s:
+                    source.status_due_s = result.time_s + STATUS_EVERY_S
+                    time_s, utc, channels, *counts = VALUES["statuses"](result)
+                    self._add(source, "statuses", (time_s, utc, as_json(channels), *counts))
+            elif isinstance(result, Closed):
+                self._source(result.source).closed = result
+                del self._open[result.source]
+
+    def _source(self, name: str) -> _Source:
+        if name not in self._open:
+            file = identity(Path(name), self._fingerprint) if self._fingerprint else None
+            # A file that changed during the run may have been read before it did.
+            resumable = file is not None and not self._started_ns < file[2] <= time.time_ns()
+            self._open[name] = _Source(storable(name), self._sources_seen, file, resumable)
+            self._sources.append(self._open[name])
+            self._sources_seen += 1
+        return self._open[name]
+
+    def _add(self, source: _Source, table: str, values: Row) -> None:
+        self._rows[table].append((source, (source.messages, *values)))
+        source.messages += 1
+
+    def _add_to_train(self, source: _Source, message: Echo | Confidence | Decision | Train) -> None:
+        train = source.trains.get(message.channel)
+        if train is None or train.number != message.train:
+            train = source.trains[message.channel] = _OpenTrain(message.train, source.messages)
+        if isinstance(message, Echo):
+            train.echo = source.messages, message
+            self._add(source, "echoes", VALUES["echoes"](message))
+        elif isinstance(message, Confidence):
+            if train.echo and train.echo[1].window:  # new ratios show that the decision uses this echo
+                position, echo = train.echo
+                window = echo.window_rate_hz or None, echo.window, echo.response or None
+                self._rows["windows"].append((source, (position, echo.channel, echo.train, *window)))
+            train.echo = None
+            self._add(source, "confidences", (*VALUES["confidences"](message)[:-1], as_json(message.ratios)))
+        else:
+            table = "decisions" if isinstance(message, Decision) else "trains"
+            train.filed_utc = train.filed_utc or message.utc or iso_utc(time.time())
+            self._add(source, table, (*VALUES[table](message), train.first_position, train.filed_utc))
+
+    def shed(self) -> Counter[str]:
+        """Drops each table's oldest rows beyond its limit, and counts them."""
+        counts: Counter[str] = Counter()
+        for table, rows in self._rows.items():
+            while len(rows) > LIMITS[table]:
+                rows.popleft()[0].resumable = False
+                counts[table] += 1
+        return counts
+
+    def fits(self, most: int) -> bool:
+        """Whether writing `most` rows a table writes everything."""
+        return all(len(rows) <= most for rows in self._rows.values())
+
+    def write(self, connection: sqlite3.Connection, most: int) -> None:
+        """Writes the oldest `most` rows of each table, and the sources' ends if no row is left."""
+        self._new_ids = {source: source.id or self._claim(connection, source) for source in self._sources}
+        for source, source_id in self._new_ids.items():
+            still_ours = "UPDATE sources SET messages = ? WHERE id = ? AND run = ?"
+            if not connection.execute(still_ours, (source.messages, source_id, self._run)).rowcount:
+                raise SonarError(f"{source.name}: another run has begun storing it; use one run a log")
+        for table, rows in self._rows.items():
+            columns, marks = ", ".join(COLUMNS[table]), ", ?" * len(COLUMNS[table])
+            for source, pairs in groupby(islice(rows, most), itemgetter(0)):
+                values = f"{self._new_ids[source]}, ?{marks}"
+                insert = f"INSERT INTO {table} (source_id, position, {columns}) VALUES ({values})"
+                connection.executemany(insert, map(itemgetter(1), pairs))
+        for source in self._sources if self.fits(most) else ():
+            if closed := source.closed:
+                error = closed.error and storable(closed.error)
+                facts = closed.frames, closed.duration_s, closed.utc, error, source.resumable and not error
+                connection.execute(
+                    "UPDATE sources SET frames = ?, duration_s = ?, utc = ?, error = ?, finished = ? "
+                    "WHERE id = ?",
+                    (*facts, self._new_ids[source]),
+                )
+
+    def _claim(self, connection: sqlite3.Connection, source: _Source) -> int:
+        """The source's row: a new one, or that of an unfinished attempt, cleared of all but corrections."""
+        file = source.file or (None,) * 4
+        attempt = f"SELECT max(id) FROM sources WHERE {SAME_FILE} AND NOT finished AND run != ?"
+        (source_id,) = connection.execute(attempt, (*file, self._run)).fetchone()
+        for table in COLUMNS if source_id else ():
+            connection.execute(f"DELETE FROM {table} WHERE source_id = ?", (source_id,))
+        claimed = connection.execute(
+            "REPLACE INTO sources (id, run, number, name, path, size, mtime_ns, fingerprint) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (source_id, self._run, source.number, source.name, *file),
+        )
+        assert claimed.lastrowid is not None
+        return claimed.lastrowid
+
+    def forget(self, most: int) -> None:
+        """What `write` wrote is committed."""
+        for source, source_id in self._new_ids.items():
+            source.id = source_id
+        if self.fits(most):
+            self._sources = list(self._open.values())
+        for rows in self._rows.values():
+            for _ in range(min(most, len(rows))):
+                rows.popleft()

@@ -1,0 +1,87 @@
+"""Keeping a log within its disk budget."""
+
+import logging
+import sqlite3
+
+from rt_sonar.store.tables import same_train
+
+STEP_ROWS = 200
+WINDOW_BYTES = 1200
+RECENT_SHARE = 0.1  # of the budget stays with the newest windows, so that operators can still review trains
+_UNREVIEWED = f"NOT EXISTS (SELECT 1 FROM corrections WHERE {same_train('corrections', 'windows')})"
+
+logger = logging.getLogger(__name__)
+
+
+class Budget:
+    """Drops the oldest of: windows; echoes and ratios; the newest windows; those of reviewed trains.
+
+    SQLite reuses the room, so the file stops growing.
+    """
+
+    def __init__(self, megabytes: float) -> None:
+        self._bytes = megabytes * 1e6
+        self._passed_id = 0  # any window up to here that is left is a reviewed one
+        self._warned = False
+
+    def enforce(self, connection: sqlite3.Connection, rows: int) -> None:
+        """Drops what is over the budget, but stops after about `rows` rows."""
+        recent = int(RECENT_SHARE * self._bytes / WINDOW_BYTES)
+        for _ in range(0, rows, STEP_ROWS):
+            if _used_bytes(connection) <= self._bytes:
+                return
+            if not (
+                self._drop_unreviewed(connection, sparing=recent)
+                or _drop_echoes(connection)
+                or self._drop_unreviewed(connection, sparing=0)
+                or _drop_any_windows(connection)
+            ):
+                if not self._warned:
+                    logger.warning(
+                        "decisions alone fill the log's budget, so it keeps no echoes: raise --db-budget"
+                    )
+                self._warned = True
+                return
+
+    def rolled_back(self) -> None:
+        self._passed_id = 0
+
+    def _drop_unreviewed(self, connection: sqlite3.Connection, sparing: int) -> bool:
+        (last_id,) = connection.execute(
+            "SELECT max(id) FROM (SELECT id FROM windows WHERE id > ? "
+            f"AND id <= (SELECT max(id) FROM windows) - ? AND {_UNREVIEWED} ORDER BY id LIMIT {STEP_ROWS})",
+            (self._passed_id, sparing),
+        ).fetchone()
+        if last_id is None:
+            return False
+        drop = f"DELETE FROM windows WHERE id > ? AND id <= ? AND {_UNREVIEWED}"
+        connection.execute(drop, (self._passed_id, last_id))
+        self._passed_id = last_id
+        return True
+
+
+def _used_bytes(connection: sqlite3.Connection) -> int:
+    pages, free, size = (
+        connection.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
+    )
+    return int((pages - free) * size)
+
+
+def _drop_echoes(connection: sqlite3.Connection) -> bool:
+    oldest = connection.execute(
+        "SELECT source_id, position FROM echoes UNION ALL SELECT source_id, position FROM confidences "
+        f"ORDER BY source_id, position LIMIT {STEP_ROWS}"
+    ).fetchall()
+    for source_id, position in dict(oldest).items():
+        connection.execute("UPDATE sources SET thinned = 1 WHERE id = ?", (source_id,))
+        for table in ("echoes", "confidences"):
+            connection.execute(
+                f"DELETE FROM {table} WHERE source_id = ? AND position <= ?", (source_id, position)
+            )
+    return bool(oldest)
+
+
+def _drop_any_windows(connection: sqlite3.Connection) -> bool:
+    oldest = f"SELECT id FROM windows ORDER BY id LIMIT {STEP_ROWS}"
+    return connection.execute(f"DELETE FROM windows WHERE id IN ({oldest})").rowcount > 0

@@ -1,0 +1,227 @@
+"""Reading a log back as the results that went into it."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from rt_sonar.errors import UsageError
+from rt_sonar.flow import Closed, Result
+from rt_sonar.messages import Decision, End, iso_utc
+from rt_sonar.store.database import connect, explained
+from rt_sonar.store.tables import (
+    BUILD,
+    FIELDS,
+    SAME_FILE,
+    Row,
+    fields_of,
+    identity,
+    same_train,
+    select,
+    stored_decision,
+)
+
+PAGE = 2000  # positions read at once. Short reads keep a stalled export from making the WAL file grow.
+DETAILS = ("echoes", "confidences")
+EVERY_MESSAGE = dict.fromkeys(FIELDS, "1")
+_IN_SPAN = "filed_utc >= :since AND filed_utc < :until"
+_SOURCE = "id, name, messages, thinned, coalesce(frames, 0), duration_s, utc, error"
+
+logger = logging.getLogger(__name__)
+
+
+class Run(Struct, frozen=True):
+    """`ended_utc` is None while it goes on, and if it was killed."""
+
+    id: str
+    started_utc: str
+    ended_utc: str | None
+    sources: int
+    first_source: str | None
+    decisions: int
+
+
+class _Source(Struct, frozen=True):
+    id: int
+    name: str
+    messages: int
+    thinned: bool
+    frames: int
+    duration_s: float | None
+    utc: str | None
+    error: str | None
+
+    def overlaps(self, span: Mapping[str, str]) -> bool:
+        if self.utc is None or self.duration_s is None:
+            return False
+        end_utc = iso_utc(datetime.fromisoformat(self.utc).timestamp() + self.duration_s) or ""
+        return self.utc < span["until"] and end_utc > span["since"]
+
+
+def span_of(since: float | None, until: float | None) -> dict[str, str]:
+    """Unix seconds as bounds on `filed_utc`. An open end sorts before, or after, every time."""
+    return {"since": iso_utc(since) or "", "until": iso_utc(until) or "~"}
+
+
+class Reader:
+    """Reads a log, also while a run is writing it, and on read-only media."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._warned = False
+        with explained(path):
+            self._connection = connect(path)
+            self._connection.execute("PRAGMA query_only = ON")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Row]:
+        with explained(self.path):
+            return self._connection.execute(query, values).fetchall()
+
+    def runs(self) -> list[Run]:
+        """Oldest first."""
+        rows = self.rows("""
+            SELECT id, started_utc, ended_utc,
+                (SELECT count(*) FROM sources WHERE run = runs.id),
+                (SELECT name FROM sources WHERE run = runs.id ORDER BY number),
+                (SELECT count(*) FROM sources JOIN decisions ON source_id = sources.id WHERE run = runs.id)
+            FROM runs ORDER BY started_utc""")
+        return [Run(*row) for row in rows]
+
+    def finished(self, path: Path, fingerprint: str) -> bool:
+        """Whether this very file has been stored whole under this analysis."""
+        return self._finished(path, fingerprint) is not None
+
+    def results_of(self, path: Path, fingerprint: str) -> Iterator[list[Result]]:
+        """A finished file's results, through its Closed, under the name `path`."""
+        if source := self._finished(path, fingerprint):
+            source = msgspec.structs.replace(source, name=str(path))
+            yield from self._replay(source, range(source.messages), EVERY_MESSAGE, {})
+
+    def _finished(self, path: Path, fingerprint: str) -> _Source | None:
+        file = identity(path, fingerprint)
+        found = file and self.rows(f"SELECT {_SOURCE} FROM sources WHERE {SAME_FILE} AND finished", file)
+        return _Source(*found[-1]) if found else None
+
+    def results(
+        self,
+        run: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        labels: Collection[str] = (),
+        outcomes: Collection[str] = (),
+        *,
+        details: bool = True,
+    ) -> Iterator[list[Result]]:
+        """Run after run, in the original order. Echoes and ratios are left out without `details`.
+
+        The filters choose whole trains by their decisions; `since` and `until` are Unix seconds. Each source
+        ends with a Closed, which has no duration if the run did not get that far. End comes only unfiltered.
+        """
+        runs = self.rows("SELECT id, totals FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc", [run])
+        if run is not None and not runs:
+            raise UsageError(f"{self.path} has no run {run!r}: list them with rt-sonar export --runs")
+        timed = since is not None or until is not None
+        span = span_of(since, until)
+        values = span | {f"label{n}": label for n, label in enumerate(labels)}
+        values |= {f"outcome{n}": outcome for n, outcome in enumerate(outcomes)}
+        filtered = timed or labels or outcomes
+        conditions = _conditions(len(labels), len(outcomes)) if filtered else EVERY_MESSAGE
+        conditions = {table: sql for table, sql in conditions.items() if details or table not in DETAILS}
+        stretches = self._stretches(span) if timed else {}
+        for run_id, totals in runs:
+            for source in self._sources(run_id):
+                if not timed:
+                    yield from self._replay(source, range(source.messages), conditions, values)
+                elif source.id in stretches or source.overlaps(span):
+                    yield from self._replay(source, stretches.get(source.id, range(0)), conditions, values)
+            if totals and not filtered:
+                yield [msgspec.json.decode(totals, type=End)]
+
+    def _sources(self, run: str) -> Iterator[_Source]:
+        following = (
+            f"SELECT number, {_SOURCE} FROM sources WHERE run = ? AND (number, id) > (?, ?) "
+            "ORDER BY number, id LIMIT 1"
+        )
+        last = (-1, 0)
+        while found := self.rows(following, (run, *last)):
+            last = found[0][:2]
+            yield _Source(*found[0][1:])
+
+    def _stretches(self, span: Mapping[str, str]) -> dict[int, range]:
+        """For each source with anything in the span, the positions to look through."""
+        rows = self.rows(
+            f"""SELECT source_id, min(first_position), max(position) FROM (
+                SELECT source_id, first_position, position FROM decisions WHERE {_IN_SPAN}
+                UNION ALL SELECT source_id, first_position, position FROM trains WHERE {_IN_SPAN}
+                UNION ALL SELECT source_id, position, position FROM gaps WHERE {_IN_SPAN}
+            ) GROUP BY source_id""",
+            span,
+        )
+        return {source_id: range(first, last + 1) for source_id, first, last in rows}
+
+    def _replay(
+        self, source: _Source, positions: range, conditions: Mapping[str, str], values: Mapping[str, str]
+    ) -> Iterator[list[Result]]:
+        if source.thinned and positions and "echoes" in conditions and not self._warned:
+            self._warned = True
+            logger.warning(
+                "%s: its budget has dropped old echoes and ratios, as of %s", self.path, source.name
+            )
+        for first in positions[::PAGE]:
+            page = {"source": source.id, "first": first, "stop": min(first + PAGE, positions.stop), **values}
+            found: list[tuple[int, Result]] = []
+            for table, condition in conditions.items():
+                where = (
+                    f"m.source_id = :source AND m.position >= :first AND m.position < :stop AND {condition}"
+                )
+                build = BUILD[table]
+                rows = self.rows(f"{select(table)} WHERE {where}", page)
+                found += [(row[0], build(source.name, *row[1:])) for row in rows]
+            if found:
+                yield [message for _, message in sorted(found, key=itemgetter(0))]
+        yield [Closed(source.name, source.frames, source.duration_s, source.utc, source.error)]
+
+    def decisions_since(self, unix_s: float) -> Iterator[Decision]:
+        """In the order stored, each with its `run`."""
+        since = iso_utc(unix_s)
+        first = "SELECT min(id) FROM decisions INDEXED BY decisions_by_time WHERE filed_utc >= ?"
+        ((next_id,),) = self.rows(first, [since])
+        fields = fields_of("decisions")
+        page = (
+            f"SELECT m.id, run, name, {fields} FROM decisions AS m JOIN sources ON sources.id = source_id "
+            f"WHERE m.id >= ? AND +filed_utc >= ? ORDER BY m.id LIMIT {PAGE}"
+        )
+        while rows := self.rows(page, (next_id, since)):
+            next_id = rows[-1][0] + 1
+            for _, run, *columns in rows:
+                yield stored_decision(*columns, run=run)
+
+
+def _conditions(labels: int, outcomes: int) -> dict[str, str]:
+    """For each table, the SQL that picks the messages `m` of chosen trains, given so many of each filter."""
+    chosen = _IN_SPAN
+    for column, count in (("label", labels), ("outcome", outcomes)):
+        if count:
+            chosen += f" AND {column} IN ({', '.join(f':{column}{n}' for n in range(count))})"
+    tables = ["decisions"] if labels or outcomes else ["decisions", "trains"]
+    picked = " OR ".join(
+        f"EXISTS (SELECT 1 FROM {table} AS t INDEXED BY {table}_by_train "
+        f"WHERE {same_train('t', 'm')} AND {chosen})"
+        for table in tables
+    )
+    conditions = dict.fromkeys((*DETAILS, "decisions", "trains"), f"({picked})")
+    return conditions if labels or outcomes else conditions | {"gaps": _IN_SPAN}

@@ -1,0 +1,290 @@
+import os
+import sqlite3
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import UNSET
+from msgspec.structs import replace
+from streams import NOON, interleaved, of_kind, recording, train
+
+from rt_sonar.errors import InputError, SonarError, UsageError
+from rt_sonar.flow import Closed, Progress
+from rt_sonar.messages import ChannelStatus, Confidence, Decision, Echo, End, Gap, Status, Train, iso_utc
+from rt_sonar.settings import Settings
+from rt_sonar.store import reader, tables
+from rt_sonar.store.corrections import add_correction, reviewed_trains
+from rt_sonar.store.history import History
+from rt_sonar.store.reader import Reader
+from rt_sonar.store.writer import Log
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "log #1?.db"
+
+
+def store(db, results, run="run", fingerprint=None, **settings):
+    with closing(Log(db, run, Settings(**settings), fingerprint)) as log:
+        return log.store(results)
+
+
+def flat(batches):
+    return [result for batch in batches for result in batch]
+
+
+def read(db, **filters):
+    with Reader(db) as log:
+        return flat(log.results(**filters))
+
+
+def query(db, sql):
+    with closing(sqlite3.connect(db)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def as_kept(results):
+    """What a log gives back: decisions are stored, and only the echoes that they used have windows."""
+    used = {(r.source, r.channel, r.sample) for r in of_kind(Confidence, results)}
+
+    def kept(result):
+        if isinstance(result, Echo) and (result.source, result.channel, result.sample) not in used:
+            return replace(result, window=UNSET, response=UNSET, window_rate_hz=UNSET)
+        return replace(result, stored=True) if isinstance(result, Decision) else result
+
+    return [kept(result) for result in results]
+
+
+@given(
+    lengths=st.lists(st.tuples(st.integers(1, 6), st.integers(0, 6)), max_size=8),
+    batch=st.integers(1, 30),
+    publish=st.sampled_from([None, "somewhere"]),
+)
+def test_results_come_back_as_they_went_in(tmp_path_factory, lengths, batch, publish):
+    db = tmp_path_factory.mktemp("log") / "log.db"
+    trains = [
+        train(n // 2, n // 2 + n / 100, channel=1 + n % 2, echoes=echoes, used=min(used, echoes))
+        for n, (echoes, used) in enumerate(lengths)
+    ]
+    results = [
+        *interleaved(*trains),
+        Gap("a.wav", 5, None, None, "overrun"),
+        Closed("a.wav", 9, 1.5, None, "cut"),
+    ]
+    results += [*recording("b.wav"), *recording("b.wav"), *recording("quiet.wav", ()), End(frames=7)]
+    with closing(Log(db, "run", Settings(publish=publish))) as log:
+        returned = flat(log.store(results[n : n + batch]) for n in range(0, len(results), batch))
+    assert returned == [replace(r, stored=True) if isinstance(r, Decision) else r for r in results]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reader, "PAGE", 7)
+        assert read(db) == as_kept(results)
+
+
+def test_every_field_of_every_message_has_a_column():
+    elsewhere = {"source", "v", "run", "seq", "stored", "window", "response", "window_rate_hz"}
+    for kind, fields in zip(
+        (Echo, Confidence, Decision, Train, Gap, Status), tables.FIELDS.values(), strict=True
+    ):
+        assert fields == tuple(field for field in kind.__struct_fields__ if field not in elsewhere)
+
+
+def test_a_table_has_no_echoes_channels_or_times(db):
+    place = ("rows.csv", None, 0, None, None, None)
+    results = [
+        Confidence(*place, 1, {"rock": 0.99, "cylinder": 0.01}),
+        Decision(*place, 1, "decided", "rock", 0.99, "cylinder-rock"),
+        Train("rows.csv", None, 0, None, None, None, 1),
+        Closed("rows.csv", 1),
+    ]
+    store(db, [Progress(0.5), *results])
+    assert read(db) == read(db, labels=["rock"]) == read(db, since=NOON) == as_kept(results)
+    assert query(db, "SELECT label, ratio FROM ratios") == [("rock", 0.99), ("cylinder", 0.01)]
+
+
+def test_a_live_run_keeps_a_status_a_minute(db):
+    levels = [ChannelStatus(1, -20.0, -40.0, None, 0, False)]
+    statuses = [Status("adc", float(s), iso_utc(NOON + s), levels, 0, 0, 0) for s in range(1, 150)]
+    store(db, statuses, stdin=True)
+    assert read(db) == [*statuses[::60], Closed("adc")]
+
+
+def test_filters_choose_whole_trains(db):
+    trains = [
+        train(0, 1.0),
+        train(1, 2.0, "glycerol"),
+        train(0, 2.01, None, channel=2),
+        train(2, 3.0, "glycerol", outcome="undecided"),
+        train(3, 4.0, used=0),
+    ]
+    gap, closed = Gap("a.wav", 0, iso_utc(NOON + 5), 10, "overrun"), Closed("a.wav", 1, 10.0, iso_utc(NOON))
+    store(db, [*interleaved(*trains), gap, closed, End()], "first")
+    store(db, recording("later.wav", origin=NOON + 100), "second")
+
+    def chosen(*numbers):
+        return as_kept(interleaved(*(trains[n] for n in numbers)))
+
+    assert read(db, run="first", labels=["glycerol"]) == [*chosen(1, 3), closed]
+    assert read(db, run="first", labels=["glycerol"], outcomes=["undecided"]) == [*chosen(3), closed]
+    assert read(db, run="first", outcomes=["unknown"]) == [*chosen(2), closed]
+    assert read(db, since=NOON + 2.02, until=NOON + 2.035) == [*chosen(1), closed]
+    assert read(db, since=NOON + 3.5, until=NOON + 50) == [*chosen(4), gap, closed]
+    assert read(db, since=NOON + 8, until=NOON + 9) == [closed]
+    assert read(db, details=False) == [r for r in read(db) if not isinstance(r, Echo | Confidence)]
+    with pytest.raises(UsageError, match="no run 'third'"):
+        read(db, run="third")
+    with Reader(db) as log:
+        assert [(r.id, r.decisions, bool(r.ended_utc)) for r in log.runs()] == [
+            ("first", 4, True),
+            ("second", 2, False),
+        ]
+        late = [(d.run, d.train, d.stored) for d in log.decisions_since(NOON + 3)]
+        assert late == [("first", 2, True), ("second", 0, True), ("second", 1, True)]
+        assert not list(log.decisions_since(NOON + 1000))
+
+
+def test_two_stations_share_a_log(db):
+    streams = {name: recording(name) for name in ("north", "south")}
+    logs = [Log(db, name, Settings()) for name in streams]
+    for pair in zip(*streams.values(), strict=True):
+        for log, result in zip(logs, pair, strict=True):
+            log.store([result])
+    for log in logs:
+        log.close()
+    assert read(db) == as_kept(streams["north"] + streams["south"])
+
+
+@pytest.fixture
+def wav(tmp_path):
+    (tmp_path / "a.wav").write_bytes(b"sound")
+    return tmp_path / "a.wav"
+
+
+def test_a_finished_file_is_known_under_any_name_until_it_changes(db, wav):
+    store(db, recording(wav), fingerprint="f")
+    (link := wav.with_name("link.wav")).symlink_to(wav)
+    with Reader(db) as log:
+        assert log.finished(link, "f")
+        assert flat(log.results_of(link, "f")) == as_kept(recording(link))
+        assert not log.finished(wav, "another model")
+        assert not log.finished(wav.with_name("missing.wav"), "f")
+        os.utime(wav, (1, 1))
+        assert not log.finished(wav, "f")
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
+    results = recording(wav)
+    store(db, results[:12] + [Closed(str(wav), error="unreadable")] * failed, "killed", "f")
+    add_correction(db, 1, "kerosene")
+    with Reader(db) as log:
+        assert not log.finished(wav, "f")
+    store(db, recording("new.wav") + results, "resumed", "f")
+    assert read(db) == as_kept(recording("new.wav") + results)
+    with History(db) as log:
+        assert log.finished(wav, "f")
+        corrected = [(e.decision.source, e.decision.train, e.correction) for e in log.page() if e.correction]
+    assert corrected == [(str(wav), 0, "kerosene")]
+    assert [len(reviewed.windows) for reviewed in reviewed_trains(db)] == [2]
+
+
+def test_a_file_that_changed_during_the_run_is_not_finished(db, wav):
+    with closing(Log(db, "run", Settings(), "f")) as log:
+        os.utime(wav, ns=(0, time.time_ns()))
+        log.store(recording(wav))
+    with Reader(db) as log:
+        assert not log.finished(wav, "f")
+
+
+def test_two_runs_cannot_both_store_one_file(db, wav):
+    results = recording(wav)
+    first = Log(db, "first", Settings(), "f")
+    first.store(results[:8])
+    store(db, results, "second", "f")
+    for attempt in (lambda: first.store(results[8:]), first.close):
+        with pytest.raises(SonarError, match="another run"):
+            attempt()
+    assert read(db) == as_kept(results)
+
+
+def test_a_name_that_is_not_unicode_is_stored(db):
+    store(db, recording("caf\udce9.wav"), inputs=("caf\udce9.wav",))
+    assert {result.source for result in read(db)} == {"caf\\udce9.wav"}
+
+
+def test_history_pages_newest_first_through_equal_times(db):
+    labels = ["saline", "glycerol", None] * 4
+    store(db, recording("a.wav", labels) + recording("b.wav", labels))
+    with History(db) as history:
+        assert history.labels() == ["glycerol", "saline"]
+        everything = history.page()
+        assert [e.decision.train for e in everything] == [n // 2 for n in reversed(range(24))]
+        paged = history.page(limit=5)
+        while more := history.page(limit=5, before=paged[-1].id):
+            paged += more
+        assert paged == everything
+        chosen = history.page(NOON + 2, NOON + 8, ["saline", "unknown"])
+        assert [e.decision.train for e in chosen] == [6, 6, 5, 5, 3, 3, 2, 2]
+        assert {e.decision.label for e in history.page(outcomes=["unknown"])} == {None}
+        assert history.page(labels=["' OR 1 --"]) == []
+        assert history.evidence(99) is history.evidence(10**30) is None
+
+
+def test_evidence_is_the_decisions_own(db):
+    mine = train(0, 1.01, "glycerol", channel=2, used=3)
+    store(db, interleaved(train(0, 1.0), mine))
+    with History(db) as history:
+        evidence = history.evidence(history.page(labels=["glycerol"])[0].id)
+    assert evidence.echoes == of_kind(Echo, mine)[:3]
+    assert evidence.ratios == of_kind(Confidence, mine)
+    assert evidence.entry.decision.run == "run"
+
+
+def test_only_operators_labels_are_taught(db):
+    store(db, recording(labels=["saline"] * 3))
+    for decision_id, label in ((1, "glycerol"), (3, "saline"), (1, " kerosene ")):
+        add_correction(db, decision_id, label)
+    first, third = reviewed_trains(db)
+    assert (first.label, third.label, third.rate_hz, third.source) == ("kerosene", "saline", 500_000, "a.wav")
+    np.testing.assert_array_equal(third.windows, np.repeat([[2], [2.125]], 256, axis=1))
+    assert query(db, "SELECT count(*) FROM corrections") == [(3,)]
+    assert {decision.label for decision in of_kind(Decision, read(db))} == {"saline"}
+    with pytest.raises(InputError, match="no decision 4"):
+        add_correction(db, 4, "saline")
+    for label in (" ", "two\nlines", "x" * 101):
+        with pytest.raises(UsageError):
+            add_correction(db, 1, label)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_the_budget_drops_old_windows_then_echoes_and_never_decisions(db, live, caplog):
+    def fill(log, numbers):
+        for n in numbers[::10]:
+            log.store([m for k in range(n, n + 10) for m in train(k, float(k), echoes=12, used=6)])
+
+    def trains_in(table):
+        return [number for (number,) in query(db, f"SELECT DISTINCT train FROM {table} ORDER BY 1")]
+
+    with closing(Log(db, "run", Settings(db_budget=3, stdin=live))) as log:
+        fill(log, range(10))
+        add_correction(db, 2, "kerosene")
+        fill(log, range(10, 600))
+        reviewed, oldest, *_, newest = trains_in("windows")
+        assert (reviewed, newest) == (1, 599)
+        assert oldest > 300
+        assert len(trains_in("echoes")) == 600
+        fill(log, range(600, 2000))
+    assert trains_in("echoes")[0] > 500
+    assert trains_in("windows")[0] == 1
+    assert trains_in("windows")[-20:] == list(range(1980, 2000))
+    assert db.stat().st_size < 3.2e6
+    assert len(of_kind(Decision, read(db))) == 2000
+    assert "dropped old echoes" in caplog.text
+
+    store(db, [], "next", db_budget=0.01)
+    assert (trains_in("windows"), trains_in("echoes"), len(trains_in("decisions"))) == ([], [], 2000)
+    assert not list(reviewed_trains(db))
+    assert "raise --db-budget" in caplog.text
+    assert "1 reviewed trains are left out" in caplog.text

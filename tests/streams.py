@@ -1,0 +1,60 @@
+"""Made-up streams of results, for testing what stores and exports them."""
+
+import numpy as np
+
+from rt_sonar.flow import Closed
+from rt_sonar.messages import Confidence, Decision, Echo, Train, iso_utc
+
+RATE_HZ = 500_000
+NOON = 1_717_243_200.0  # 2024-06-01T12:00:00Z
+INTERVAL_S = 0.03
+
+
+def train(
+    number, start_s, label="saline", *, source="a.wav", channel=1, echoes=4, used=2, outcome=None, origin=NOON
+):
+    """One train's messages. It is decided after `used` echoes, or has no ratios or decision if that is 0."""
+    outcome = outcome or ("decided" if label else "unknown")
+    messages, places = [], []
+    for n in range(echoes):
+        time_s = start_s + n * INTERVAL_S
+        place = (
+            source,
+            channel,
+            number,
+            round(time_s * RATE_HZ),
+            time_s,
+            iso_utc(origin and origin + time_s),
+        )
+        places.append(place)
+        window = np.full(256, number + n / 8, "<f4").tobytes()
+        measures = {"snr_db": 20.5 + n, "clipped": n == 1, "peak_hz": 120e3, "peak_dbfs": -30.25}
+        messages.append(
+            Echo(*place, **measures, window_rate_hz=RATE_HZ, window=window, response=window[:120])
+        )
+        if n < used:
+            lead = 0.5 + 0.47 * (n + 1) / used
+            messages.append(Confidence(*place, n + 1, {label or "unknown": lead, "other": 1 - lead}))
+        if n + 1 == used:
+            messages.append(Decision(*place, used, outcome, label, 0.97, "bottles"))
+    return [*messages, Train(source, channel, number, start_s, places[-1][4], places[0][5], echoes, 4e4, 2e5)]
+
+
+def recording(source="a.wav", labels=("saline", "glycerol"), duration_s=10.0, origin=NOON, **options):
+    """A file with a train every second, from 1 s on."""
+    trains = (
+        train(n, n + 1.0, label, source=str(source), origin=origin, **options)
+        for n, label in enumerate(labels)
+    )
+    closed = Closed(str(source), round(duration_s * RATE_HZ), duration_s, iso_utc(origin))
+    return [*(message for messages in trains for message in messages), closed]
+
+
+def interleaved(*trains):
+    """The trains' messages in time order."""
+    messages = [message for messages in trains for message in messages]
+    return sorted(messages, key=lambda m: m.end_s if isinstance(m, Train) else m.time_s)
+
+
+def of_kind(kind, results):
+    return [result for result in results if isinstance(result, kind)]
