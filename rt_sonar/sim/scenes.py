@@ -9,15 +9,19 @@ import numpy as np
 import soundfile
 from msgspec import Struct
 
+from rt_sonar.dsp.chirp import Chirp
+from rt_sonar.errors import SonarError
 from rt_sonar.flow import ONSET, WINDOW
 from rt_sonar.io.files import replacing
 from rt_sonar.settings import Analysis
-from rt_sonar.sim import bottles, sea
+from rt_sonar.sim import bottles, pings, sea
 
 BLOCK = 1 << 16
 HISS_COUNTS = 32.0  # its rms, unless the echoes need the room
 CLICK_OVER_ECHO_DB = 30.0
 BOTTLE_BAND_HZ = (40_000.0, 165_000.0)
+BOTTLE_SNR_DB = (18, 26)
+CHIRP_SNR_DB = (4, 15)
 _DEFAULTS = Analysis()
 _RAVEN_COLUMNS = (
     "Selection",
@@ -81,14 +85,37 @@ class Scene(Struct, frozen=True):
         kind = "WAV" if 2 * self.frames < 2**32 - 1024 else "RF64"
         with replacing(truth_path(path)) as table, replacing(path) as audio:
             table.write_text(self._selection_table(), encoding="utf-8")
-            with soundfile.SoundFile(audio, "w", self.rate_hz, 1, "PCM_16", format=kind) as recording:
-                for block in self.blocks():
-                    recording.write(block)
-                    progress(len(block))
+            try:
+                with soundfile.SoundFile(audio, "w", self.rate_hz, 1, "PCM_16", format=kind) as recording:
+                    for block in self.blocks():
+                        recording.write(block)
+                        progress(len(block))
+            except soundfile.LibsndfileError as error:
+                raise SonarError(
+                    f"{path} could not be written: check that there is room for {self.frames / 5e5:,.0f} MB"
+                ) from error
+
+    def write_trains(self, path: Path, progress: Callable[[int], object] = lambda trains: None) -> None:
+        """Writes a scene of bottle echoes as recorded trains: windows already cut, in hiss alone."""
+        rng = np.random.default_rng(self.seed)
+        lengths = [len(train.samples) for train in self.trains]
+        windows = np.empty((sum(lengths), WINDOW), np.int16)
+        with replacing(path) as partial, partial.open("wb") as file:
+            for train, rows in zip(self.trains, np.split(windows, np.cumsum(lengths)[:-1]), strict=True):
+                echoes = np.array([waveform for _, waveform in self.sounds(train)])
+                rows[:] = self._digitised(echoes + rng.standard_normal(rows.shape))
+                progress(1)
+            np.savez(
+                file,
+                windows=windows,
+                train=np.repeat(np.arange(len(lengths)), lengths),
+                label=np.repeat([train.label for train in self.trains], lengths),
+                sample_rate_hz=self.rate_hz,
+            )
 
     def _digitised(self, signal: np.ndarray) -> np.ndarray:
         counts: np.ndarray = np.rint(signal * min(HISS_COUNTS, 32_000 / (self.peak + sea.PEAK)))
-        return counts.astype(np.int16)
+        return counts.clip(-32_768, 32_767).astype(np.int16)
 
     def _selection_table(self) -> str:
         rows: list[Sequence[object]] = [_RAVEN_COLUMNS]
@@ -109,7 +136,7 @@ def bottle_scene(
     rng: np.random.Generator,
     trains: int,
     *,
-    snr_db: tuple[float, float] = (18, 26),
+    snr_db: tuple[float, float] = BOTTLE_SNR_DB,
     echoes: tuple[int, int] = (15, 45),
     interval_s: tuple[float, float] = (0.02, 0.04),
     pause_s: float = 0.7,
@@ -140,6 +167,42 @@ def bottle_scene(
     margin_s = 4 * WINDOW / rate_hz
     peak = _amplitude(snr_db[1]) * click_gain
     return Scene(rate_hz, frames, truth, BOTTLE_BAND_HZ, (margin_s, margin_s), sounds, peak, _seed(rng))
+
+
+def chirp_scene(
+    rng: np.random.Generator,
+    trains: int,
+    chirp: Chirp,
+    *,
+    snr_db: tuple[float, float] = CHIRP_SNR_DB,
+    echoes: tuple[int, int] = (8, 16),
+) -> Scene:
+    """Pings on cylinders and rocks, a new one at a new aspect each train.
+
+    `snr_db` is the specular return's power over that of the hiss within the chirp's band.
+    """
+    low_hz, high_hz = chirp.band_hz
+    level_at_0_db = np.sqrt(2 * (high_hz - low_hz) / (chirp.rate_hz / 2))
+
+    def sounds(train: TrueTrain) -> Iterator[Sound]:
+        returns = pings.returns(np.random.default_rng(train.seed), train.label, chirp, len(train.samples))
+        for sample, window in zip(train.samples, returns, strict=True):
+            yield sample - chirp.onset, window * level_at_0_db * _amplitude(train.snr_db)
+
+    interval_s = ping_interval_s(chirp)
+    pause_s = max(0.7, 3 * interval_s[1])
+    truth, frames = _timetable(
+        rng, list(pings.TARGETS), trains, chirp.rate_hz, snr_db, echoes, interval_s, pause_s
+    )
+    margin_s = chirp.onset / chirp.rate_hz, (chirp.window - chirp.onset) / chirp.rate_hz
+    peak = 10 * level_at_0_db * _amplitude(snr_db[1])  # highlights overlap
+    return Scene(chirp.rate_hz, frames, truth, chirp.band_hz, margin_s, sounds, peak, _seed(rng))
+
+
+def ping_interval_s(chirp: Chirp) -> tuple[float, float]:
+    """The least and most time from ping to ping: over two sweeps and, if it can be, under the train gap."""
+    least_s = max(0.03, 2.05 * chirp.duration_s)
+    return least_s, max(least_s, min(1.3 * least_s, 0.98 * _DEFAULTS.train_gap))
 
 
 def _timetable(

@@ -9,7 +9,8 @@ OFFSET = 5.0
 PEAK = 6 + 4 * RUMBLE + HUM + OFFSET
 
 MAINS_HZ = 50.0
-RUMBLE_HZ = (5.0, 120.0)
+RUMBLE_TOP_HZ = 120.0
+RUMBLE_OCTAVES = 5
 _RUMBLE_TONES = 16
 _KNOTS_PER_S = 4000
 
@@ -22,7 +23,8 @@ class Sea:
         self._rate_hz = rate_hz
         self._frames = 0
         self._offset = rng.uniform(-OFFSET, OFFSET)
-        self._tone_hz = np.append(np.exp(rng.uniform(*np.log(RUMBLE_HZ), _RUMBLE_TONES)), MAINS_HZ)
+        rumble_hz = RUMBLE_TOP_HZ / 2 ** rng.uniform(0, RUMBLE_OCTAVES, _RUMBLE_TONES)
+        self._tone_hz = np.append(rumble_hz, MAINS_HZ)
         self._amplitude = np.append(np.full(_RUMBLE_TONES, RUMBLE * np.sqrt(2 / _RUMBLE_TONES)), HUM)
         self._phase = rng.uniform(0, 2 * np.pi, len(self._tone_hz))
 
