@@ -3,6 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
+from rt_sonar.flow import ENVELOPE
+
 
 class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
     """A linear sweep from `start_hz` to `stop_hz`, and the windows in which its returns are cut."""
@@ -11,6 +13,10 @@ class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
     start_hz: float
     stop_hz: float
     duration_s: float
+
+    @property
+    def count(self) -> int:
+        return ENVELOPE
 
     @property
     def band_hz(self) -> tuple[float, float]:
