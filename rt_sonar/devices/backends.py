@@ -1,7 +1,7 @@
 """Finds devices by name, and opens them with the back end that can serve."""
 
 import sys
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 from rt_sonar.devices import alsa, portaudio
 from rt_sonar.devices.stream import Device, Stream, UnavailableError, match, no_such_device
@@ -36,8 +36,11 @@ def _open_on_linux(name: str, settings: Settings) -> Stream:
         # PortAudio converts without a word and does not say why a device is closed to it, so ask ALSA first.
         with closing(alsa.Pcm(name)) as pcm:
             periods, address = pcm.configure(settings), pcm.address()
-        with suppress(*[] if settings.backend else [SonarError]):
+        try:
             return _open_with_portaudio(name, address, settings, periods)
+        except SonarError:
+            if settings.backend:
+                raise
     with ExitStack() as on_failure:
         pcm = on_failure.enter_context(closing(alsa.Pcm(name)))
         pcm.configure(settings)

@@ -96,8 +96,8 @@ def _from_device(
                 yield from _from_stream(stream, settings, stop, timeline)
             if timeline.frames > frames or not timeline.left:
                 continue
-        yield from timeline.idle()
         stop.wait(WAIT_S)
+        yield from timeline.idle()
 
 
 def _from_stream(

@@ -80,5 +80,5 @@ def match(name: str, devices: Sequence[Device]) -> Device | None:
 
 
 def no_such_device(name: str, devices: Sequence[Device]) -> MissingError:
-    choice = f"choose one of {', '.join(map(str, devices))}" if devices else "no other was found either"
-    return MissingError(f"there is no capture device {name!r}: plug it in; {choice}")
+    others = f", or choose one of {', '.join(map(str, devices))}" if devices else " (no others were found)"
+    return MissingError(f"there is no capture device {name!r}: plug it in{others}")

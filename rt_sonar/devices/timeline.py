@@ -18,7 +18,9 @@ BLOCK_BYTES = 2**20
 
 def steady_s() -> float:
     """A clock that is never set, and that runs on while a Linux host sleeps."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else time.monotonic()
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()
 
 
 class Timeline:
@@ -75,7 +77,9 @@ class Timeline:
             samples = samples[max(0, self.sample - first) :]  # these were already given up for lost
             yield from self.report()
             self.reason = None
-        self._arrived(self.sample + len(samples), now_s, unix_s)
+        self._steady.arrived(self.sample + len(samples), now_s)
+        if self._follows_host:
+            self._utc.arrived(self.sample + len(samples), unix_s)
         if self.sample == 0:
             self._first_unix_s = self._utc.time_of(0)
         samples = samples[: self.left]
@@ -118,11 +122,6 @@ class Timeline:
     def _skip_to(self, sample: int) -> None:
         """Every loss is at least one frame long, so that later stages see a splice."""
         self.sample = max(self.sample, min(max(sample, self._lost_from + 1), self._end))
-
-    def _arrived(self, until: int, now_s: float, unix_s: float) -> None:
-        self._steady.arrived(until, now_s)
-        if self._follows_host:
-            self._utc.arrived(until, unix_s)
 
     def _block(self, samples: np.ndarray) -> Block:
         return Block(self._source, self.sample, self._utc.time_of(self.sample), samples)
