@@ -12,6 +12,7 @@ WIDTHS = range(BANDS, BANDS + 3)  # the values, a label and a row name
 MISSING = re.compile(r"[-+]?(nan|inf)|n/?a|null|none|[-?.]|#[A-Z/0]+[!?]?", re.IGNORECASE)
 LABEL_NAME = re.compile(r"class|label|target", re.IGNORECASE)
 ROW_NAME = re.compile(r"|unnamed: 0|id|index|row ?(names?)?", re.IGNORECASE)
+DIGITS = re.compile(r"\d+(?:[.,]\d+)?")
 SPACED_DECIMAL_COMMAS = re.compile(r"(,\d++ ++\d++){3}")
 
 
@@ -70,6 +71,10 @@ class Column:
         return 4 * self.wordy + 2 * self.stands_out + 1 - self.fractions
 
     @property
+    def repeats(self) -> bool:
+        return len(set(self.cells)) < len(self.cells)
+
+    @property
     def named_label(self) -> bool:
         return bool(LABEL_NAME.search(self.name or ""))
 
@@ -79,7 +84,13 @@ class Column:
             return True
         if self.name is not None and ROW_NAME.fullmatch(self.name):
             return True
-        return len(set(self.cells)) == len(self.cells) > 2
+        return len(self.cells) > 2 and not self.repeats
+
+    def belongs_before(self, other: "Column") -> bool:
+        """Whether the names differ only in their numbers, and this one's are the lower."""
+        names = self.name or "", other.name or ""
+        own, others = ([number(found) or 0 for found in DIGITS.findall(name)] for name in names)
+        return DIGITS.split(names[0]) == DIGITS.split(names[1]) and own < others
 
     def is_label_beside(self, band: "Column") -> bool:
         """Whether this column, at one end of the 60, is in truth a label."""
@@ -122,7 +133,7 @@ def _columns(header: Sequence[str], rows: list[list[str]]) -> list[Column]:
         # R leaves its row names unnamed; people leave their labels so.
         unnamed_last = Column(columns[0], None, stands_out=False).fractions > 0
         header = [*header, "label"] if unnamed_last else ["", *header]
-    stems = [NUMBER.sub("0", name) for name in header]
+    stems = [DIGITS.sub("0", name) for name in header]
     usual, count = Counter(stems).most_common(1)[0]
     return [
         Column(cells, name, stands_out=count >= BANDS - 2 and stem != usual)
@@ -144,15 +155,23 @@ def _place(plain: Layout, columns: list[Column]) -> Layout:
         fault = "whole numbers stand at both ends of the rows: add a header that names the label column"
         raise AmbiguousError(0, fault)
 
-    labels = [at for at in rest if columns[at].named_label] or [
-        at for at in rest if not columns[at].names_rows
-    ]
-    if len(labels) > 1:
-        labels = [at for at in labels if len(set(columns[at].cells)) < len(columns[at].cells)] or labels[1:]
-    if len(labels) > 1:
-        raise RowError(labels[0], f"this or column {labels[1] + 1} could be the label: name one 'label'")
-    for end, neighbour in () if labels else ((last, last - 1), (first, first + 1)):
+    label = _find_label({at: columns[at] for at in rest})
+    for end, neighbour in ((last, last - 1), (first, first + 1)) if label is None else ():
         if columns[end].is_label_beside(columns[neighbour]):
             cell = columns[end].cells[0][:40]
             raise RowError(end, f"{cell!r} is no band's energy, which leaves {BANDS - 1} values of {BANDS}")
-    return replace(plain, before=before, after=spare - before, label=labels[0] if labels else None)
+    for at in range(first, last):
+        if columns[at + 1].belongs_before(columns[at]):
+            names = f"{columns[at + 1].name!r} follows {columns[at].name!r}"
+            raise RowError(at + 1, f"{names} in the header: put the bands in rising order")
+    return replace(plain, before=before, after=spare - before, label=label)
+
+
+def _find_label(others: dict[int, Column]) -> int | None:
+    found = [at for at, column in others.items() if column.named_label]
+    found = found or [at for at, column in others.items() if not column.names_rows]
+    if len(found) > 1:
+        found = [at for at in found if others[at].repeats] or found[1:]
+    if len(found) > 1:
+        raise RowError(found[0], f"this or column {found[1] + 1} could be the label: name one 'label'")
+    return found[0] if found else None

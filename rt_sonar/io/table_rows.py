@@ -11,6 +11,7 @@ BANDS = 60
 LONGEST_LABEL = 100
 LARGEST = float(np.finfo(np.float32).max)
 NUMBER = re.compile(r"[-+]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][-+]?\d++)?", re.ASCII)
+THOUSANDS = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
 SWAP_MARKS = str.maketrans(".,", ",.")
 
 
@@ -93,9 +94,10 @@ class Layout:
     def read_closely(self, line: str) -> Envelopes:
         """Parses one line, or says what is wrong with it."""
         cells = split(line, self.separator, self.quote)
+        columns = range(self.before, min(self.before + BANDS, len(cells) - self.after))
+        values = [self._value(cells[column], column) for column in columns]
         if len(cells) != self.before + BANDS + self.after:
             raise self._miscounted(cells)
-        values = [self._value(cells[column], column) for column in range(self.before, self.before + BANDS)]
         labels = None if self.label is None else np.array([self._label(cells[self.label])])
         return Envelopes(np.array([values], np.float32), labels)
 
@@ -103,7 +105,7 @@ class Layout:
         others = cells[: self.before] + cells[max(self.before, len(cells) - self.after) :]
         count = len(cells) - sum(not is_fraction(cell) for cell in others)
         if count == BANDS:
-            return RowError(len(cells), "the row lacks the label or name that the table's other rows have")
+            return RowError(len(cells), "the row lacks its label or name: fill it in, or remove that column")
         fault = f"the row has {count} value{'s' * (count != 1)}, but an envelope has {BANDS}"
         return RowError(self.before + min(count, BANDS), fault)
 
@@ -113,8 +115,8 @@ class Layout:
             fault = "the cell is empty: fill it in or remove the row"
         elif value is None:
             fault = f"{cell[:40]!r} is not a number: correct it or remove the row"
-        elif ("." if self.decimal_comma else ",") in cell:
-            fault = f"{cell[:40]!r} does not have the table's decimal mark: use one mark throughout"
+        elif ("." if self.decimal_comma else ",") in cell and THOUSANDS.fullmatch(cell):
+            fault = f"{cell} may mean thousands: use one decimal mark throughout, and no other"
         elif value < 0:
             fault = f"{cell[:40]} is negative, which an energy cannot be: convert decibels to energies"
         elif value > LARGEST:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import logging
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -30,8 +31,14 @@ Lines = list[tuple[int, str]]
 """Lines with their numbers, from 1."""
 
 
-def read_table(path: Path) -> Envelopes:
-    return _joined(list(read_batches(path)))
+def read_table(path: Path, most_rows: float = math.inf) -> Envelopes:
+    batches, rows = [], 0
+    for batch in read_batches(path):
+        batches.append(batch)
+        rows += len(batch.values)
+        if rows > most_rows:
+            raise InputError(f"{path}: this takes at most {most_rows} rows: give a sample of the table")
+    return _joined(batches)
 
 
 def read_batches(path: Path) -> Iterator[Envelopes]:
@@ -93,6 +100,7 @@ def _find_header(lines: Lines, name: str) -> tuple[list[str], int]:
     attributes = []
     for at, (line, text) in enumerate(lines):
         cells = split(text, separator_of(text))
+        unquoted = split(text.replace('"', ""), separator_of(text))  # a stray quote makes one cell of a row
         if attribute := ARFF_ATTRIBUTE.match(text):
             attributes.append(attribute[1].strip("'\""))
         elif text.strip().lower() == "@data":
@@ -102,7 +110,7 @@ def _find_header(lines: Lines, name: str) -> tuple[list[str], int]:
                 message = "%s: line %d only rises, so it is taken for the bands' frequencies, not for a row"
                 logging.getLogger(__name__).warning(message, name, line)
             return cells, at + 1
-        elif is_row(cells):
+        elif is_row(cells) or is_row(unquoted):
             return [], at
         elif BANDS - 1 <= len(cells) <= BANDS + 2:
             return cells, at + 1

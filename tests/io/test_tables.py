@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from commands import PATIENCE_S
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from commands import PATIENCE_S
 from rt_sonar.errors import InputError
 from rt_sonar.io import tables
 from rt_sonar.io.table_rows import Layout
@@ -82,6 +82,7 @@ FORMS = {
     "semicolons": (text(rows(..., ["a.b", "c"] * 3), ";").replace("0.", "0,"), ["a.b", "c"] * 3),
     "quoted decimal commas": (text(quoted(rows(..., WORDS))).replace(".", ","), WORDS),
     "spaced decimal commas": (text(rows(...), " ").replace(".", ","), None),
+    "both decimal marks": (text(rows(...), ";").replace("0.", "0,", 200), None),
     "tabs": (text(rows(..., ["big rock", "M"] * 3), "\t"), ["big rock", "M"] * 3),
     "aligned": (text(rows([""] * 6, ..., WORDS), "   "), WORDS),
     "spaces after commas": (text(quoted(rows(..., ["a, b", "c"] * 3)), ", "), ["a, b", "c"] * 3),
@@ -104,7 +105,7 @@ def test_every_form_gives_the_same_table(tmp_path, monkeypatch, form, parser):
 
 @pytest.mark.parametrize("row", [0, 3])
 @pytest.mark.parametrize("band", [0, 7, 59])
-@pytest.mark.parametrize("cell", ["", "oops", "NaN", "inf", "?", "-0.5", "1e39", "1_0", '"0,5"'])
+@pytest.mark.parametrize("cell", ["", "oops", "NaN", "inf", "?", "-0.5", "1e39", "1_0", '"1,500"'])
 def test_a_bad_cell_is_named_after_the_good_rows(tmp_path, row, band, cell):
     lines = rows(..., WORDS)
     lines[row][band] = cell
@@ -143,7 +144,16 @@ def test_a_label_does_not_pass_for_the_sixtieth_value(tmp_path, lines):
 
 @pytest.mark.parametrize(
     "first",
-    [["NA"] * 60, ["#N/A"] * 60, ["0.1", "0.2"], ["0"], ["0.3", "M"], [""] * 60 + ["M"], ["0.5V"] * 60],
+    [
+        ["NA"] * 60,
+        ["#N/A"] * 60,
+        ["0.1", "0.2"],
+        ["0"],
+        ["0.3", "M"],
+        [""] * 60 + ["M"],
+        ["0.5V"] * 60,
+        ['"0.1', *CELLS[0][1:]],
+    ],
 )
 def test_a_damaged_first_row_is_no_header(tmp_path, first):
     assert until_refused(save(tmp_path, text([first, *rows(..., WORDS)])))[1].startswith("line 1, column")
@@ -183,8 +193,10 @@ def test_whole_numbers_need_a_header_to_tell_the_label(tmp_path):
         (text(rows(...)).encode("utf-16"), "UTF-8"),
         (text(rows(...)) + "1" * 3_000_000, "line 7 is over"),
         (text(rows(WORDS, ..., DIGITS)), "could be the label"),
+        (text([sorted(NAMES), *rows(...)]), "'V2' follows 'V19'"),
+        (text([NAMES, ["dB"] * 60, *rows(...)]), "line 2, column 1: 'dB' is not a number"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_what_is_no_table_is_refused(tmp_path, content, cause):
     assert cause in until_refused(save(tmp_path, content))[1]
@@ -192,6 +204,11 @@ def test_what_is_no_table_is_refused(tmp_path, content, cause):
 
 def test_a_missing_file_is_an_input_error(tmp_path):
     assert "No such file" in until_refused(tmp_path / "absent.csv")[1]
+
+
+def test_a_table_past_the_callers_limit_is_refused(tmp_path):
+    with pytest.raises(InputError, match="at most 5 rows"):
+        read_table(save(tmp_path, text(rows(...))), most_rows=5)
 
 
 def test_a_long_table_streams_and_counts_its_lines(tmp_path, monkeypatch):
