@@ -1,15 +1,18 @@
 """The house style of every figure."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from rt_sonar.errors import UsageError, needs_extra
-from rt_sonar.io.files import replacing
+from rt_sonar.io.files import refuse_overwriting, replacing
 
 with needs_extra("plot"):
     import matplotlib.style
     from matplotlib.figure import Figure
+
+Subject = TypeVar("Subject")
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart; the faint yellow comes last.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -39,3 +42,17 @@ def figure(path: Path, width_in: float, height_in: float) -> Iterator[Figure]:
         drawing = Figure(figsize=(width_in, height_in), layout="constrained")
         yield drawing
         drawing.savefig(partial)
+
+
+def drawing_into(
+    folder: Path, figures: Mapping[str, Callable[[Subject, Path], None]], inputs: Iterable[Path]
+) -> Callable[[Subject], None]:
+    """Makes the folder now, so that a wrong one is refused before the work. The result draws into it."""
+    refuse_overwriting(inputs, [folder / name for name in figures])
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def draw(subject: Subject) -> None:
+        for name, draw_one in figures.items():
+            draw_one(subject, folder / name)
+
+    return draw

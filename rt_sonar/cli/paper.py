@@ -1,0 +1,52 @@
+"""`rt-sonar paper`: reruns a paper's experiments."""
+
+from pathlib import Path
+
+import click
+
+PAPERS_SIZES = (0, 2, 3, 6, 12, 24)
+
+
+@click.group()
+def paper() -> None:
+    """Reruns a paper's experiments, beside its published figures."""
+
+
+@paper.command("gorman-sejnowski")
+@click.argument("data", type=click.Path(allow_dash=True, path_type=Path))
+@click.option(
+    "--hidden",
+    type=click.IntRange(0, 256),
+    multiple=True,
+    default=PAPERS_SIZES,
+    show_default=True,
+    metavar="N",
+    help="Hidden units; repeat it to compare sizes.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Draws the folds and the first weights."
+)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draws figures."
+)
+def gorman_sejnowski(data: Path, hidden: tuple[int, ...], seed: int, form: str, plot: Path | None) -> None:
+    """Cylinder or rock, 1988: both series of networks, and their rivals.
+
+    DATA is a labelled envelope table, or the folder with sonar.all-data, sonar.mines and sonar.rocks from
+    the UCI repository's "Connectionist Bench (Sonar, Mines vs. Rocks)". Table 2 needs the folder.
+    """
+    from rt_sonar.papers.gorman_sejnowski import rerun
+    from rt_sonar.papers.gorman_sejnowski_data import read_returns
+    from rt_sonar.papers.gorman_sejnowski_report import as_json, as_text
+
+    returns = read_returns(data)
+    if plot:
+        from rt_sonar.papers.gorman_sejnowski_figures import FIGURES
+        from rt_sonar.reports.figures import drawing_into
+
+        draw = drawing_into(plot, FIGURES, inputs=[data])
+    results = rerun(returns, sorted(set(hidden)), seed)
+    click.echo(as_json(results) if form == "json" else as_text(results))
+    if plot:
+        draw(results)
