@@ -1,5 +1,6 @@
 """The one reader of `.npz` files. It runs no pickle, and allocates nothing before it knows the size."""
 
+import io
 import math
 import zipfile
 from pathlib import Path
@@ -12,6 +13,7 @@ from rt_sonar.io.opening import name_of, reading
 
 MAX_BYTES = 4 * 2**30
 MAX_ARRAYS = 1000
+MAX_HEADER_BYTES = 2**14
 
 
 def read_arrays(
@@ -48,18 +50,20 @@ def read_arrays(
 
 def _size(archive: zipfile.ZipFile, member: str, name: str) -> int:
     """The bytes that a member's header asks for."""
+    entry = archive.getinfo(member)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("zipfile unpacks other methods without a bound")
     with archive.open(member) as stream:
-        read_header = (
-            npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        )
-        shape, _, dtype = read_header(stream)
+        header = io.BytesIO(stream.read(MAX_HEADER_BYTES))
+    first_version = npy.read_magic(header) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(header)
     if dtype.hasobject:
         raise InputError(
             f"{name}: {member.removesuffix('.npy')!r} holds Python objects, which are unsafe to load: "
             "save it as numbers, or as text with .astype(str)"
         )
     size = math.prod(shape) * max(dtype.itemsize, 1)
-    if min(shape, default=0) < 0 or size > archive.getinfo(member).file_size:
+    if min(shape, default=0) < 0 or size > entry.file_size:
         raise ValueError("the header asks for more than is stored")
     return size
 

@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import soundfile
@@ -27,6 +27,7 @@ AUDIO_SUFFIXES = frozenset({".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".
 MIN_RATE_HZ = 1000
 FLAC_OPENINGS = (b"fLaC", b"ID3")
 UNKNOWN_LENGTH = 2**63 - 1
+MARGIN = 16  # bytes: room to read past either end of a block, which stays aligned
 
 
 class Encoding(NamedTuple):
@@ -92,14 +93,9 @@ class Recording:
         """Fresh arrays of `frames` × channels, the last one shorter, typed as `flow.Block` says."""
         if self._span and self._span.fault:
             self._note(self._span.fault, self.source.frames or 0)
-        if not (self._span and self._encoding.width):
-            yield from self._decoded_blocks(frames)
-            return
-        with reading(self._path) as file:
-            file.seek(self._span.start)
-            total = self.source.frames or 0
-            for done in range(0, total, frames):
-                yield self._stored_block(file, min(frames, total - done))
+        if self._span and self._encoding.width:
+            return self._stored_blocks(self._span.start, self._encoding.width, frames)
+        return self._decoded_blocks(frames)
 
     def _find_samples(self) -> Span | None:
         """None for FLAC."""
@@ -131,35 +127,33 @@ class Recording:
         resolution = 2.0 ** (1 - self._encoding.bits)
         return Source(self._name, rate_hz, channels, resolution, None if frames == UNKNOWN_LENGTH else frames)
 
-    def _stored_block(self, file: BinaryIO, frames: int) -> np.ndarray:
-        dtype, _, width = self._encoding
-        assert width
-        shape = (frames, self.source.channels)
-        big_endian = self._decoder.endian == "BIG" or (
-            self._decoder.format == "AIFF" and self._decoder.endian == "FILE"
-        )
-        spare = int(width == 3)
-        stored = np.empty(spare + shape[0] * shape[1] * width, np.uint8)
-        if file.readinto(stored[spare:]) < len(stored) - spare:  # type: ignore[attr-defined]
-            raise InputError(f"{self._name}: it shrank while being read: try again once it is written")
-        if not big_endian and width == np.dtype(dtype).itemsize:
-            return stored.view(dtype).reshape(shape)
-        if not big_endian and width == 3:
-            # Each sample is the top of an overlapping 32-bit word: several times as fast as libsndfile.
-            samples = np.ndarray(shape[0] * shape[1], "<i4", stored, strides=3).copy()
+    def _stored_blocks(self, start: int, width: int, frames: int) -> Iterator[np.ndarray]:
+        total, channels = self.source.frames or 0, self.source.channels
+        with reading(self._path) as file:
+            file.seek(start)
+            for done in range(0, total, frames):
+                size = min(frames, total - done) * channels * width
+                padded = np.empty(MARGIN + size + MARGIN, np.uint8)
+                if file.readinto(padded[MARGIN:-MARGIN].data) < size:
+                    raise InputError(f"{self._name}: shrank while being read: try again once it is written")
+                yield self._samples(padded, width).reshape(-1, channels)
+
+    def _samples(self, padded: np.ndarray, width: int) -> np.ndarray:
+        """Converts stored bytes, which lie between two margins. numpy does it faster than libsndfile."""
+        stored, dtype = padded[MARGIN:-MARGIN], np.dtype(self._encoding.dtype)
+        if width == 1:
+            raw = {"format": "RAW", "subtype": self._decoder.subtype, "channels": 1, "samplerate": 1}
+            return np.asarray(soundfile.read(io.BytesIO(stored.data), dtype=dtype.name, **raw)[0])
+        usual_order = ">" if self._decoder.format == "AIFF" else "<"
+        order = {"BIG": ">", "LITTLE": "<"}.get(self._decoder.endian, usual_order)
+        if width == 3:
+            # Each sample is the top of a 32-bit word that borrows one byte from its neighbour.
+            words = np.ndarray(len(stored) // 3, f"{order}i4", padded, MARGIN - (order == "<"), strides=3)
+            samples = words.astype(dtype)
             samples &= -256
-            return samples.reshape(shape)
-        block: np.ndarray = soundfile.read(
-            io.BytesIO(stored[spare:].data),
-            dtype=dtype,
-            always_2d=True,
-            samplerate=self.source.rate_hz,
-            channels=self.source.channels,
-            format="RAW",
-            subtype=self._decoder.subtype,
-            endian="BIG" if big_endian else "LITTLE",
-        )[0]
-        return block
+            return samples
+        with np.errstate(over="ignore", invalid="ignore"):
+            return stored.view(f"{order}{dtype.kind}{width}").astype(dtype, copy=False)
 
     def _decoded_blocks(self, frames: int) -> Iterator[np.ndarray]:
         done, broken = 0, False
@@ -180,7 +174,7 @@ class Recording:
                 f"{self._name}: is damaged at {done / self._decoder.samplerate:.3f} s, "
                 "and the rest was not read: copy it again"
             )
-        self._note("it is cut short", done)
+        self._note("it is cut short, or damaged at its end", done)
 
     def _position(self, otherwise: int) -> int:
         try:

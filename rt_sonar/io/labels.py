@@ -20,6 +20,7 @@ from rt_sonar.io.selection_columns import Columns, Row, RowError, columns_of, is
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 64 * 2**20
+MAX_LINES = 500_000
 MAX_TITLE_LINES = 50
 SEPARATORS = "\t;,"
 LABEL_SUFFIXES = ("txt", "csv", "tsv")
@@ -47,8 +48,8 @@ def read_selections(path: Path) -> list[Selection]:
     name = name_of(path)
     with reading(path) as file:
         content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{name}: is over {MAX_BYTES // 2**20} MiB: split it")
+    if len(content) > MAX_BYTES or max(map(content.count, b"\r\n")) > MAX_LINES:
+        raise InputError(f"{name}: is over {MAX_BYTES // 2**20} MiB or {MAX_LINES:,} lines: split it")
     try:
         lines = [line.decode("utf-8-sig") for line in content.splitlines()]
     except UnicodeDecodeError:
@@ -57,6 +58,8 @@ def read_selections(path: Path) -> list[Selection]:
         selections = list(dict.fromkeys(_selections(lines, name)))
     except RowError as error:
         raise InputError(f"{name}, line {error.line}: {error}") from None
+    if not selections:
+        log.warning("%s: holds no selections", name)
     unlabelled = [selection.where for selection in selections if not selection.label]
     if unlabelled and len(unlabelled) == len(selections):
         raise InputError(f"{unlabelled[0]}: no selection has a label: add them")
@@ -90,7 +93,9 @@ def _selections(lines: list[str], name: str) -> Iterator[Selection]:
                 raise RowError(
                     row.line, "is neither a label (start, end, text) nor Raven's headings: correct it"
                 )
-        columns = Columns(width=3, begin=0, end=1, label=2)
+        filled = {column for row in rows for column, cell in enumerate(row.cells) if cell}
+        label = min(filled - {0, 1}, default=2)
+        columns = Columns(width=label + 1, begin=0, end=1, label=label)
     for row in rows:
         yield Selection(*columns.read(row), f"{name}, line {row.line}")
 

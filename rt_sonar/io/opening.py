@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from rt_sonar.errors import InputError
 
@@ -15,7 +15,7 @@ def name_of(path: Path) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[BinaryIO]:
+def reading(path: Path) -> Iterator[BufferedReader]:
     """Opens a regular file. A failure to open or read it is an InputError."""
     try:
         if path.exists() and not path.is_file():  # opening a pipe would wait for ever

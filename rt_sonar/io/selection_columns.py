@@ -66,11 +66,13 @@ class Columns:
         """The label, begin_s, end_s, channel and recording."""
         if len(row.cells) > self.width:
             raise RowError(
-                row.line, f"has {len(row.cells)} cells, not {self.width}: remove or quote the extra"
+                row.line, f"has {len(row.cells)} cells, not {self.width}: look for a stray separator"
             )
         label = row.cell(self.label)
-        if len(label) > LONGEST_LABEL or re.search(r"[\0-\x1f]", label):
-            raise RowError(row.line, f"a label is one line of up to {LONGEST_LABEL} characters: shorten it")
+        if len(label) > LONGEST_LABEL:
+            raise RowError(row.line, f"the label is over {LONGEST_LABEL} characters long: shorten it")
+        if re.search(r"[\0-\x1f]", label):
+            raise RowError(row.line, f"the label {label!r} holds a control character: remove it")
         recording = None if self.recording is None else row.cell(self.recording).replace("\\", "/")
         if recording == "":
             raise RowError(row.line, "names no recording: fill in Begin Path or Begin File")

@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 
 import pytest
 from hypothesis import given
@@ -29,6 +30,7 @@ RESAVED = {
     "dated title": lambda text: "2024-06-01 survey\t\t\n" + text,
     "empty rows": lambda text: text.replace("\n", "\t\t\n\n\t\t\t\n"),
     "thousands": lambda text: text.replace("1002.5", "1,002.5"),
+    "empty column": lambda text: re.sub("\t(?=porp|ship|Annot)", "\t\t", text),
     "twice": lambda text: text + text.replace("Spectrogram", "Waveform"),
 }
 
@@ -110,8 +112,9 @@ def test_unlabelled_selections_are_left_out_aloud(read, caplog):
 
 
 @pytest.mark.parametrize("text", ["", "\n\n", RAVEN.splitlines()[0]])
-def test_nothing_selected(read, text):
+def test_nothing_selected(read, caplog, text):
     assert read(text) == []
+    assert "no selections" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -140,6 +143,7 @@ def test_nothing_selected(read, text):
         (AUDACITY.replace("1.25", ""), "line 1"),
         ("0.25 0.4 porpoise\n" + AUDACITY, "line 1"),
         ("1\t2\n3\t4\n", "line 1: no selection has a label"),
+        ("\n" * 500_001, "500,000 lines"),
         ("The battery was changed at noon.", "neither Raven"),
     ],
     ids=lambda value: str(value)[:30],

@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -116,3 +117,16 @@ def test_one_changed_sample_is_noticed(saved):
     path.write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
         read_trains(path)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_huge_header_is_not_unpacked(tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w", method) as archive:
+        archive.writestr("a.npy", npy.magic(2, 0) + (2**24).to_bytes(4, "little") + b" " * 2**24)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="damaged"):
+            read_arrays(tmp_path / "a.npz")
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
