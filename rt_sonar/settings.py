@@ -2,7 +2,8 @@
 
 import difflib
 import math
-import re
+import numbers
+import os
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -103,21 +104,63 @@ class Settings(Analysis, frozen=True, kw_only=True):
         return self.stdin or self.device is not None
 
 
+def setting_name(written: str) -> str:
+    """A setting's own name, from `train-gap`, `train_gap` or `Train_Gap`."""
+    name = written.lower().replace("-", "_")
+    if name not in Settings.__struct_fields__:
+        nearest = difflib.get_close_matches(name[:100], Settings.__struct_fields__, n=1, cutoff=0)[0]
+        raise UsageError(f"there is no setting {written!r}: did you mean {nearest!r}?")
+    return name
+
+
 def settings_from(values: Mapping[str, Any]) -> Settings:
-    """Checks values as users write them: `train-gap` or `train_gap`, a span as `"2:8"` or `[2, 8]`."""
-    named = {name.lower().replace("-", "_"): value for name, value in values.items()}
-    for name in sorted(named.keys() - set(Settings.__struct_fields__)):
-        nearest = difflib.get_close_matches(name, Settings.__struct_fields__, n=1, cutoff=0)[0]
-        raise UsageError(f"there is no setting {name!r}: did you mean {nearest!r}?")
+    """Checks values as users write them: a number as text, a span as `"2:8"` or `[2, 8]`, one for a list."""
+    named = {setting_name(name): value for name, value in values.items() if value is not None}
     for name, form in (("band", "LOW_HZ:HIGH_HZ"), ("range", "MIN:MAX")):
         if isinstance(text := named.get(name), str):
             if text.count(":") != 1:
                 raise UsageError(f"{name} {text!r} must have the form {form}")
-            named[name] = [end.strip() for end in text.split(":")]
-    if isinstance(named.get("channel"), int):
-        named["channel"] = [named["channel"]]
+            named[name] = text.split(":")
+    for name in named.keys() & {"channel", "inputs"}:
+        named[name] = named[name] if isinstance(named[name], list | tuple) else [named[name]]
+    return Settings(**{name: _checked(name, value) for name, value in named.items()})
+
+
+def _checked(name: str, value: object) -> Any:
+    kind = _KINDS[name]
+    if kind in (str, str | None, tuple[str, ...]):
+        # File names need not be UTF-8, which msgspec insists on.
+        parts = value if isinstance(value, list | tuple) and name == "inputs" else [value]
+        if all(isinstance(part, str | os.PathLike) and "\0" not in str(part) for part in parts):
+            return tuple(map(str, parts)) if name == "inputs" else str(value)
+        raise UsageError(f"{name} cannot be {value!r}: it must be text")
     try:
-        return msgspec.convert(named, Settings, strict=False)
-    except msgspec.ValidationError as error:
-        problem, name = re.split(r" - at `\$\.(\w+)", str(error))[:2]
-        raise UsageError(f"{name} cannot be {named[name]!r}: {problem.lower()}") from None
+        return msgspec.convert(_as_typed(value), kind, strict=False)
+    except (ValueError, OverflowError) as error:
+        problem = str(error).partition(" - at ")[0].replace(" | null", "").lower()
+        for term, plain in _PLAIN_WORDS.items():
+            problem = problem.replace(term, plain)
+        raise UsageError(f"{name} cannot be {value!r}: {problem}") from None
+
+
+def _as_typed(value: object) -> object:
+    """Numbers as Python reads them (`.5`, `+6`, numpy's own), and choices in either case."""
+    if isinstance(value, list | tuple):
+        return [_as_typed(part) for part in value]
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+        return value
+    try:
+        return float(value)
+    except ValueError:
+        return str(value).lower()
+
+
+_KINDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+_PLAIN_WORDS = {
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`str`": "text",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "invalid enum value": "there is no choice",
+}

@@ -1,7 +1,9 @@
 """The command line. A command imports what it needs when it runs, so that `--help` stays quick."""
 
+import io
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -21,7 +23,7 @@ COMMANDS = {
     "monitor": "monitor",
     "export": "export",
     "train": "training",
-    "evaluate": "training",
+    "evaluate": "evaluate",
     "models": "training",
     "explain": "explain",
     "paper": "paper",
@@ -50,6 +52,9 @@ def group() -> None:
 def run() -> None:
     """Runs a command, and turns whatever users can cause into one line and an exit status."""
     logging.basicConfig(format="rt-sonar: %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status = group.main(prog_name="rt-sonar", standalone_mode=False)
         sys.stdout.flush()

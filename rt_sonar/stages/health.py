@@ -36,7 +36,7 @@ class Health:
     def due(self, sample: int) -> bool:
         return sample >= self._due
 
-    def status(self, sample: int, origin_unix_s: float | None, noise_powers: np.ndarray | None) -> Status:
+    def status(self, sample: int, unix_s: float | None, noise_powers: np.ndarray | None) -> Status:
         self._measure()
         noises = noise_powers if noise_powers is not None else np.zeros_like(self._peaks)
         powers = self._squares / max(self._frames, 1)
@@ -50,8 +50,7 @@ class Health:
         ]
         self._sums[:], self._frames = 0, 0
         self._due = sample + self._period - (sample - self._due) % self._period
-        time_s = sample / self._listening.rate_hz
-        utc = None if origin_unix_s is None else iso_utc(origin_unix_s + time_s)
+        time_s, utc = sample / self._listening.rate_hz, iso_utc(unix_s)
         return Status(self._listening.source.name, time_s, utc, channels, self.echoes, self._gaps, self._lost)
 
     def _measure(self) -> None:

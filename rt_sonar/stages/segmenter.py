@@ -27,6 +27,7 @@ class Segmenter:
     def __init__(self, settings: Analysis, model: Model | None, status_every_s: float | None = None) -> None:
         self._settings, self._model, self._status_every_s = settings, model, status_every_s
         self._stream: _Stream | None = None
+        self._live_trains = 0  # numbered so far: a live source that starts over must not reuse any
 
     def push(self, item: Item) -> list[Item]:
         match item:
@@ -35,7 +36,7 @@ class Segmenter:
             case Block():
                 items = self._finish()
                 listening = Listening.to(item.source, self._settings, self._model)
-                self._stream = _Stream(listening, item.sample, self._status_every_s)
+                self._stream = _Stream(listening, item.sample, self._live_trains, self._status_every_s)
                 return items + self._stream.push(item)
             case Echoes(windows=np.ndarray() as recorded):
                 listening = Listening.to(item.source, self._settings, self._model)
@@ -49,7 +50,11 @@ class Segmenter:
 
     def _finish(self) -> list[Item]:
         stream, self._stream = self._stream, None
-        return stream.finish() if stream else []
+        if not stream:
+            return []
+        items = stream.finish()
+        self._live_trains = stream.trains.numbered if stream.source.live else 0
+        return items
 
 
 class _InOrder:
@@ -70,12 +75,12 @@ class _InOrder:
 
 
 class _Stream:
-    """One audio source. Each unbroken stretch gets a new detector, so a splice is never heard; trains go on."""
+    """One audio source. Each unbroken stretch gets a new detector, so no splice is heard; trains go on."""
 
-    def __init__(self, listening: Listening, start: int, status_every_s: float | None) -> None:
-        self._listening = listening
+    def __init__(self, listening: Listening, start: int, numbered: int, status_every_s: float | None) -> None:
+        self._listening, self.source = listening, listening.source
         self._channels = np.array(listening.channels)
-        self._screen, self._trains, self._ranging = Screen(), Trains(listening, start), listening.ranging()
+        self._screen, self.trains, self._ranging = Screen(), Trains(listening, start, numbered), listening.ranging()
         self._health = Health(listening, status_every_s, start) if status_every_s else None
         self._detector: Detector | None = None
         self._heard, self._paired = _InOrder(), _InOrder()
@@ -83,24 +88,29 @@ class _Stream:
         self._unexplained = 0  # samples skipped, less those that gaps have announced
 
     def takes(self, block: Block) -> bool:
-        return block.source == self._listening.source and block.sample >= self._next
+        return block.source == self.source and block.sample >= self._next
 
     def push(self, block: Block) -> list[Item]:
-        if block.unix_s is not None and (block.source.live or self._trains.origin_unix_s is None):
-            self._trains.origin_unix_s = block.unix_s - block.sample / self._listening.rate_hz
+        if block.unix_s is not None and (block.source.live or self.trains.origin_unix_s is None):
+            self.trains.origin_unix_s = block.unix_s - block.sample / self._listening.rate_hz
         if len(self._channels) < block.source.channels:
             block = replace(block, samples=block.samples.take(self._channels - 1, axis=1))
         return self._take(self._screen.push(block))
 
     def lose(self, gap: Gap) -> list[Item]:
-        return self._take([*self._screen.finish(), gap])
+        items = self._take(self._screen.finish())
+        if gap.sample is not None and gap.lost_samples and gap.sample < self._next:
+            # A restarted capture knows only roughly what it had sent.
+            lost = max(0, gap.sample + gap.lost_samples - self._next)
+            gap = self._gap(self._next, lost, gap.reason)
+        return items + self._report(gap)
 
     def finish(self) -> list[Item]:
         items = self._take(self._screen.finish()) + self._splice(FOREVER)
         if self._ranging and not self._ranging.clicks:
             logging.getLogger(__name__).warning(
                 "%s: no outgoing click was heard, so no echo was kept: check --click-channel",
-                self._listening.source.name,
+                self.source.name,
             )
         return items
 
@@ -123,7 +133,8 @@ class _Stream:
             self._next = block.sample
             items += self._splice(block.sample)
         if len(block.samples):
-            items += self._report(self._unannounced_gap()) if self._unexplained > 0 else []
+            if (lost := self._unexplained) > 0:
+                items += self._report(self._gap(self._next - lost, lost, "lost on the way from capture"))
             self._unexplained = 0
             self._detector = self._detector or self._listening.detector(
                 block.sample, full_scale(block.samples)
@@ -134,15 +145,11 @@ class _Stream:
             health.hear(block.samples)
             if health.due(self._next):
                 noise_powers = self._detector.noise_powers if self._detector else None
-                items.append(health.status(self._next, self._trains.origin_unix_s, noise_powers))
+                items.append(health.status(self._next, self.trains.unix_s(self._next), noise_powers))
         return items
 
-    def _unannounced_gap(self) -> Gap:
-        sample, origin_s = self._next - self._unexplained, self._trains.origin_unix_s
-        utc = None if origin_s is None else iso_utc(origin_s + sample / self._listening.rate_hz)
-        return Gap(
-            self._listening.source.name, sample, utc, self._unexplained, "lost on the way from capture"
-        )
+    def _gap(self, sample: int, lost: int, reason: str) -> Gap:
+        return Gap(self.source.name, sample, iso_utc(self.trains.unix_s(sample)), lost, reason)
 
     def _splice(self, resumes: int) -> list[Item]:
         detector, self._detector = self._detector, None
@@ -155,7 +162,7 @@ class _Stream:
             pulses = self._paired.release(pulses, settled)
         starts = range(0, len(pulses), BATCH) if pulses is not None else ()
         batches = [self._batch(pulses[start : start + BATCH]) for start in starts if pulses is not None]
-        ended = self._trains.ended_by(settled)
+        ended = self.trains.ended_by(settled)
         if not batches and (ended or self._next - self._sent >= HEARTBEAT_S * self._listening.rate_hz):
             nothing = np.empty(0, np.int64)
             batches.append(self._accounted(nothing, nothing, nothing, nothing, []))
@@ -165,7 +172,7 @@ class _Stream:
 
     def _batch(self, pulses: np.ndarray) -> Echoes:
         samples, channels = pulses["sample"], self._channels[pulses["channel"]]
-        (numbers, positions, intervals), ends = self._trains.add(samples.tolist(), channels.tolist())
+        (numbers, positions, intervals), ends = self.trains.add(samples.tolist(), channels.tolist())
         if self._health:
             self._health.echoes += len(pulses)
         echoes = self._accounted(samples, channels, numbers, positions, ends)
@@ -186,10 +193,10 @@ class _Stream:
         ends: list[tuple[int, Train]],
     ) -> Echoes:
         since, self._sent = self._sent, self._next
-        time_s, origin_s = samples / self._listening.rate_hz, self._trains.origin_unix_s
+        time_s, origin_s = samples / self._listening.rate_hz, self.trains.origin_unix_s
         unix_s = time_s + (np.nan if origin_s is None else origin_s)
         return Echoes(
-            self._listening.source, since, self._sent, channels, numbers, positions, time_s, unix_s, ends
+            self.source, since, self._sent, channels, numbers, positions, time_s, unix_s, ends
         )
 
 

@@ -25,11 +25,12 @@ class Trains:
     count starts above any that it can have reached.
     """
 
-    def __init__(self, listening: Listening, start: int) -> None:
+    def __init__(self, listening: Listening, start: int, numbered: int) -> None:
         self._listening = listening
         self._pause = listening.settings.train_gap * listening.rate_hz
         self._longest = listening.settings.train_limit * listening.rate_hz
-        self._next = math.ceil(start / min(self._pause, self._longest)) * len(listening.channels)
+        at_most = math.ceil(start / min(self._pause, self._longest)) * len(listening.channels)
+        self.numbered = numbered + at_most
         self._open: dict[int, _Open] = {}
         self._soonest_end = math.inf  # never later than the truth, and put right when it passes
         self.origin_unix_s: float | None = None
@@ -56,11 +57,12 @@ class Trains:
         self._soonest_end = min((end for end, _ in ends if end >= sample), default=math.inf)
         return [self._close(channel) for end, channel in ends if end < sample]
 
+    def unix_s(self, sample: int) -> float | None:
+        return None if self.origin_unix_s is None else self.origin_unix_s + sample / self._listening.rate_hz
+
     def _begin(self, sample: int, channel: int) -> _Open:
-        origin_s = self.origin_unix_s
-        unix_s = None if origin_s is None else origin_s + sample / self._listening.rate_hz
-        train = self._open[channel] = _Open(self._next, sample, unix_s, sample)
-        self._next += 1
+        train = self._open[channel] = _Open(self.numbered, sample, self.unix_s(sample), sample)
+        self.numbered += 1
         self._soonest_end = min(self._soonest_end, self._end(train))
         return train
 
