@@ -46,7 +46,7 @@ def returns(rng: np.random.Generator, target: str, chirp: Chirp, pings: int) -> 
 
 
 def _cylinder(rng: np.random.Generator, highest_ka: float) -> Response:
-    """A thick, air-filled steel tube: each slice answers as an endless one does to the wave across its axis."""
+    """A thick, air-filled steel tube: each slice answers the wave across its axis as an endless tube."""
     radius, length = rng.uniform(0.97, 1.03), LENGTH * rng.uniform(0.9, 1.1)
     shell = Shell(radius, 0.2 * rng.uniform(0.97, 1.03), WATER, STEEL, AIR)
     grid = np.linspace(0, 1.1 * highest_ka, 400)
