@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-BANDS = 60
+from rt_sonar.flow import ENVELOPE
+
+BANDS = ENVELOPE
 LONGEST_LABEL = 100
 LARGEST = float(np.finfo(np.float32).max)
 NUMBER = re.compile(r"[-+]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][-+]?\d++)?", re.ASCII)

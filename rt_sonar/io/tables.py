@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from rt_sonar.errors import InputError
+from rt_sonar.io.opening import name_of
 from rt_sonar.io.table_layout import AmbiguousError, find_layout, is_axis, is_row, separator_of
 from rt_sonar.io.table_rows import BANDS, Envelopes, Layout, RowError, split
 
@@ -37,7 +38,9 @@ def read_table(path: Path, most_rows: float = math.inf) -> Envelopes:
         batches.append(batch)
         rows += len(batch.values)
         if rows > most_rows:
-            raise InputError(f"{path}: this takes at most {most_rows} rows: give a sample of the table")
+            raise InputError(
+                f"{_name(path)}: this takes at most {most_rows} rows: give a sample of the table"
+            )
     return _joined(batches)
 
 
@@ -46,7 +49,7 @@ def read_batches(path: Path) -> Iterator[Envelopes]:
 
     A bad row raises InputError, once every row before it has been yielded.
     """
-    name = "standard input" if path == STANDARD_INPUT else str(path)
+    name = _name(path)
     try:
         with io.FileIO(0, closefd=False) if path == STANDARD_INPUT else io.FileIO(path) as stream:
             arriving = _lines(stream, name)
@@ -54,7 +57,11 @@ def read_batches(path: Path) -> Iterator[Envelopes]:
             for lines in chain([head], arriving):
                 yield from _read_rows(layout, lines, name)
     except OSError as error:
-        raise InputError(f"{name}: {error.strerror}") from error
+        raise InputError(f"{name}: {error.strerror}: check the path and its permissions") from error
+
+
+def _name(path: Path) -> str:
+    return "stdin" if path == STANDARD_INPUT else name_of(path)
 
 
 def _lines(stream: io.FileIO, name: str) -> Iterator[Lines]:
