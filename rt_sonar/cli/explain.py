@@ -1,0 +1,37 @@
+"""`rt-sonar explain`: what a model's hidden units respond to."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", type=click.Path(allow_dash=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--unit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The hidden unit to analyse, from 1. By default the one that sways the outputs most.",
+)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draws figures."
+)
+def explain(model: str, data: Path, unit: int | None, form: str, plot: Path | None) -> None:
+    """Shows what an envelope model's hidden units respond to.
+
+    MODEL is a name such as cylinder-rock, or a model file. DATA is an envelope table, labelled or not.
+    """
+    from rt_sonar.io.model_file import load_model
+    from rt_sonar.io.tables import read_table
+    from rt_sonar.papers.weight_analysis import MOST_RETURNS, analyse
+    from rt_sonar.papers.weight_analysis_report import as_json, as_text
+
+    analysis = analyse(load_model(model), read_table(data, MOST_RETURNS), unit)
+    if plot:
+        from rt_sonar.papers.weight_analysis_figures import FIGURES
+        from rt_sonar.reports.figures import drawing_into
+
+        drawing_into(plot, FIGURES, inputs=[Path(model), data])(analysis)
+    click.echo(as_json(analysis) if form == "json" else as_text(analysis))
