@@ -1,13 +1,26 @@
 """A trained model: how to listen, what to extract, and the network that judges it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.nets.gateway import Gateway
 
 FrontEnd = Cochlea | Chirp
+
+
+class Hearing(Protocol):
+    """The part of a model that the segmenter needs. The trainer has it before there is a network."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def front_end(self) -> FrontEnd | None: ...
+    @property
+    def band_hz(self) -> tuple[float, float] | None: ...
+    @property
+    def threshold_db(self) -> float | None: ...
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from rt_sonar.flow import Closed, Item, Result
 from rt_sonar.io.inputs import read_input
 from rt_sonar.messages import Decision, Echo, End, Gap, Train
-from rt_sonar.model import Model
+from rt_sonar.model import Hearing, Model
 from rt_sonar.settings import Analysis
 from rt_sonar.stages.cochlea import FrontEndStage
 from rt_sonar.stages.decision import Decider
@@ -41,7 +41,7 @@ def analyse(
                 yield decision.push(features)
 
 
-def read_items(path: Path, settings: Analysis, model: Model | None) -> Iterator[Item]:
+def read_items(path: Path, settings: Analysis, model: Hearing | None) -> Iterator[Item]:
     return (item for _, item in read_input(path, settings, model))
 
 

@@ -15,7 +15,7 @@ from rt_sonar.io.opening import name_of
 from rt_sonar.io.recorded_trains import read_trains
 from rt_sonar.io.start_times import start_time
 from rt_sonar.io.tables import TABLE_SUFFIXES, read_batches
-from rt_sonar.model import Model
+from rt_sonar.model import Hearing
 from rt_sonar.settings import Analysis
 from rt_sonar.stages import capture
 from rt_sonar.stages.listening import Listening
@@ -56,7 +56,7 @@ def _recordings_in(folder: Path) -> Iterator[Path]:
 
 
 def read_input(
-    path: Path, settings: Analysis, model: Model | None, span_s: float | None = None
+    path: Path, settings: Analysis, model: Hearing | None, span_s: float | None = None
 ) -> Iterator[Timed | tuple[float, Closed]]:
     """One file's items, `Closed` last; it carries the error if there is one.
 
@@ -84,7 +84,9 @@ def _name(path: Path) -> str:
     return "stdin" if path == STANDARD_INPUT else name_of(path)
 
 
-def _recording(path: Path, settings: Analysis, model: Model | None, span_s: float | None) -> Iterator[Timed]:
+def _recording(
+    path: Path, settings: Analysis, model: Hearing | None, span_s: float | None
+) -> Iterator[Timed]:
     with Recording(path) as recording:
         source = recording.source
         rate_hz = Listening.to(source, settings, model).rate_hz
@@ -95,7 +97,7 @@ def _recording(path: Path, settings: Analysis, model: Model | None, span_s: floa
 
 
 def _recorded_trains(
-    path: Path, settings: Analysis, model: Model | None, span_s: float | None
+    path: Path, settings: Analysis, model: Hearing | None, span_s: float | None
 ) -> Iterator[Timed]:
     trains = read_trains(path)
     if settings.range or (model and isinstance(model.front_end, Chirp)):
@@ -114,7 +116,7 @@ def _recorded_trains(
         yield float(dues_s[echoes.until - 1]), echoes
 
 
-def _table(path: Path, model: Model | None, span_s: float | None) -> Iterator[Timed]:
+def _table(path: Path, model: Hearing | None, span_s: float | None) -> Iterator[Timed]:
     if not model or isinstance(model.front_end, Cochlea):
         raise InputError(
             f"{_name(path)}: is read as an envelope table, which needs a model for envelopes, such as "

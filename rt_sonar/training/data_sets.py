@@ -1,0 +1,240 @@
+"""Labelled data of every kind, as one set of trains. `train` and `evaluate` both read it here."""
+
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from msgspec import structs
+from tqdm import tqdm
+
+from rt_sonar.dsp.chirp import Chirp
+from rt_sonar.dsp.cochlea import Cochlea
+from rt_sonar.errors import InputError
+from rt_sonar.flow import WINDOW, Source
+from rt_sonar.io.audio import AUDIO_SUFFIXES
+from rt_sonar.io.inputs import STANDARD_INPUT, find_inputs
+from rt_sonar.io.opening import name_of, reading
+from rt_sonar.io.recorded_trains import read_trains
+from rt_sonar.io.tables import read_table
+from rt_sonar.messages import UNKNOWN
+from rt_sonar.model import FrontEnd, Hearing, Model
+from rt_sonar.settings import Analysis
+from rt_sonar.stages.capture import train_starts
+from rt_sonar.stages.listening import Listening
+from rt_sonar.stages.segmenter import BATCH
+from rt_sonar.store.corrections import reviewed_trains
+from rt_sonar.training.labelled_recordings import Heard, label_recordings
+
+log = logging.getLogger(__name__)
+
+MAX_TABLE_ROWS = 2_000_000
+ENOUGH_FILES = 5  # of every label, for whole files to be held out rather than trains
+# How the 1988 returns are labelled where they are published.
+PUBLISHED = {"m": "cylinder", "mine": "cylinder", "r": "rock"}
+SQLITE = b"SQLite format 3\0"
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """`rows` holds the echoes, train after train: windows at `rate_hz` or, without a rate, envelopes.
+
+    Every other array has one value a train. `sources` and `numbers` name it as `classify` would. Trains
+    that share one of the `groups` must not be split between fitting and validation.
+    """
+
+    rows: np.ndarray
+    rate_hz: int | None
+    lengths: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    sources: np.ndarray
+    numbers: np.ndarray
+
+    @classmethod
+    def of(cls, trains: Sequence[Heard]) -> Self:
+        groups: dict[object, int] = {}
+        return cls(
+            np.concatenate([train.rows for train in trains], dtype=np.float32),
+            trains[0].rate_hz,
+            np.array([len(train.rows) for train in trains]),
+            np.array([train.label for train in trains], object),
+            np.array([groups.setdefault(train.group, len(groups)) for train in trains]),
+            np.array([train.source for train in trains], object),
+            np.array([train.number for train in trains]),
+        )
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each train's first row."""
+        starts: np.ndarray = np.cumsum(self.lengths) - self.lengths
+        return starts
+
+    def only(self, wanted: np.ndarray) -> "DataSet":
+        """The trains that a mask marks."""
+        columns = (self.lengths, self.labels, self.groups, self.sources, self.numbers)
+        rows = self.rows[np.repeat(wanted, self.lengths)]
+        return DataSet(rows, self.rate_hz, *(column[wanted] for column in columns))
+
+    def responses(self, front_end: FrontEnd | None) -> np.ndarray:
+        """What the gateway gets of each echo."""
+        if not (self.rate_hz and front_end):
+            return self.rows
+        starts = range(0, len(self.rows), BATCH)
+        return np.concatenate([front_end.respond(self.rows[start : start + BATCH]) for start in starts])
+
+
+class LabelledFiles:
+    """What the names on a command line hold, sorted by kind but not yet heard. `paths` lists every file."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        folder_labels: dict[Path, str] = {}
+        others: list[Path] = []
+        seen: set[Path] = set()
+        for name in names:
+            for path in find_inputs([name]):
+                if (real := path.resolve()) in seen:  # a copy in every fold would flatter the model
+                    continue
+                seen.add(real)
+                if path.suffix.lower() in AUDIO_SUFFIXES:
+                    folder_labels[path] = _folder_label(Path(name), path)
+                else:
+                    others.append(path)
+        self._cut = [path for path in others if path.suffix.lower() == ".npz" or _is_log(path)]
+        texts = [path for path in others if path not in self._cut]
+        self._tables = [] if folder_labels else texts
+        self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
+        self.paths = [*folder_labels, *others, *label_files]
+
+    def load(self, settings: Analysis, hearing: Hearing | None = None) -> DataSet:
+        """The trains as `hearing` would get them, at its rate and in its spelling of the labels.
+
+        Without one, recordings are segmented as under `--model none`, and cut echoes stay as they are.
+        """
+        trains = [train for path in self._tables for train in _table(path, hearing)]
+        for path in self._cut:
+            trains += (_recorded if path.suffix.lower() == ".npz" else _reviewed)(path, settings, hearing)
+        for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
+            trains += recording.trains(settings, hearing)
+        if not trains:
+            raise InputError(
+                f"{name_of(self.paths[0])}: no labelled echo was found in the data: "
+                "check the labels, and for recordings --band and --threshold"
+            )
+        for other in trains:
+            if other.rate_hz != trains[0].rate_hz:
+                raise InputError(
+                    f"{other.source}: holds {_kind(other)}, but {trains[0].source} holds {_kind(trains[0])}: "
+                    "a model takes one kind, so convert one or leave it out"
+                )
+        data = DataSet.of(_grouped(trains))
+        own = hearing.labels if isinstance(hearing, Model) else ()
+        return replace(data, labels=_spelled_alike(data.labels, own))
+
+
+def load_data(names: Iterable[str], settings: Analysis, model: Hearing | None = None) -> DataSet:
+    return LabelledFiles(names).load(settings, model)
+
+
+def _folder_label(named: Path, recording: Path) -> str:
+    """The folder just inside the one that was named, or else the one that the recording lies in."""
+    inside = recording.relative_to(named).parts[:-1]
+    folder = inside[0] if inside else Path(os.path.normpath(recording.absolute())).parent.name
+    return name_of(Path(folder)).strip()
+
+
+def _is_log(path: Path) -> bool:
+    if path == STANDARD_INPUT:
+        return False
+    with reading(path) as file:
+        return file.read(len(SQLITE)) == SQLITE
+
+
+def _kind(train: Heard) -> str:
+    return f"sound at {train.rate_hz} Hz" if train.rate_hz else "envelopes"
+
+
+def _table(path: Path, hearing: Hearing | None) -> Iterator[Heard]:
+    name = name_of(path)
+    table = read_table(path, MAX_TABLE_ROWS)
+    if hearing and isinstance(hearing.front_end, Cochlea):
+        raise InputError(f"{name}: is an envelope table, but the model {hearing.name} takes sound")
+    if table.labels is None:
+        raise InputError(f"{name}: has no label column: add one, before or after the 60 values")
+    for row, label in enumerate(table.labels.tolist()):
+        yield Heard(label, table.values[row : row + 1], None, name, row, (name, row))
+
+
+def _recorded(path: Path, settings: Analysis, hearing: Hearing | None) -> Iterator[Heard]:
+    name, stored = name_of(path), read_trains(path)
+    if stored.label is None:
+        raise InputError(f"{name}: has no 'label': add one for each window")
+    channel = np.ones_like(stored.train) if stored.channel is None else stored.channel
+    order = np.lexsort((channel, stored.train))
+    if settings.channel:
+        order = order[np.isin(channel[order], settings.channel)]
+    source = Source(name, stored.rate_hz, int(channel.max(initial=1)))
+    windows, rate_hz = _as_heard(stored.windows, source, settings, hearing)
+    for rows in np.split(order, np.flatnonzero(train_starts(channel[order], stored.train[order])))[1:]:
+        number = int(stored.train[rows[0]])
+        group = (name, number) if stored.group is None else int(stored.group[rows[0]])
+        yield Heard(str(stored.label[rows[0]]), windows[rows], rate_hz, name, number, group)
+
+
+def _reviewed(path: Path, settings: Analysis, hearing: Hearing | None) -> list[Heard]:
+    name, trains = name_of(path), []
+    for number, train in enumerate(reviewed_trains(path)):
+        source = Source(name, train.rate_hz, max(settings.channel, default=1))
+        rows, rate_hz = _as_heard(train.windows, source, settings, hearing)
+        trains.append(Heard(train.label, rows, rate_hz, name, number, (name, number)))
+    if not trains:
+        raise InputError(
+            f"{name}: holds no reviewed train: confirm or correct decisions in the monitor first"
+        )
+    return trains
+
+
+def _as_heard(
+    windows: np.ndarray, source: Source, settings: Analysis, hearing: Hearing | None
+) -> tuple[np.ndarray, int | None]:
+    """Windows that were cut earlier, as the rows of a data set, and their rate."""
+    chirp = hearing.front_end if hearing and isinstance(hearing.front_end, Chirp) else None
+    if chirp and (windows.shape[1], source.rate_hz) == (chirp.window, chirp.rate_hz):
+        return chirp.respond(windows), None
+    if chirp or windows.shape[1] != WINDOW:
+        raise InputError(
+            f"{source.name}: its echoes were cut for another front end: "
+            "use the chirp that they were heard with, or none for clicks"
+        )
+    if not (hearing and len(windows)):
+        return windows, source.rate_hz
+    windowing = Listening.to(source, structs.replace(settings, click_channel=None), hearing).windowing
+    starts = range(0, len(windows), BATCH)
+    heard = np.concatenate([windowing.from_recorded(windows[start : start + BATCH]) for start in starts])
+    return heard, windowing.rate_hz
+
+
+def _grouped(trains: list[Heard]) -> list[Heard]:
+    """A recording's trains stay together, unless a label has too few recordings to hold some out."""
+    groups = defaultdict(set)
+    for train in trains:
+        groups[train.label.casefold()].add(train.group)
+    if all(len(own) >= ENOUGH_FILES for label, own in groups.items() if label != UNKNOWN):
+        return trains
+    return [replace(t, group=(t.group, t.number)) if isinstance(t.group, Path) else t for t in trains]
+
+
+def _spelled_alike(labels: np.ndarray, preferred: Sequence[str]) -> np.ndarray:
+    """Labels that differ only in letter case are one: spelled as in `preferred`, or as most often."""
+    spellings = {short: label for short, label in PUBLISHED.items() if {*PUBLISHED.values()} <= {*preferred}}
+    spellings |= {label.casefold(): label for label in (*preferred, UNKNOWN)}
+    for label, _ in Counter(labels.tolist()).most_common():
+        spelling = spellings.setdefault(label.casefold(), label)
+        if spelling != label and spelling.casefold() == label.casefold():
+            log.warning("the label %r is taken to be %r", label, spelling)
+    return np.array([spellings[label.casefold()] for label in labels], object)

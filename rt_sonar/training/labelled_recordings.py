@@ -1,0 +1,172 @@
+"""Which label each recording, or each stretch of one, bears; and the labelled trains that are heard in it."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from rt_sonar.dsp.chirp import Chirp
+from rt_sonar.errors import InputError
+from rt_sonar.flow import Closed, Echoes
+from rt_sonar.io.labels import Selection, label_files, read_selections
+from rt_sonar.io.opening import name_of
+from rt_sonar.messages import Gap
+from rt_sonar.model import Hearing
+from rt_sonar.pipeline import read_items
+from rt_sonar.settings import Analysis
+from rt_sonar.stages.segmenter import Segmenter
+
+log = logging.getLogger(__name__)
+
+POINT_REACH_S = 0.01  # a point label takes the nearest echo, if it is this near
+ROUNDING_S = 0.01  # a selection may overrun its recording by this much
+
+
+@dataclass(frozen=True)
+class Heard:
+    """One labelled train. `rows` are windows at `rate_hz` or, without a rate, envelopes.
+
+    Trains that share a `group` are kept together in cross-validation.
+    """
+
+    label: str
+    rows: np.ndarray
+    rate_hz: int | None
+    source: str
+    number: int
+    group: object
+
+
+@dataclass(frozen=True)
+class LabelledRecording:
+    """Its selections say what it holds. Without any, all of it is `label`."""
+
+    path: Path
+    label: str
+    selections: Sequence[Selection]
+
+    def trains(self, settings: Analysis, hearing: Hearing | None) -> Iterator[Heard]:
+        name = name_of(self.path)
+        batches, duration_s = _segment(self.path, settings, hearing)
+        for selection in self.selections:
+            if selection.begin_s > duration_s or selection.end_s > duration_s + ROUNDING_S:
+                raise InputError(
+                    f"{selection.where}: the selection ends at {selection.end_s:g} s, but {name} lasts only "
+                    f"{duration_s:g} s: correct it, or check that the labels are this recording's"
+                )
+        if not batches:
+            log.warning("%s: no echo was found in it, so it is left out: check --band and --threshold", name)
+            return
+        times_s, channels, numbers, rows = (
+            np.concatenate(column) for column in zip(*(columns for _, columns in batches), strict=True)
+        )
+        labels = [selection.label for selection in self.selections] or [self.label]
+        owners = self._owners(times_s, channels) if self.selections else np.zeros(len(rows), int)
+        members = defaultdict(list)
+        for row in np.flatnonzero(owners >= 0).tolist():
+            members[int(numbers[row]), labels[owners[row]]].append(row)
+        for (number, label), own in members.items():
+            yield Heard(label, rows[own], batches[0][0], name, number, self.path)
+
+    def _owners(self, times_s: np.ndarray, channels: np.ndarray) -> np.ndarray:
+        """The selection that each echo lies in, or −1."""
+        owners, empty = np.full(len(times_s), -1), []
+        for index, selection in enumerate(self.selections):
+            reach_s = POINT_REACH_S if selection.begin_s == selection.end_s else 0
+            start = np.searchsorted(times_s, selection.begin_s - reach_s)
+            inside = np.arange(start, np.searchsorted(times_s, selection.end_s + reach_s, "right"))
+            if selection.channel:
+                inside = inside[channels[inside] == selection.channel]
+            if not len(inside):
+                empty.append(selection.where)
+            elif reach_s:
+                inside = inside[[abs(times_s[inside] - selection.begin_s).argmin()]]
+            for other in (self.selections[owner] for owner in set(owners[inside].tolist()) - {-1}):
+                if other.label.casefold() != selection.label.casefold():
+                    raise InputError(
+                        f"{selection.where}: {selection.label!r} shares echoes with {other.label!r} "
+                        f"({other.where}): an echo can have one label, so shorten one of them"
+                    )
+            owners[inside] = index
+        if empty:
+            log.warning("%s: no echo was found in it; leaving out such selections (%d)", empty[0], len(empty))
+        return owners
+
+
+def _segment(
+    path: Path, settings: Analysis, hearing: Hearing | None
+) -> tuple[list[tuple[int | None, tuple[np.ndarray, ...]]], float]:
+    """Each batch's rate with its times, channels, trains and rows; and the recording's length in seconds."""
+    segmenter, front_end = Segmenter(settings, hearing), hearing and hearing.front_end
+    batches: list[tuple[int | None, tuple[np.ndarray, ...]]] = []
+    duration_s = 0.0
+    for item in chain.from_iterable(map(segmenter.push, read_items(path, settings, hearing))):
+        match item:
+            case Closed(error=str(error)):
+                raise InputError(error)
+            case Closed():
+                duration_s = item.duration_s or 0.0
+            case Gap():
+                log.warning("%s: leaving out %s from sample %s", item.source, item.reason, item.sample)
+            case Echoes(windows=np.ndarray() as rows, window_rate_hz=rate_hz):
+                if isinstance(front_end, Chirp):  # its windows are too long to keep
+                    rows, rate_hz = front_end.respond(rows), None
+                batches.append((rate_hz, (item.time_s, item.channel, item.train, rows)))
+    return batches, duration_s
+
+
+def label_recordings(
+    folder_labels: dict[Path, str], tables: Sequence[Path]
+) -> tuple[list[LabelledRecording], list[Path]]:
+    """Pairs recordings with `tables` and with the label files beside them, which are all returned too."""
+    beside = {table.resolve(): (table, path) for path in folder_labels for table in label_files(path)}
+    named = {table.resolve(): (table, _namesake(table, list(folder_labels))) for table in tables}
+    by_name = defaultdict(list)
+    for path in folder_labels:
+        by_name[path.name.casefold()].append(path)
+
+    selections: dict[Path, list[Selection]] = {}
+    for table, owner in (named | beside).values():
+        found = read_selections(table)
+        if owner:
+            selections.setdefault(owner, [])
+        names = {selection.recording for selection in found}
+        paths = {name: _meant(name, table, by_name) if name else owner for name in names}
+        for selection in found:
+            # A table that names just one recording may have been renamed along with it.
+            if not (path := paths[selection.recording] or (owner if len(paths) == 1 else None)):
+                raise InputError(
+                    f"{selection.where}: its recording {selection.recording or 'is not stated, and'} is not "
+                    "clear from the files given: name it too, or put the table beside it under the same name"
+                )
+            selections.setdefault(path, []).append(selection)
+
+    annotated = {path.parent for path in selections}
+    recordings = []
+    for path, label in folder_labels.items():
+        if selections.get(path) or path.parent not in annotated:
+            recordings.append(LabelledRecording(path, label, selections.get(path, ())))
+        else:
+            log.warning("%s: has no labels, unlike others in its folder, so it is left out", name_of(path))
+    return recordings, [table for table, _ in (named | beside).values()]
+
+
+def _namesake(table: Path, recordings: list[Path]) -> Path | None:
+    """The only recording, or else the only one whose name the table's starts with."""
+    if len(recordings) > 1:
+        name = table.name.casefold()
+        recordings = [path for path in recordings if name.startswith(f"{path.stem.casefold()}.")]
+    return recordings[0] if len(recordings) == 1 else None
+
+
+def _meant(stated: str, table: Path, by_name: dict[str, list[Path]]) -> Path | None:
+    """The recording that a table names, by a path that may be another computer's."""
+    path = PurePosixPath(stated)
+    namesakes = by_name.get(path.name.casefold(), [])
+    same_folder_name = [other for other in namesakes if other.parent.name == path.parent.name]
+    beside = [other for other in namesakes if other.parent == table.parent]
+    return next((found[0] for found in (namesakes, same_folder_name, beside) if len(found) == 1), None)
