@@ -1,1 +1,29 @@
-"""Listens to a hydrophone and says, echo by echo, what the sonar is pointed at."""
+"""Listens to a hydrophone and says, echo by echo, what the sonar is pointed at.
+
+import rt_sonar
+
+for message in rt_sonar.classify("scene.wav"):
+    if isinstance(message, rt_sonar.Decision):
+        print(message.time_s, message.outcome, message.label)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rt_sonar.errors import SonarError
+
+if TYPE_CHECKING:
+    from rt_sonar.api import classify, subscribe
+    from rt_sonar.messages import Confidence, Decision, Echo, End, Gap, Message, Status, Train
+
+__all__ = [
+    "Confidence", "Decision", "Echo", "End", "Gap", "Message", "SonarError", "Status", "Train",
+    "classify", "subscribe",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, so that the command line starts without numpy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'rt_sonar' has no attribute {name!r}")
+    return getattr(import_module("rt_sonar.messages" if name.istitle() else "rt_sonar.api"), name)

@@ -20,6 +20,13 @@ class InputError(SonarError):
     """One input cannot be read. The message starts with its name; other inputs may go on."""
 
 
+def describe(error: SonarError | OSError) -> str:
+    """The line that users see."""
+    return (
+        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    )
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wraps the imports that only work once an optional extra is installed."""

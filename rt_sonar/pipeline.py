@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from rt_sonar.flow import Closed, Item, Result
 from rt_sonar.io.inputs import read_input
+from rt_sonar.io.model_file import load_model
+from rt_sonar.io.start_times import parse_time, zone
 from rt_sonar.messages import Decision, Echo, End, Gap, Train
 from rt_sonar.model import Hearing, Model
 from rt_sonar.settings import Analysis
@@ -17,6 +19,14 @@ from rt_sonar.stages.segmenter import Segmenter
 
 class Stage(Protocol):
     def push(self, item: Item) -> list[Any]: ...
+
+
+def prepare(settings: Analysis) -> Model | None:
+    """The model, once the settings that would otherwise fail on every file are known to be good."""
+    zone(settings.timezone)
+    if settings.start:
+        parse_time(settings.start, settings.timezone)
+    return None if settings.model.lower() == "none" else load_model(settings.model)
 
 
 def stages(

@@ -103,6 +103,11 @@ class Settings(Analysis, frozen=True, kw_only=True):
     def live(self) -> bool:
         return self.stdin or self.device is not None
 
+    @property
+    def needs_windows(self) -> bool:
+        """Whether any output takes an echo's window and response."""
+        return bool(self.publish or self.db or self.windows)
+
 
 def setting_name(written: str) -> str:
     """A setting's own name, from `train-gap`, `train_gap` or `Train_Gap`."""

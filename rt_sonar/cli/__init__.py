@@ -9,7 +9,7 @@ from importlib import import_module
 
 import click
 
-from rt_sonar.errors import SonarError
+from rt_sonar.errors import SonarError, describe
 
 COMMANDS = {
     "demo": "demo",
@@ -63,13 +63,10 @@ def run() -> None:
         status = error.exit_code
     except click.Abort:
         status = INTERRUPTED
-    except SonarError as error:
-        logging.error("%s", error)
-        status = error.status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails again
         status = 1
-    except OSError as error:
-        logging.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
-        status = 1
+    except (SonarError, OSError) as error:
+        logging.error("%s", describe(error))
+        status = getattr(error, "status", 1)
     sys.exit(status)

@@ -1,0 +1,69 @@
+"""`live`, `node` and `keys`: listening to a hydrophone, from one command or as separate services."""
+
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rt_sonar.cli.options import given, monitor_option, run_options, setting
+
+
+@click.command()
+@setting("--device", "NAME", "The sound device, as `rt-sonar devices` names it.")
+@click.option("--stdin", is_flag=True, help="Take raw interleaved samples from standard input.")
+@setting("--rate", "HZ", "Of the input. [500000]")
+@setting("--channels", "N", "Of the input. [1]")
+@setting("--encoding", "s16le|s24le|s32le|f32le", "Of the input. [s16le]")
+@setting("--backend", "portaudio|alsa", "How to reach the device. [whichever can give the rate]")
+@setting("--duration", "S", "Stop after this long. [at Ctrl-C]")
+@setting("--record", "FOLDER", "Save the sound around each train.")
+@setting("--record-budget", "MB", "Past this size the oldest recordings are removed. [10000]")
+@run_options
+@monitor_option
+def live(monitor: bool, **options: Any) -> int:
+    """Listen to a hydrophone. --model has no default here."""
+    from rt_sonar.cli.running import for_live, launch
+
+    return launch(*for_live(given(options)), options["config"], monitor)
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["capture", "segmenter", "cochlea", "decision"]))
+@setting("--config", "FILE", "The station's settings, the same for all four nodes.", required=True)
+def node(name: str, config: str) -> int:
+    """Run one of a station's four nodes, for systemd or on another host."""
+    from rt_sonar.cli.running import for_files, for_live
+    from rt_sonar.pipeline import prepare
+    from rt_sonar.reports.outputs import open_outputs
+    from rt_sonar.service.job import Job, station_folder
+    from rt_sonar.service.node import run_node
+    from rt_sonar.service.vitals import Vitals
+    from rt_sonar.settings import settings_from
+
+    values = given({"config": config})
+    settings = settings_from(values)
+    if settings.live or not settings.inputs:
+        settings, model = for_live(values)
+    else:  # only capture need have the files
+        settings, model = for_files(values) if name == "capture" else (settings, prepare(settings))
+    job, vitals = Job(settings, model, station_folder(settings)), Vitals((signal.SIGINT, signal.SIGTERM))
+    if name != "decision":
+        run_node(name, job, vitals)
+        return 0
+    # A restart must not wipe what the node has written so far.
+    with open_outputs(settings, [Path(config), *map(Path, settings.inputs)], append=settings.live) as outputs:
+        run_node(name, job, vitals, outputs.write)
+    return int(outputs.failed)
+
+
+@click.command()
+@click.argument("name", type=click.Path(dir_okay=False, path_type=Path))
+def keys(name: Path) -> None:
+    """Make a key pair for endpoints beyond loopback: NAME.key and NAME.key_secret."""
+    from rt_sonar.service.curve import make_keys
+
+    public, secret = make_keys(name)
+    click.echo(
+        f"{public}  is public: give it to the other side\n{secret}  is secret: keep it here, for --key"
+    )

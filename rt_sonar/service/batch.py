@@ -1,0 +1,74 @@
+"""Classifying many files: here, on all cores or on a cluster, with the results in file order."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import msgspec
+
+from rt_sonar.flow import Result
+from rt_sonar.io.inputs import STANDARD_INPUT
+from rt_sonar.messages import End
+from rt_sonar.model import Model
+from rt_sonar.service.file_job import FileJob
+from rt_sonar.service.outlet import Outlet
+from rt_sonar.settings import Analysis, Settings
+
+# Below both of these, starting workers takes longer than they save.
+WORTH_WORKERS_BYTES = 200e6
+WORTH_WORKERS_FILES = 200
+
+
+def classify_files(settings: Settings, model: Model | None) -> Iterator[list[Result]]:
+    """With a log, files that an earlier run finished alike are read from it instead of being redone."""
+    paths = list(map(Path, settings.inputs))
+    with ExitStack() as stack:
+        fingerprint = _fingerprint(settings, model) if settings.db else ""
+        outlet = Outlet(stack, settings, model, fingerprint or None)
+        finished = set()
+        if settings.db and Path(settings.db).exists():
+            from rt_sonar.store.reader import Reader
+
+            log = stack.enter_context(Reader(Path(settings.db)))
+            finished = {path for path in paths if log.finished(path, fingerprint)}
+        fresh = _analysed([path for path in paths if path not in finished], settings, model)
+        stack.enter_context(closing(fresh))
+        outlet.wait_for(settings.wait_for)
+        for path in paths:
+            for results in log.results_of(path, fingerprint) if path in finished else next(fresh):
+                yield outlet.deliver(results, stored_already=path in finished)
+        yield outlet.deliver([End()])
+
+
+def _analysed(paths: list[Path], settings: Settings, model: Model | None) -> Iterator[Iterator[list[Result]]]:
+    """For each file, its results."""
+    job = FileJob(settings, model)
+    if settings.cluster:
+        from rt_sonar.service.cluster import on_cluster
+
+        yield from on_cluster(job, paths, settings.cluster)
+    elif (workers := _workers(paths, settings.jobs)) > 1:
+        from rt_sonar.service.workers import on_workers
+
+        yield from on_workers(job, paths, workers)
+    else:
+        yield from map(job.results, paths)
+
+
+def _workers(paths: list[Path], jobs: int | None) -> int:
+    if STANDARD_INPUT in paths:
+        return 1
+    if not jobs and len(paths) < WORTH_WORKERS_FILES:
+        if sum(path.stat().st_size for path in paths if path.exists()) < WORTH_WORKERS_BYTES:
+            return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(jobs or cores or 1, len(paths))
+
+
+def _fingerprint(settings: Settings, model: Model | None) -> str:
+    """Equal for two runs only if they give the same results for a file."""
+    values = {name: getattr(settings, name) for name in Analysis.__struct_fields__ if name != "model"}
+    described = msgspec.json.encode([values, model], enc_hook=lambda array: array.tolist())
+    return hashlib.sha256(described).hexdigest()

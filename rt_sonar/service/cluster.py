@@ -1,0 +1,58 @@
+"""Files on a Dask cluster, whose workers see the same file system and have rt-sonar installed."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from rt_sonar.errors import SonarError, needs_extra
+from rt_sonar.flow import Closed, Progress, Result
+from rt_sonar.io.opening import name_of
+from rt_sonar.messages import End
+from rt_sonar.service.file_job import FileJob, unspool
+from rt_sonar.service.workers import ahead
+
+with needs_extra("cluster"):
+    import distributed
+
+CONNECT_S = 10
+AHEAD = 1000  # files: enough for a large cluster, while the results that wait stay bounded
+
+
+def on_cluster(job: FileJob, paths: list[Path], address: str) -> Iterator[Iterator[list[Result]]]:
+    """If a worker dies, Dask gives its files to another."""
+    dask: Any = distributed
+    try:
+        client = dask.Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SonarError(f"no Dask scheduler answers at {address}: check the address ({error})") from None
+    with client:
+        shared = client.submit(FileJob, job.settings, job.model)  # a task, so that Dask can make it again
+        futures = (client.submit(_spool, shared, path.absolute(), pure=False) for path in paths)
+        for path, future in zip(paths, ahead(futures, AHEAD), strict=True):
+            try:
+                content, warnings = future.result()
+            except dask.KilledWorker:
+                yield iter([[Closed(name_of(path), error=f"{name_of(path)}: several workers died on it")]])
+            except Exception as error:  # whatever a worker or a lost scheduler raised
+                cause = f"{type(error).__name__}: {error}".splitlines()[0]
+                raise SonarError(
+                    f"the cluster failed ({cause}): is this rt-sonar on every worker?"
+                ) from error
+            else:
+                yield (_renamed(results, name_of(path)) for results in unspool(io.BytesIO(content), warnings))
+
+
+def _spool(job: FileJob, path: Path) -> tuple[bytes, list[str]]:
+    file = io.BytesIO()
+    warnings = job.spool(path, file)
+    return file.getvalue(), warnings
+
+
+def _renamed(results: list[Result], source: str) -> list[Result]:
+    """Workers need the absolute path; results carry the name as it was given."""
+    return [
+        result if isinstance(result, Progress | End) else replace(result, source=source) for result in results
+    ]

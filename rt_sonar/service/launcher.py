@@ -1,0 +1,121 @@
+"""Starts the four nodes as processes, watches over them, and hands on what the last one reports."""
+
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import zmq
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from rt_sonar.errors import SonarError
+from rt_sonar.flow import Result
+from rt_sonar.model import Model
+from rt_sonar.service.endpoints import new_socket, private_endpoints
+from rt_sonar.service.job import NODES, Finished, Job, Ready, Report
+from rt_sonar.service.vitals import handling
+from rt_sonar.settings import Settings
+
+TICK_MS = 50
+MOST_STARTS = 10  # of one node within a minute
+ENDING_S = 15.0
+
+
+class Launcher:
+    """Capture starts once the other nodes are ready. A dead node fails a replay; a live run restarts it.
+
+    The first Ctrl-C or SIGTERM ends the run in order and sets `interrupted`; a second ends it at once.
+    """
+
+    def __init__(self, settings: Settings, model: Model | None) -> None:
+        self._settings, self._model = settings, model
+        self._nodes: dict[str, subprocess.Popen[bytes]] = {}
+        self._starts: dict[str, list[float]] = {name: [] for name in NODES}
+        self._ready: set[str] = set()
+        self._deadline = float("inf")
+        self._job_file = Path()
+        self.interrupted = False
+
+    def results(self) -> Iterator[list[Result]]:
+        """Close the iterator to leave early: no process or socket file outlives it."""
+        decode = msgpack.Decoder(Report).decode
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rt-sonar-")))
+            job = self._job(folder)
+            self._job_file = folder / "job"
+            self._job_file.write_bytes(pickle.dumps(job))
+            reports = stack.enter_context(new_socket(zmq.PULL, backlog=4, max_bytes=-1))
+            reports.rcvtimeo = TICK_MS
+            reports.bind(str(job.launcher))
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.enter_context(handling(number, self._on_signal))
+            stack.callback(self._kill_all)
+            for name in NODES[1:]:
+                self._start(name)
+            while True:
+                report = None
+                with suppress(zmq.Again):
+                    report = decode(reports.recv())
+                match report:
+                    case Ready(name):
+                        self._ready.add(name)
+                    case Finished(None):
+                        return
+                    case Finished(str(reason), status):
+                        error = SonarError(reason)
+                        error.status = status
+                        raise error
+                    case list():
+                        yield report
+                self._watch()
+
+    def _job(self, folder: Path) -> Job:
+        own, *links = private_endpoints(folder, ["launcher", *NODES[1:]])
+        endpoints = {f"{name}_endpoint": link for name, link in zip(NODES[1:], links, strict=True)}
+        return Job(replace(self._settings, **endpoints), self._model, folder, own)
+
+    def _start(self, name: str) -> None:
+        arguments = (name, self._job_file, os.getpid(), len(self._starts[name]))
+        command = [sys.executable, "-P", "-m", "rt_sonar.service.node", *map(str, arguments)]
+        stdin = None if name == "capture" else subprocess.DEVNULL
+        with handling(signal.SIGINT, signal.SIG_IGN):  # inherited: Ctrl-C is for the launcher alone
+            self._nodes[name] = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL)
+        self._starts[name] = [*self._starts[name][1 - MOST_STARTS :], time.monotonic()]
+
+    def _watch(self) -> None:
+        if "capture" not in self._nodes and self._ready.issuperset(NODES[1:]):
+            self._start("capture")
+        if time.monotonic() > self._deadline:
+            raise SonarError("the nodes did not stop in time, and were killed")
+        for name, node in self._nodes.items():
+            if not (status := node.poll()):
+                continue
+            death = f"the {name} node died ({f'signal {-status}' if status < 0 else f'status {status}'})"
+            starts = self._starts[name]
+            if self.interrupted or not self._settings.live:
+                raise SonarError(f"{death}, so the results are incomplete: run it again")
+            if len(starts) == MOST_STARTS and time.monotonic() < starts[0] + 60:
+                raise SonarError(f"{death} {MOST_STARTS} times within a minute: giving up")
+            logging.getLogger(__name__).warning("%s: restarting it", death)
+            self._ready.discard(name)
+            self._start(name)
+
+    def _on_signal(self, *_: object) -> None:
+        if self.interrupted or "capture" not in self._ready:
+            raise KeyboardInterrupt
+        self.interrupted, self._deadline = True, time.monotonic() + ENDING_S
+        self._nodes["capture"].terminate()
+
+    def _kill_all(self) -> None:
+        for node in self._nodes.values():
+            node.kill()
+        for node in self._nodes.values():
+            node.wait()
