@@ -1,9 +1,12 @@
 """Made-up streams of results, for testing what stores and exports them."""
 
 import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from rt_sonar.flow import Closed
 from rt_sonar.messages import Confidence, Decision, Echo, Train, iso_utc
+from rt_sonar.store.reader import Reader
 
 RATE_HZ = 500_000
 NOON = 1_717_243_200.0  # 2024-06-01T12:00:00Z
@@ -58,3 +61,20 @@ def interleaved(*trains):
 
 def of_kind(kind, results):
     return [result for result in results if isinstance(result, kind)]
+
+
+def read_log(db, **filters):
+    with Reader(db) as log:
+        return [result for batch in log.results(**filters) for result in batch]
+
+
+def as_kept(results):
+    """What a log gives back: decisions are stored, and only the echoes that they used have windows."""
+    used = {(r.source, r.channel, r.sample) for r in of_kind(Confidence, results)}
+
+    def kept(result):
+        if isinstance(result, Echo) and (result.source, result.channel, result.sample) not in used:
+            return replace(result, window=UNSET, response=UNSET, window_rate_hz=UNSET)
+        return replace(result, stored=True) if isinstance(result, Decision) else result
+
+    return [kept(result) for result in results]

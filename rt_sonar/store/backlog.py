@@ -1,5 +1,7 @@
 """Results as rows that wait for a commit, and the statements that store them."""
 
+import os
+import re
 import sqlite3
 import time
 from collections import Counter, deque
@@ -12,7 +14,7 @@ from pathlib import Path
 from rt_sonar.errors import SonarError
 from rt_sonar.flow import Closed, Result
 from rt_sonar.messages import Confidence, Decision, Echo, Gap, Status, Train, iso_utc
-from rt_sonar.store.tables import COLUMNS, SAME_FILE, VALUES, Row, as_json, identity, storable
+from rt_sonar.store.tables import COLUMNS, SAME_FILE, VALUES, Row, as_json, identity
 
 # The rows of each table that may wait while storing fails: the bulky ones go first. About 130 MB in all.
 LIMITS = {
@@ -29,7 +31,6 @@ STATUS_EVERY_S = 60.0
 
 @dataclass(slots=True)
 class _OpenTrain:
-    number: int
     first_position: int
     filed_utc: str | None = None
     echo: tuple[int, Echo] | None = None  # the latest, with its position
@@ -43,9 +44,15 @@ class _Source:
     resumable: bool
     id: int | None = None
     messages: int = 0
-    trains: dict[int | None, _OpenTrain] = field(default_factory=dict)  # by channel
+    trains: dict[tuple[int | None, int], _OpenTrain] = field(default_factory=dict)  # by channel and number
     status_due_s: float = 0.0
     closed: Closed | None = None
+
+
+def _path_of(name: str) -> Path:
+    """Undoes `name_of`, for a file whose name is not UTF-8."""
+    spelled = re.sub(rb"\\x([89a-f][0-9a-f])", lambda found: bytes([int(found[1], 16)]), os.fsencode(name))
+    return Path(name if os.path.lexists(name) or os.name == "nt" else os.fsdecode(spelled))
 
 
 class Backlog:
@@ -86,10 +93,10 @@ class Backlog:
 
     def _source(self, name: str) -> _Source:
         if name not in self._open:
-            file = identity(Path(name), self._fingerprint) if self._fingerprint else None
+            file = identity(_path_of(name), self._fingerprint) if self._fingerprint else None
             # A file that changed during the run may have been read before it did.
             resumable = file is not None and not self._started_ns < file[2] <= time.time_ns()
-            self._open[name] = _Source(storable(name), self._sources_seen, file, resumable)
+            self._open[name] = _Source(name, self._sources_seen, file, resumable)
             self._sources.append(self._open[name])
             self._sources_seen += 1
         return self._open[name]
@@ -99,9 +106,8 @@ class Backlog:
         source.messages += 1
 
     def _add_to_train(self, source: _Source, message: Echo | Confidence | Decision | Train) -> None:
-        train = source.trains.get(message.channel)
-        if train is None or train.number != message.train:
-            train = source.trains[message.channel] = _OpenTrain(message.train, source.messages)
+        key = message.channel, message.train
+        train = source.trains.get(key) or source.trains.setdefault(key, _OpenTrain(source.messages))
         if isinstance(message, Echo):
             train.echo = source.messages, message
             self._add(source, "echoes", VALUES["echoes"](message))
@@ -116,6 +122,8 @@ class Backlog:
             table = "decisions" if isinstance(message, Decision) else "trains"
             train.filed_utc = train.filed_utc or message.utc or iso_utc(time.time())
             self._add(source, table, (*VALUES[table](message), train.first_position, train.filed_utc))
+            if isinstance(message, Train):
+                del source.trains[key]
 
     def shed(self) -> Counter[str]:
         """Drops each table's oldest rows beyond its limit, and counts them."""
@@ -145,8 +153,8 @@ class Backlog:
                 connection.executemany(insert, map(itemgetter(1), pairs))
         for source in self._sources if self.fits(most) else ():
             if closed := source.closed:
-                error = closed.error and storable(closed.error)
-                facts = closed.frames, closed.duration_s, closed.utc, error, source.resumable and not error
+                finished = source.resumable and not closed.error
+                facts = closed.frames, closed.duration_s, closed.utc, closed.error, finished
                 connection.execute(
                     "UPDATE sources SET frames = ?, duration_s = ?, utc = ?, error = ?, finished = ? "
                     "WHERE id = ?",

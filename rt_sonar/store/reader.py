@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from rt_sonar.errors import UsageError
 from rt_sonar.flow import Closed, Result
-from rt_sonar.messages import Decision, End, iso_utc
+from rt_sonar.io.opening import name_of
+from rt_sonar.messages import UNKNOWN, Decision, End, iso_utc
 from rt_sonar.store.database import connect, explained
 from rt_sonar.store.tables import (
     BUILD,
@@ -108,7 +109,7 @@ class Reader:
     def results_of(self, path: Path, fingerprint: str) -> Iterator[list[Result]]:
         """A finished file's results, through its Closed, under the name `path`."""
         if source := self._finished(path, fingerprint):
-            source = msgspec.structs.replace(source, name=str(path))
+            source = msgspec.structs.replace(source, name=name_of(path))
             yield from self._replay(source, range(source.messages), EVERY_MESSAGE, {})
 
     def _finished(self, path: Path, fingerprint: str) -> _Source | None:
@@ -216,7 +217,8 @@ def _conditions(labels: int, outcomes: int) -> dict[str, str]:
     chosen = _IN_SPAN
     for column, count in (("label", labels), ("outcome", outcomes)):
         if count:
-            chosen += f" AND {column} IN ({', '.join(f':{column}{n}' for n in range(count))})"
+            wanted = ", ".join(f":{column}{n}" for n in range(count))
+            chosen += f" AND coalesce({column}, '{UNKNOWN}') IN ({wanted})"
     tables = ["decisions"] if labels or outcomes else ["decisions", "trains"]
     picked = " OR ".join(
         f"EXISTS (SELECT 1 FROM {table} AS t INDEXED BY {table}_by_train "

@@ -1,6 +1,5 @@
 """How messages map to the columns of the log, in both directions."""
 
-import os
 from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from rt_sonar.io.opening import name_of
 from rt_sonar.messages import ChannelStatus, Confidence, Decision, Echo, Gap, Message, Status, Train
 
 Row = tuple[Any, ...]
@@ -43,18 +43,13 @@ def same_train(one: str, other: str) -> str:
     return " AND ".join(f"{one}.{key} IS {other}.{key}" for key in ("source_id", "channel", "train"))
 
 
-def storable(text: str) -> str:
-    """A file's name need not be valid Unicode, but SQLite's text must."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def identity(path: Path, fingerprint: str) -> tuple[str, int, int, str] | None:
     """The values for SAME_FILE, if the file is there."""
     try:
         facts = path.stat()
     except OSError:
         return None
-    return storable(os.path.realpath(path)), facts.st_size, facts.st_mtime_ns, fingerprint
+    return name_of(path.resolve()), facts.st_size, facts.st_mtime_ns, fingerprint
 
 
 def as_json(value: object) -> str:

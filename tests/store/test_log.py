@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec import UNSET
 from msgspec.structs import replace
-from streams import NOON, interleaved, of_kind, recording, train
+from streams import NOON, as_kept, interleaved, of_kind, read_log, recording, train
 
 from rt_sonar.errors import InputError, SonarError, UsageError
 from rt_sonar.flow import Closed, Progress
+from rt_sonar.io.opening import name_of
 from rt_sonar.messages import ChannelStatus, Confidence, Decision, Echo, End, Gap, Status, Train, iso_utc
 from rt_sonar.settings import Settings
 from rt_sonar.store import reader, tables
@@ -36,26 +36,9 @@ def flat(batches):
     return [result for batch in batches for result in batch]
 
 
-def read(db, **filters):
-    with Reader(db) as log:
-        return flat(log.results(**filters))
-
-
 def query(db, sql):
     with closing(sqlite3.connect(db)) as connection:
         return connection.execute(sql).fetchall()
-
-
-def as_kept(results):
-    """What a log gives back: decisions are stored, and only the echoes that they used have windows."""
-    used = {(r.source, r.channel, r.sample) for r in of_kind(Confidence, results)}
-
-    def kept(result):
-        if isinstance(result, Echo) and (result.source, result.channel, result.sample) not in used:
-            return replace(result, window=UNSET, response=UNSET, window_rate_hz=UNSET)
-        return replace(result, stored=True) if isinstance(result, Decision) else result
-
-    return [kept(result) for result in results]
 
 
 @given(
@@ -66,7 +49,7 @@ def as_kept(results):
 def test_results_come_back_as_they_went_in(tmp_path_factory, lengths, batch, publish):
     db = tmp_path_factory.mktemp("log") / "log.db"
     trains = [
-        train(n // 2, n // 2 + n / 100, channel=1 + n % 2, echoes=echoes, used=min(used, echoes))
+        train(n, n // 2 + n / 100, channel=1 + n % 3 // 2, echoes=echoes, used=min(used, echoes))
         for n, (echoes, used) in enumerate(lengths)
     ]
     results = [
@@ -80,7 +63,7 @@ def test_results_come_back_as_they_went_in(tmp_path_factory, lengths, batch, pub
     assert returned == [replace(r, stored=True) if isinstance(r, Decision) else r for r in results]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "PAGE", 7)
-        assert read(db) == as_kept(results)
+        assert read_log(db) == as_kept(results)
 
 
 def test_every_field_of_every_message_has_a_column():
@@ -100,7 +83,7 @@ def test_a_table_has_no_echoes_channels_or_times(db):
         Closed("rows.csv", 1),
     ]
     store(db, [Progress(0.5), *results])
-    assert read(db) == read(db, labels=["rock"]) == read(db, since=NOON) == as_kept(results)
+    assert read_log(db) == read_log(db, labels=["rock"]) == read_log(db, since=NOON) == as_kept(results)
     assert query(db, "SELECT label, ratio FROM ratios") == [("rock", 0.99), ("cylinder", 0.01)]
 
 
@@ -108,7 +91,7 @@ def test_a_live_run_keeps_a_status_a_minute(db):
     levels = [ChannelStatus(1, -20.0, -40.0, None, 0, False)]
     statuses = [Status("adc", float(s), iso_utc(NOON + s), levels, 0, 0, 0) for s in range(1, 150)]
     store(db, statuses, stdin=True)
-    assert read(db) == [*statuses[::60], Closed("adc")]
+    assert read_log(db) == [*statuses[::60], Closed("adc")]
 
 
 def test_filters_choose_whole_trains(db):
@@ -126,15 +109,15 @@ def test_filters_choose_whole_trains(db):
     def chosen(*numbers):
         return as_kept(interleaved(*(trains[n] for n in numbers)))
 
-    assert read(db, run="first", labels=["glycerol"]) == [*chosen(1, 3), closed]
-    assert read(db, run="first", labels=["glycerol"], outcomes=["undecided"]) == [*chosen(3), closed]
-    assert read(db, run="first", outcomes=["unknown"]) == [*chosen(2), closed]
-    assert read(db, since=NOON + 2.02, until=NOON + 2.035) == [*chosen(1), closed]
-    assert read(db, since=NOON + 3.5, until=NOON + 50) == [*chosen(4), gap, closed]
-    assert read(db, since=NOON + 8, until=NOON + 9) == [closed]
-    assert read(db, details=False) == [r for r in read(db) if not isinstance(r, Echo | Confidence)]
+    assert read_log(db, run="first", labels=["glycerol"]) == [*chosen(1, 3), closed]
+    assert read_log(db, run="first", labels=["glycerol"], outcomes=["undecided"]) == [*chosen(3), closed]
+    assert read_log(db, run="first", outcomes=["unknown"]) == [*chosen(2), closed]
+    assert read_log(db, since=NOON + 2.02, until=NOON + 2.035) == [*chosen(1), closed]
+    assert read_log(db, since=NOON + 3.5, until=NOON + 50) == [*chosen(4), gap, closed]
+    assert read_log(db, since=NOON + 8, until=NOON + 9) == [closed]
+    assert read_log(db, details=False) == [r for r in read_log(db) if not isinstance(r, Echo | Confidence)]
     with pytest.raises(UsageError, match="no run 'third'"):
-        read(db, run="third")
+        read_log(db, run="third")
     with Reader(db) as log:
         assert [(r.id, r.decisions, bool(r.ended_utc)) for r in log.runs()] == [
             ("first", 4, True),
@@ -153,7 +136,7 @@ def test_two_stations_share_a_log(db):
             log.store([result])
     for log in logs:
         log.close()
-    assert read(db) == as_kept(streams["north"] + streams["south"])
+    assert read_log(db) == as_kept(streams["north"] + streams["south"])
 
 
 @pytest.fixture
@@ -182,7 +165,7 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
     with Reader(db) as log:
         assert not log.finished(wav, "f")
     store(db, recording("new.wav") + results, "resumed", "f")
-    assert read(db) == as_kept(recording("new.wav") + results)
+    assert read_log(db) == as_kept(recording("new.wav") + results)
     with History(db) as log:
         assert log.finished(wav, "f")
         corrected = [(e.decision.source, e.decision.train, e.correction) for e in log.page() if e.correction]
@@ -206,12 +189,14 @@ def test_two_runs_cannot_both_store_one_file(db, wav):
     for attempt in (lambda: first.store(results[8:]), first.close):
         with pytest.raises(SonarError, match="another run"):
             attempt()
-    assert read(db) == as_kept(results)
+    assert read_log(db) == as_kept(results)
 
 
-def test_a_name_that_is_not_unicode_is_stored(db):
-    store(db, recording("caf\udce9.wav"), inputs=("caf\udce9.wav",))
-    assert {result.source for result in read(db)} == {"caf\\udce9.wav"}
+def test_a_file_whose_name_is_not_unicode_is_resumed(db, wav):
+    wav = wav.rename(wav.with_name("caf\udce9.wav"))
+    store(db, recording(name_of(wav)), fingerprint="f", inputs=(str(wav),))
+    with Reader(db) as log:
+        assert flat(log.results_of(wav, "f")) == as_kept(recording(name_of(wav)))
 
 
 def test_history_pages_newest_first_through_equal_times(db):
@@ -250,7 +235,7 @@ def test_only_operators_labels_are_taught(db):
     assert (first.label, third.label, third.rate_hz, third.source) == ("kerosene", "saline", 500_000, "a.wav")
     np.testing.assert_array_equal(third.windows, np.repeat([[2], [2.125]], 256, axis=1))
     assert query(db, "SELECT count(*) FROM corrections") == [(3,)]
-    assert {decision.label for decision in of_kind(Decision, read(db))} == {"saline"}
+    assert {decision.label for decision in of_kind(Decision, read_log(db))} == {"saline"}
     with pytest.raises(InputError, match="no decision 4"):
         add_correction(db, 4, "saline")
     for label in (" ", "two\nlines", "x" * 101):
@@ -280,7 +265,7 @@ def test_the_budget_drops_old_windows_then_echoes_and_never_decisions(db, live, 
     assert trains_in("windows")[0] == 1
     assert trains_in("windows")[-20:] == list(range(1980, 2000))
     assert db.stat().st_size < 3.2e6
-    assert len(of_kind(Decision, read(db))) == 2000
+    assert len(of_kind(Decision, read_log(db))) == 2000
     assert "dropped old echoes" in caplog.text
 
     store(db, [], "next", db_budget=0.01)

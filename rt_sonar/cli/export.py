@@ -1,0 +1,101 @@
+"""`rt-sonar export`: a stored run, in any format."""
+
+import logging
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rt_sonar.cli.options import output_options, settings_of
+
+if TYPE_CHECKING:
+    from rt_sonar.store.reader import Run
+
+OUTCOMES = click.Choice(["decided", "undecided", "unknown"], case_sensitive=False)
+
+
+@click.command()
+@click.argument("db", type=click.Path(path_type=Path))
+@click.option("--runs", is_flag=True, help="List the runs instead.")
+@click.option("--run", metavar="ID", help="Only this run. [all]")
+@click.option("--since", metavar="TIME", help="Only trains decided from then on, such as 2024-06-01T14:00.")
+@click.option("--until", metavar="TIME", help="Only trains decided before then.")
+@click.option("--timezone", metavar="ZONE", help="Of --since and --until, such as Europe/Oslo. [UTC]")
+@click.option("--label", "labels", metavar="LABEL", multiple=True, help="Only this label; repeatable.")
+@click.option("--outcome", "outcomes", type=OUTCOMES, multiple=True, help="Only this outcome; repeatable.")
+@output_options
+def export(
+    db: Path,
+    runs: bool,
+    run: str | None,
+    since: str | None,
+    until: str | None,
+    labels: tuple[str, ...],
+    outcomes: tuple[str, ...],
+    **options: Any,
+) -> None:
+    """Prints what a log holds, even while a run writes it."""
+    from rt_sonar.errors import UsageError
+    from rt_sonar.io.start_times import parse_time
+    from rt_sonar.reports.outputs import open_outputs
+    from rt_sonar.store.history import History
+
+    settings = settings_of(options)
+    since_s, until_s = (
+        None if text is None else parse_time(text, settings.timezone) for text in (since, until)
+    )
+    if since_s is not None and until_s is not None and since_s >= until_s:
+        raise UsageError(f"--since {since} is not before --until {until}: give the earlier time first")
+    if settings.minutes and (since or until or labels or outcomes):
+        raise UsageError("--minutes would count what is filtered out as silence: choose only by --run")
+    if runs and (run or since or until or labels or outcomes or any(options.values())):
+        raise UsageError("--runs lists every run, and takes no other option")
+    with History(db) as log:
+        if runs:
+            click.echo(_table_of(log.runs()))
+            return
+        labels = _as_stored(labels, log.labels())
+        details = settings.format != "csv" or any(
+            (settings.echoes, settings.windows, settings.minutes, settings.plot)
+        )
+        batches = log.results(run, since_s, until_s, labels, outcomes, details=details)
+        first = next(batches, [])  # a wrong --run is refused before any output is touched
+        beside = [Path(f"{db.resolve()}{ending}") for ending in ("-wal", "-shm")]
+        with open_outputs(settings, [db, *beside]) as sink:
+            for batch in chain([first], batches):
+                sink.write(batch)
+
+
+def _as_stored(labels: tuple[str, ...], stored: list[str]) -> tuple[str, ...]:
+    """Labels as they were typed, in the log's own letter case."""
+    from rt_sonar.messages import UNKNOWN
+
+    known = [*stored, UNKNOWN]
+    spellings = {label.casefold(): label for label in known} | {label: label for label in known}
+    found = tuple(spellings.get(label) or spellings.get(label.strip().casefold(), label) for label in labels)
+    for label in sorted(set(found) - set(known)):
+        logging.getLogger(__name__).warning("no decision has the label %r; there are %s", label, known)
+    return found
+
+
+def _table_of(runs: "list[Run]") -> str:
+    from rt_sonar.reports.text_table import text_table
+
+    def to_seconds(utc: str | None) -> str:
+        return f"{utc[:19]}Z" if utc else "not ended"
+
+    return text_table(
+        ("run", "started", "ended", "decisions", "sources", "first source"),
+        (
+            (
+                r.id,
+                to_seconds(r.started_utc),
+                to_seconds(r.ended_utc),
+                r.decisions,
+                r.sources,
+                r.first_source or "",
+            )
+            for r in runs
+        ),
+    )

@@ -1,0 +1,239 @@
+import itertools
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+from commands import eventually
+from streams import as_kept, of_kind, read_log, recording, train
+
+from rt_sonar.errors import SonarError
+from rt_sonar.messages import Decision, Echo, End
+from rt_sonar.settings import Settings
+from rt_sonar.store import backlog, database, writer
+from rt_sonar.store.corrections import add_correction, reviewed_trains
+from rt_sonar.store.history import History
+from rt_sonar.store.reader import Reader
+from rt_sonar.store.writer import Log
+
+LIVE = Settings(stdin=True)
+NOBODY = 65534
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def db(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "COMMIT_EVERY_S", 0.05)
+    monkeypatch.setattr(writer, "LAST_WAIT_S", 0.05)
+    return tmp_path / "log.db"
+
+
+@contextmanager
+def locked(db):
+    with closing(sqlite3.connect(db, isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        yield other
+
+
+@contextmanager
+def full(_):
+    """No file of this process can be written past its first byte."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def stored(results):
+    return [decision.stored for decision in of_kind(Decision, results)]
+
+
+def trains(numbers):
+    return [message for number in numbers for message in train(number, float(number))]
+
+
+@pytest.mark.parametrize("fault", [locked, full])
+def test_a_stream_goes_on_and_the_log_catches_up(db, fault, caplog):
+    with closing(Log(db, "run", LIVE)) as log:
+        assert stored(log.store(trains([0]))) == [True]
+        with fault(db):
+            flags = [flag for number in range(1, 900) for flag in stored(log.store(trains([number])))]
+        assert flags == [False] * 899
+        assert len(of_kind(Decision, read_log(db))) == 1
+        eventually(lambda: log.store([]) or read_log(db)[:-1] == as_kept(trains(range(900))))
+        assert stored(log.store(trains([900]))) == [True]
+    assert ["resumed" in line for line in caplog.messages] == [False, True]
+
+
+@pytest.mark.parametrize("fault", [locked, full])
+def test_a_station_starts_during_a_fault(db, fault):
+    with fault(db):
+        log = Log(db, "run", LIVE)
+        flags = stored(log.store([*recording(), End()]))
+    log.close()
+    assert flags == [False, False]
+    assert read_log(db) == as_kept([*recording(), End()])
+
+
+def test_a_long_fault_sheds_echoes_before_decisions(db, monkeypatch, caplog):
+    for table, limit in backlog.LIMITS.items():
+        monkeypatch.setitem(backlog.LIMITS, table, limit // 1000)
+    (wav := db.with_name("a.wav")).touch()
+    log = Log(db, "run", Settings(publish="somewhere"), "f")
+    with locked(db):
+        log.store(recording(wav, ["saline"] * 50))
+    with pytest.raises(SonarError, match="95 windows, 90 confidences, 180 echoes"):
+        log.close()
+    assert (len(of_kind(Decision, read_log(db))), len(of_kind(Echo, read_log(db)))) == (50, 20)
+    assert "oldest windows are dropped" in caplog.text
+    with Reader(db) as reader:
+        assert not reader.finished(wav, "f")
+
+
+def test_closing_says_what_was_never_stored(db):
+    log = Log(db, "run", LIVE)
+    with locked(db):
+        log.store(recording())
+        with pytest.raises(SonarError, match=r"locked.*2 decisions"):
+            log.close()
+
+
+def test_a_batch_run_waits_for_a_lock(db):
+    with closing(Log(db, "run", Settings())) as log, locked(db) as other:
+        (release := threading.Timer(0.3, other.rollback)).start()
+        assert stored(log.store(recording())) == [True, True]
+        release.join()
+
+
+def test_a_batch_run_fails_on_a_full_disk(db):
+    with closing(Log(db, "run", Settings())) as log:
+        log.store(trains([0]))
+        with full(db), pytest.raises(SonarError, match="disk"):
+            log.store(trains([1]))
+        assert len(of_kind(Decision, read_log(db))) == 1
+
+
+def test_a_stalled_reader_holds_nothing_up(db):
+    with closing(Log(db, "run", LIVE)) as log, Reader(db) as reader:
+        log.store(trains(range(600)))
+        next(stalled := reader.results())
+        add_correction(db, 1, "rock")
+        assert stored(log.store(trains([600]))) == [True]
+        with closing(sqlite3.connect(db)) as other:
+            assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+        assert next(stalled)
+
+
+STATION = """
+import itertools, pathlib, sys
+from streams import Decision, of_kind, train
+from rt_sonar.settings import Settings
+from rt_sonar.store.writer import Log
+log = Log(pathlib.Path(sys.argv[1]), sys.argv[2], Settings(stdin=True))
+for number in itertools.count():
+    for decision in of_kind(Decision, log.store(train(number, float(number)))):
+        if decision.stored:
+            print(number, flush=True)
+"""
+
+
+def test_what_was_called_stored_outlasts_kill_9(db):
+    for run, count in enumerate((1, 37, 400)):
+        command = [sys.executable, "-c", STATION, db, str(run)]
+        with subprocess.Popen(command, cwd=HERE.parent, stdout=subprocess.PIPE) as station:
+            heard = list(itertools.islice(station.stdout, count))
+            station.send_signal(signal.SIGKILL)
+            heard += station.stdout
+        kept = [decision.train for decision in of_kind(Decision, read_log(db, run=str(run)))]
+        assert len(heard) >= count
+        assert kept[: len(heard)] == list(map(int, heard))
+        assert kept == sorted(set(kept))
+    with Reader(db) as reader:
+        assert reader.rows("PRAGMA integrity_check") == [("ok",)]
+
+
+def made_from(db, script):
+    with closing(sqlite3.connect(db)) as connection:
+        connection.executescript(script)
+
+
+@pytest.mark.parametrize(
+    "opening", [Reader, lambda db: Log(db, "run", LIVE), lambda db: Log(db, "run", Settings())]
+)
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("CREATE TABLE Click_Detector (x)", "not an rt-sonar log"),
+        ("PRAGMA journal_mode = WAL; PRAGMA application_id = 7", "not an rt-sonar log"),
+        (f"PRAGMA application_id = {database.APPLICATION_ID}; PRAGMA user_version = 99", "newer"),
+        (b"RIFF" * 999, "not a database"),
+    ],
+)
+def test_other_files_are_refused_untouched(db, opening, content, cause):
+    db.write_bytes(content) if isinstance(content, bytes) else made_from(db, content)
+    before = db.read_bytes()
+    with pytest.raises(SonarError, match=cause):
+        opening(db)
+    assert db.read_bytes() == before
+    assert list(db.parent.iterdir()) == [db]
+
+
+def test_missing_places_are_named(db, caplog):
+    with pytest.raises(SonarError, match="no such log"):
+        Reader(db)
+    with pytest.raises(SonarError, match="folder exists"):
+        Log(db / "log.db", "run", LIVE)
+    assert not db.exists()
+    assert not caplog.text
+
+
+def test_a_log_is_read_where_nothing_can_be_written():
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(Log(db := Path(folder, "log.db"), "run", Settings())) as log:
+            log.store(recording())
+        db.chmod(0o444)
+        db.parent.chmod(0o555)
+        user = os.geteuid()
+        os.seteuid(user or NOBODY)  # root may write anywhere
+        try:
+            assert read_log(db) == as_kept(recording())
+        finally:
+            os.seteuid(user)
+
+
+@pytest.fixture
+def version_1(db):
+    """Made by the first release, and never to be edited."""
+    made_from(db, (HERE / "version-1.sql").read_text())
+    return db
+
+
+def test_a_version_1_log_opens_and_takes_more(version_1):
+    with closing(Log(version_1, "next", Settings())) as log:
+        log.store(recording("b.wav"))
+    assert read_log(version_1) == as_kept([*recording(), End(trains=2), *recording("b.wav")])
+    with History(version_1) as history:
+        assert history.evidence(2).entry.correction == "kerosene"
+    assert [(t.label, t.windows.shape) for t in reviewed_trains(version_1)] == [("kerosene", (2, 256))]
+
+
+def test_a_migration_happens_once_and_wholly_or_not_at_all(version_1, monkeypatch):
+    steps, step = database.STEPS, "ALTER TABLE runs ADD COLUMN vessel TEXT;\n"
+    monkeypatch.setattr(database, "STEPS", [*steps, step + "nonsense"])
+    with pytest.raises(SonarError):
+        Reader(version_1)
+    monkeypatch.setattr(database, "STEPS", [*steps, step])
+    for _ in range(2):
+        with Reader(version_1) as reader:
+            assert reader.rows("SELECT vessel, user_version FROM runs, pragma_user_version") == [
+                (None, len(steps) + 1)
+            ]
