@@ -67,6 +67,7 @@ class Echoes(Struct, frozen=True, tag=True):
     windows: np.ndarray | None = None
     window_rate_hz: int | None = None
     responses: np.ndarray | None = None
+    response_hz: tuple[float, float] | None = None
     measures: dict[str, np.ndarray] = {}
 
 

@@ -45,6 +45,7 @@ class Echo(Placed, frozen=True):
     window_rate_hz: int | UnsetType = UNSET
     window: bytes | UnsetType = UNSET
     response: bytes | UnsetType = UNSET
+    response_hz: tuple[float, float] | UnsetType | None = UNSET  # its lowest and highest filter
 
 
 class Confidence(Placed, frozen=True):

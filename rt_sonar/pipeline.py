@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from rt_sonar.flow import Closed, Item, Result
 from rt_sonar.io.inputs import read_input
 from rt_sonar.io.model_file import load_model
@@ -33,6 +35,9 @@ def stages(
     settings: Analysis, model: Model | None, with_windows: bool = False, status_every_s: float | None = None
 ) -> dict[str, Stage]:
     """The stages that follow capture, by the names of their nodes."""
+    # glibc returns freed memory to the system, to fault it in again for the next block, unless it has seen
+    # a larger array freed (mallopt(3), "dynamic mmap threshold"). This one is never touched.
+    np.empty(30 << 20, np.uint8)
     return {
         "segmenter": Segmenter(settings, model, status_every_s),
         "cochlea": FrontEndStage(model),

@@ -100,7 +100,8 @@ def run_options(command: Command) -> Command:
 
 
 def monitor_option(command: Command) -> Command:
-    return click.option("--monitor", is_flag=True, help="Also serve the web page, and print its address.")(command)
+    text = "Also serve the web page, and print its address."
+    return click.option("--monitor", is_flag=True, help=text)(command)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from rt_sonar.cli import INTERRUPTED
 from rt_sonar.errors import UsageError
 from rt_sonar.flow import Result, Source
-from rt_sonar.io.inputs import STANDARD_INPUT, find_inputs
+from rt_sonar.io.inputs import find_inputs
 from rt_sonar.io.model_file import shipped_models
+from rt_sonar.io.opening import STANDARD_INPUT
 from rt_sonar.model import Model
 from rt_sonar.pipeline import prepare
 from rt_sonar.reports.outputs import open_outputs

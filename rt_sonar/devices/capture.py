@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from rt_sonar.devices.backends import open_device
@@ -38,7 +38,7 @@ def capture(
     resume: tuple[int, float] | None = None,
     *,
     patient: bool = False,
-) -> Iterator[Block | Gap | Closed]:
+) -> Generator[Block | Gap | Closed]:
     """Reads the device or stdin until its end, the duration or `stop`. The last item is a `Closed`.
 
     Something comes about every quarter of a second, if only a block without frames. `resume` is the last

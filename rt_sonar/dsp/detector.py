@@ -48,9 +48,9 @@ class Detector:
         self._after = max(self._margin, math.ceil((trigger.delay + self._length) / trigger.frame))
         self._judged = 0
         self._samples: np.ndarray | None = None  # from frame `_judged - _before`
-        self._energies = np.empty(0)  # from frame `_kept`; NaN outside the stream
+        self._energies: np.ndarray = np.empty(0)  # from frame `_kept`; NaN outside the stream
         self._kept = -self._margin
-        self._estimates = np.empty(0)  # floors and thresholds, from epoch `_judged // EPOCH`
+        self._estimates: np.ndarray = np.empty(0)  # floors and thresholds, from epoch `_judged // EPOCH`
         self._epochs = 0
 
     @property
@@ -102,7 +102,8 @@ class Detector:
 
     def _point_noise(self, floors: np.ndarray) -> np.ndarray:
         """The mean of the squared envelope."""
-        return floors / (SPAN * POINTS * self._trigger.noise_quantile(0))
+        means: np.ndarray = floors / (SPAN * POINTS * self._trigger.noise_quantile(0))
+        return means
 
     def _judge(self, levels: np.ndarray, until: int) -> np.ndarray | None:
         """The pulses up to frame `until`. Then forgets what no later frame needs."""
@@ -173,7 +174,7 @@ class Detector:
         pulses["range_m"] = np.nan
         pulses["clipped"] = extremes >= CLIPPING
         np.multiply(cuts, np.float32(1 / scale), out=pulses["cut"], casting="unsafe")
-        # Where digital silence meets an offset, the jump rings in every band, though far below its own height.
+        # Where digital silence meets an offset, the jump rings in every band, at a fraction of its height.
         jumps = by_silence & (extremes * scale > 2 * np.sqrt(powers))
         if jumps.any():
             pulses = pulses[~jumps]

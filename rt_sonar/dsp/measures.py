@@ -14,12 +14,15 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
     """One column for each measure of echoes × samples, named as in `Echo`."""
     length = windows.shape[1]
     bin_hz, skirt_hz = rate_hz / length, (band_hz[1] - band_hz[0]) / 4
-    lowest = int(np.clip((band_hz[0] - skirt_hz) / bin_hz, 0, length // 2 - 3))
-    band = slice(lowest, int(np.clip((band_hz[1] + skirt_hz) / bin_hz + 1, lowest + 3, length // 2)))
-    peaks = np.abs(windows).max(axis=1)
-    windows = windows / np.maximum(peaks, 1e-30)[:, None]
+    lowest = min(max(0, int((band_hz[0] - skirt_hz) / bin_hz)), length // 2 - 3)
+    band = slice(lowest, min(max(lowest + 3, int((band_hz[1] + skirt_hz) / bin_hz) + 1), length // 2))
+    sizes = np.abs(windows)
+    peaks = sizes[np.arange(len(windows)), sizes.argmax(axis=1)]
+    windows = np.divide(windows, np.maximum(peaks, 1e-30)[:, None], out=sizes)
 
-    analytic = np.fft.ifft(np.fft.rfft(windows)[:, band], length // 2)  # one point for every two samples
+    analytic = np.zeros((len(windows), length // 2), np.complex64)  # one point for every two samples
+    analytic[:, band] = _spectra(windows)[:, band]
+    np.fft.ifft(analytic, out=analytic)
     envelope = _power(analytic)
     crests, medians = np.sort(envelope)[:, [-1, envelope.shape[1] // 2]].T
     # In a faint echo, -10 dB lies in the noise. A long one has no noise in its window to go by.
@@ -34,7 +37,7 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
     rising, falling = _gates(length)
     windows *= rising[length - 2 * first]
     windows *= falling[length - 2 * last]
-    spectra = _power(np.fft.rfft(windows)[:, band])
+    spectra = _power(_spectra(windows)[:, band])
     top = spectra.argmax(axis=1)
     moments = np.einsum("ij,j->i", spectra, np.arange(spectra.shape[1], dtype=np.float32))
     bins = {
@@ -47,6 +50,10 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
         "duration_s": np.round(points * (2 / rate_hz), 7),
         "peak_dbfs": np.round(2 * decibels(peaks), 2),
     }
+
+
+def _spectra(windows: np.ndarray) -> np.ndarray:
+    return np.fft.rfft(windows, norm="forward")  # with its default norm, numpy works in float64
 
 
 def _power(values: np.ndarray) -> np.ndarray:
@@ -67,9 +74,9 @@ def _gates(length: int) -> tuple[np.ndarray, np.ndarray]:
 def _crossing(values: np.ndarray, inside: np.ndarray, outwards: int, bars: np.ndarray) -> np.ndarray:
     """Where each row falls to its bar between `inside` and the next point out; the row's end if none is."""
     rows = np.arange(len(values))
-    outside = np.clip(inside + outwards, 0, values.shape[1] - 1)
+    outside = np.minimum(inside + 1, values.shape[1] - 1) if outwards > 0 else np.maximum(inside - 1, 0)
     high, low = np.sqrt(values[rows, inside]), np.sqrt(values[rows, outside])
-    share = np.clip((high - np.sqrt(bars)) / np.maximum(high - low, 1e-30), 0, 1)
+    share = np.minimum((high - np.sqrt(bars)) / np.maximum(high - low, 1e-30), 1)
     places: np.ndarray = inside + (outside - inside) * share
     return places
 

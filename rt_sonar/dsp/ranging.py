@@ -35,7 +35,10 @@ class Ranging:
         overlap: int,
     ) -> None:
         self._metres_a_sample, self._click_column, self._overlap = metres_a_sample, click_column, overlap
-        self._nearest, self._farthest = (metres / metres_a_sample for metres in range_m)
+        self._nearest, self._farthest = (
+            max(overlap, range_m[0] / metres_a_sample),
+            range_m[1] / metres_a_sample,
+        )
         self._memory = MEMORY_S * rate_hz + 2 * self._farthest
         self._clickers: dict[int, _Clicker] = {}
         self.clicks = 0
@@ -54,10 +57,8 @@ class Ranging:
                 echoes += self._close(clicker)
                 clicker.click = sample
                 self.clicks += 1
-            elif column != self._click_column and clicker.click is not None:
-                if max(self._nearest, self._overlap) <= sample - clicker.click <= self._farthest:
-                    pulse["range_m"] = (sample - clicker.click) * self._metres_a_sample
-                    clicker.in_range.append(pulse)
+            elif column != self._click_column:
+                self._consider(clicker, sample, pulse)
         for clicker in self._clickers.values():
             if clicker.click is not None and settled > clicker.click + self._farthest + self._overlap:
                 echoes += self._close(clicker)
@@ -75,6 +76,11 @@ class Ranging:
         loudest.append((sample, power))
         clear = self._click_column is not None or pulse["snr_db"] >= LEAST_CLICK_SNR_DB
         return bool(clear and power * FAR_LOUDER > loudest[0][1])
+
+    def _consider(self, clicker: _Clicker, sample: int, pulse: np.void) -> None:
+        if clicker.click is not None and self._nearest <= sample - clicker.click <= self._farthest:
+            pulse["range_m"] = (sample - clicker.click) * self._metres_a_sample
+            clicker.in_range.append(pulse)
 
     @staticmethod
     def _close(clicker: _Clicker) -> list[np.void]:

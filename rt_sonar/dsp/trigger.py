@@ -92,7 +92,8 @@ class Trigger:
     def envelope(self, rows: np.ndarray) -> np.ndarray:
         """The squared envelope, as rows × points, of float32 rows × samples."""
         squares = self._squared_outputs(rows)
-        return (squares[..., :POINTS] + squares[..., POINTS:]).reshape(len(rows), -1)
+        envelope: np.ndarray = squares[..., :POINTS] + squares[..., POINTS:]
+        return envelope.reshape(len(rows), -1)
 
     def energies(self, samples: np.ndarray) -> np.ndarray:
         """The squared envelope summed over each whole frame, as channels × frames, of samples × channels."""
@@ -117,7 +118,9 @@ class Trigger:
         lags = np.arange(SPAN * POINTS)
         padded = np.pad(self.taps, (0, len(lags) * self.step))
         overlap = np.array([np.vdot(self.taps, padded[lag * self.step :][: len(self.taps)]) for lag in lags])
-        weights = np.linalg.eigvalsh(overlap[abs(lags[:, None] - lags)]).clip(0)  # reads one triangle only
+        weights: np.ndarray = np.linalg.eigvalsh(overlap[abs(lags[:, None] - lags)]).clip(
+            0
+        )  # reads one triangle only
         return weights / float(weights.sum())
 
     def noise_quantile(self, sigmas: float) -> float:

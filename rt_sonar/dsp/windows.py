@@ -67,7 +67,8 @@ class Windowing:
             cuts = cuts @ self._resampling if self.length == WINDOW else self._resample(cuts)
         if self.length == WINDOW:
             return without_rumble(cuts, self.rate_hz, self.low_hz)
-        return (cuts - cuts.mean(axis=1, keepdims=True)).astype(np.float32)
+        centred: np.ndarray = cuts - cuts.mean(axis=1, keepdims=True)
+        return centred.astype(np.float32)
 
     def from_recorded(self, windows: np.ndarray) -> np.ndarray:
         """From windows that were cut earlier, at the source's rate."""

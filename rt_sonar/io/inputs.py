@@ -11,7 +11,7 @@ from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import InputError
 from rt_sonar.flow import Block, Closed, Echoes, Source
 from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
-from rt_sonar.io.opening import name_of
+from rt_sonar.io.opening import STANDARD_INPUT, name_of
 from rt_sonar.io.recorded_trains import read_trains
 from rt_sonar.io.start_times import start_time
 from rt_sonar.io.tables import TABLE_SUFFIXES, read_batches
@@ -20,8 +20,6 @@ from rt_sonar.settings import Analysis
 from rt_sonar.stages import capture
 from rt_sonar.stages.listening import Listening
 from rt_sonar.stages.segmenter import BATCH
-
-STANDARD_INPUT = Path("-")
 
 Timed = tuple[float, Block | Echoes]  # the seconds into its source at which an item is whole, and the item
 
@@ -70,7 +68,7 @@ def read_input(
         items = _table(path, model, span_s)
     else:
         items = _recording(path, settings, model, span_s)
-    closed, due_s = Closed(_name(path)), 0.0
+    closed, due_s = Closed(name_of(path)), 0.0
     try:
         for due_s, item in items:
             yield due_s, item
@@ -78,10 +76,6 @@ def read_input(
     except InputError as error:
         closed = Closed(closed.source, closed.frames, closed.duration_s, closed.utc, str(error))
     yield due_s, closed
-
-
-def _name(path: Path) -> str:
-    return "stdin" if path == STANDARD_INPUT else name_of(path)
 
 
 def _recording(
@@ -107,22 +101,24 @@ def _recorded_trains(
     channel = np.ones_like(trains.train) if trains.channel is None else trains.channel
     time_s = np.full(len(channel), np.nan) if trains.time_s is None else trains.time_s
     rows = np.flatnonzero(np.isin(channel, settings.channel)) if settings.channel else slice(None)
-    columns = [column[rows] for column in (trains.windows, trains.train, channel, time_s)]
-    source = Source(name_of(path), trains.rate_hz, int(channel.max(initial=1)), frames=len(columns[0]))
+    windows, train, time_s = trains.windows[rows], trains.train[rows], time_s[rows]
+    source = Source(name_of(path), trains.rate_hz, int(channel.max(initial=1)), frames=len(train))
     Listening.to(source, settings, model)
-    pauses_s = np.nan_to_num(np.diff(columns[3], prepend=columns[3][:1]), nan=capture.ROW_INTERVAL_S)
+    pauses_s = np.nan_to_num(np.diff(time_s, prepend=time_s[:1]), nan=capture.ROW_INTERVAL_S)
     dues_s = np.cumsum(pauses_s.clip(0))
-    for echoes in capture.recorded_echoes(source, *columns, stops=_stops(dues_s, span_s)):
+    for echoes in capture.recorded_echoes(
+        source, windows, train, channel[rows], time_s, _stops(dues_s, span_s)
+    ):
         yield float(dues_s[echoes.until - 1]), echoes
 
 
 def _table(path: Path, model: Hearing | None, span_s: float | None) -> Iterator[Timed]:
     if not model or isinstance(model.front_end, Cochlea):
         raise InputError(
-            f"{_name(path)}: is read as an envelope table, which needs a model for envelopes, such as "
+            f"{name_of(path)}: is read as an envelope table, which needs a model for envelopes, such as "
             "--model cylinder-rock" + ("; raw samples go to live --stdin" if path == STANDARD_INPUT else "")
         )
-    source, done = Source(_name(path), None), 0
+    source, done = Source(name_of(path), None), 0
     for batch in read_batches(path):
         start, dues_s = 0, (done + np.arange(len(batch.values))) * capture.ROW_INTERVAL_S
         for stop in _stops(dues_s, span_s).tolist():

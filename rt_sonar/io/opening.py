@@ -8,10 +8,12 @@ from pathlib import Path
 
 from rt_sonar.errors import InputError
 
+STANDARD_INPUT = Path("-")
+
 
 def name_of(path: Path) -> str:
     """The path as text that any output can hold: bytes that are not UTF-8 become `\\xe9`."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    return "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="backslashreplace")
 
 
 @contextmanager

@@ -12,14 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.io.opening import name_of
+from rt_sonar.io.opening import STANDARD_INPUT, name_of
 from rt_sonar.io.table_layout import AmbiguousError, find_layout, is_axis, is_row, separator_of
 from rt_sonar.io.table_rows import BANDS, Envelopes, Layout, RowError, split
 
 __all__ = ["BANDS", "TABLE_SUFFIXES", "Envelopes", "read_batches", "read_table"]
 
 TABLE_SUFFIXES = frozenset({".all-data", ".arff", ".csv", ".dat", ".data", ".tab", ".tsv", ".txt"})
-STANDARD_INPUT = Path("-")
 CHUNK_BYTES = 1 << 20
 LONGEST_LINE = 1 << 16
 HEAD_LINES = 1000
@@ -39,7 +38,7 @@ def read_table(path: Path, most_rows: float = math.inf) -> Envelopes:
         rows += len(batch.values)
         if rows > most_rows:
             raise InputError(
-                f"{_name(path)}: this takes at most {most_rows} rows: give a sample of the table"
+                f"{name_of(path)}: this takes at most {most_rows} rows: give a sample of the table"
             )
     return _joined(batches)
 
@@ -49,7 +48,7 @@ def read_batches(path: Path) -> Iterator[Envelopes]:
 
     A bad row raises InputError, once every row before it has been yielded.
     """
-    name = _name(path)
+    name = name_of(path)
     try:
         with io.FileIO(0, closefd=False) if path == STANDARD_INPUT else io.FileIO(path) as stream:
             arriving = _lines(stream, name)
@@ -58,10 +57,6 @@ def read_batches(path: Path) -> Iterator[Envelopes]:
                 yield from _read_rows(layout, lines, name)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}: check the path and its permissions") from error
-
-
-def _name(path: Path) -> str:
-    return "stdin" if path == STANDARD_INPUT else name_of(path)
 
 
 def _lines(stream: io.FileIO, name: str) -> Iterator[Lines]:

@@ -18,7 +18,7 @@ class JsonLines:
 
     def write(self, results: Sequence[Result]) -> None:
         messages = [
-            replace(result, window_rate_hz=UNSET, window=UNSET, response=UNSET)
+            replace(result, window_rate_hz=UNSET, window=UNSET, response=UNSET, response_hz=UNSET)
             if type(result) is Echo and result.window is not UNSET
             else result
             for result in results

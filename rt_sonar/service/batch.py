@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import msgspec
 
 from rt_sonar.flow import Result
-from rt_sonar.io.inputs import STANDARD_INPUT
+from rt_sonar.io.opening import STANDARD_INPUT
 from rt_sonar.messages import End
 from rt_sonar.model import Model
 from rt_sonar.service.file_job import FileJob
@@ -21,7 +21,7 @@ WORTH_WORKERS_BYTES = 200e6
 WORTH_WORKERS_FILES = 200
 
 
-def classify_files(settings: Settings, model: Model | None) -> Iterator[list[Result]]:
+def classify_files(settings: Settings, model: Model | None) -> Generator[list[Result]]:
     """With a log, files that an earlier run finished alike are read from it instead of being redone."""
     paths = list(map(Path, settings.inputs))
     with ExitStack() as stack:
@@ -42,7 +42,9 @@ def classify_files(settings: Settings, model: Model | None) -> Iterator[list[Res
         yield outlet.deliver([End()])
 
 
-def _analysed(paths: list[Path], settings: Settings, model: Model | None) -> Iterator[Iterator[list[Result]]]:
+def _analysed(
+    paths: list[Path], settings: Settings, model: Model | None
+) -> Generator[Iterator[list[Result]]]:
     """For each file, its results."""
     job = FileJob(settings, model)
     if settings.cluster:
@@ -58,11 +60,11 @@ def _analysed(paths: list[Path], settings: Settings, model: Model | None) -> Ite
 
 
 def _workers(paths: list[Path], jobs: int | None) -> int:
-    if STANDARD_INPUT in paths:
+    size = sum(path.stat().st_size for path in paths if path.exists())
+    if STANDARD_INPUT in paths or not (
+        jobs or len(paths) >= WORTH_WORKERS_FILES or size >= WORTH_WORKERS_BYTES
+    ):
         return 1
-    if not jobs and len(paths) < WORTH_WORKERS_FILES:
-        if sum(path.stat().st_size for path in paths if path.exists()) < WORTH_WORKERS_BYTES:
-            return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(jobs or cores or 1, len(paths))
 

@@ -28,8 +28,7 @@ class FileJob:
         warnings = _Warnings()
         logging.getLogger("rt_sonar").addHandler(warnings)
         try:
-            for content in map(encode, self.results(path)):
-                file.write(len(content).to_bytes(4) + content)
+            file.writelines(len(content).to_bytes(4) + content for content in map(encode, self.results(path)))
         finally:
             logging.getLogger("rt_sonar").removeHandler(warnings)
         return warnings.texts

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -44,7 +44,7 @@ class Launcher:
         self._job_file = Path()
         self.interrupted = False
 
-    def results(self) -> Iterator[list[Result]]:
+    def results(self) -> Generator[list[Result]]:
         """Close the iterator to leave early: no process or socket file outlives it."""
         decode = msgpack.Decoder(Report).decode
         with ExitStack() as stack:

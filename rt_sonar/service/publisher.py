@@ -1,4 +1,4 @@
-"""The publishing socket. It never waits for a subscriber, except before the start and briefly after the end."""
+"""The publishing socket. It waits for subscribers only before the start, and briefly after the end."""
 
 import logging
 import time

@@ -8,7 +8,7 @@ from rt_sonar.flow import Block, Closed, Echoes, Source
 from rt_sonar.messages import Train, iso_utc
 
 ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
-BLOCK_SAMPLES = 1 << 20  # two seconds at 500 kHz: enough to make each block's fixed cost small
+BLOCK_SAMPLES = 1 << 21  # four seconds at 500 kHz: enough to make each block's fixed cost small
 
 
 def block_frames(source: Source, span_s: float | None = None) -> int:

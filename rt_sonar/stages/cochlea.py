@@ -12,5 +12,6 @@ class FrontEndStage:
 
     def push(self, item: Item) -> list[Item]:
         if isinstance(item, Echoes) and item.windows is not None and self._front_end:
-            return [replace(item, responses=self._front_end.respond(item.windows))]
+            responses = self._front_end.respond(item.windows)
+            return [replace(item, responses=responses, response_hz=self._front_end.band_hz)]
         return [item]

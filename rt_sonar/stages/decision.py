@@ -1,5 +1,6 @@
 """The last stage: the integrator gateway's verdicts, and all else, as public messages in time order."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 
@@ -20,8 +21,8 @@ Key = tuple[int | None, int]  # channel and train
 
 @dataclass(slots=True)
 class _Unsettled:
-    total: np.ndarray
-    latest: Confidence
+    total: np.ndarray | float = 0.0
+    latest: Confidence | None = None
 
 
 class Decider:
@@ -60,7 +61,7 @@ class Decider:
 
     def _give_up(self) -> list[Decision]:
         unsettled, self._unsettled = self._unsettled, {}
-        return [self._decision(train.latest) for train in unsettled.values()]
+        return [self._decision(train) for train in unsettled.values()]
 
     def _results(self, echoes: Echoes) -> list[Result]:
         places = places_of(echoes)
@@ -71,7 +72,7 @@ class Decider:
             others += self._judge(echoes, places)
         for row, train in echoes.ends:
             if unsettled := self._unsettled.pop((train.channel, train.train), None):
-                others.append((row, self._decision(unsettled.latest)))
+                others.append((row, self._decision(unsettled)))
             others.append((row, train))
         others.sort(key=itemgetter(0))
         results: list[Result] = []
@@ -86,55 +87,46 @@ class Decider:
         return results
 
     def _judge(self, echoes: Echoes, places: Places) -> list[tuple[int, Confidence | Decision]]:
+        keys: list[Key] = list(zip(places[1], places[2], strict=True))
         rows = np.lexsort((echoes.train, echoes.channel))
         starts = train_starts(echoes.channel[rows], echoes.train[rows])
         early = np.arange(len(rows)) - np.flatnonzero(starts)[np.cumsum(starts) - 1] < FIRST_LOOK
-        verdicts = self._integrate(echoes, places, rows[early])
-        return verdicts + self._integrate(echoes, places, rows[~early]) if self._unsettled else verdicts
-
-    def _integrate(
-        self, echoes: Echoes, places: Places, rows: np.ndarray
-    ) -> list[tuple[int, Confidence | Decision]]:
-        """Adds `rows`, which are grouped by train, to their trains, up to the echo that settles each."""
-        assert self._model and echoes.responses is not None
-        gateway, labels, (_, channels, numbers, *_) = self._model.gateway, self._model.labels, places
-        starts = train_starts(echoes.channel[rows], echoes.train[rows])
-        firsts = rows[starts]
-        resumed = [self._unsettled.get((channels[row], numbers[row])) for row in firsts.tolist()]
-        wanted = (echoes.position[firsts] == 0) | np.array([train is not None for train in resumed], bool)
-        if not wanted.any():
-            return []
-        kept = wanted[np.cumsum(starts) - 1]
-        rows, starts = rows[kept], starts[kept]
-        evidence = gateway.evidence(echoes.responses[rows])
-        for start, index in zip(
-            np.flatnonzero(starts).tolist(), np.flatnonzero(wanted).tolist(), strict=True
-        ):
-            if earlier := resumed[index]:
-                evidence[start] += earlier.total
-        totals, counts = running_totals(evidence, starts), echoes.position[rows] + 1
-        ratios = gateway.ratios(totals, counts).round(DECIMALS)
-        settles = ratios.max(axis=1) >= self._criterion
-        used = np.flatnonzero(running_totals(settles.astype(int), starts) == settles)
-        lasts = np.append(starts[used][1:], True)
-
+        self._unsettled |= {keys[row]: _Unsettled() for row in np.flatnonzero(echoes.position == 0).tolist()}
         verdicts: list[tuple[int, Confidence | Decision]] = []
-        columns = (used, rows[used], counts[used], ratios[used], settles[used], lasts)
-        for index, row, count, values, settled, last in zip(
-            *(column.tolist() for column in columns), strict=True
-        ):
-            place = [column[row] for column in places]
-            confidence = Confidence(*place, count, dict(zip(labels, values, strict=True)))  # type: ignore[call-arg]
-            verdicts.append((row + 1, confidence))
-            if settled:
-                self._unsettled.pop((channels[row], numbers[row]), None)
-                verdicts.append((row + 1, self._decision(confidence)))
-            elif last:
-                self._unsettled[channels[row], numbers[row]] = _Unsettled(totals[index], confidence)
+        for look in (rows[early], rows[~early]):
+            if wanted := [row for row in look.tolist() if keys[row] in self._unsettled]:
+                verdicts += self._integrate(echoes, places, keys, wanted)
         return verdicts
 
-    def _decision(self, last: Confidence) -> Decision:
+    def _integrate(
+        self, echoes: Echoes, places: Places, keys: list[Key], rows: list[int]
+    ) -> Iterator[tuple[int, Confidence | Decision]]:
+        """Adds `rows`, which are grouped by train, to their trains, up to the echo that settles each."""
         assert self._model
+        assert echoes.responses is not None
+        gateway, labels, picked = self._model.gateway, self._model.labels, np.array(rows)
+        starts, counts = (
+            train_starts(echoes.channel[picked], echoes.train[picked]),
+            echoes.position[picked] + 1,
+        )
+        evidence = gateway.evidence(echoes.responses[picked])
+        for start in np.flatnonzero(starts & (counts > 1)).tolist():
+            evidence[start] += self._unsettled[keys[rows[start]]].total
+        totals = running_totals(evidence, starts)
+        ratios = gateway.ratios(totals, counts).round(DECIMALS).tolist()
+        place_of = list(zip(*places, strict=True))
+        for row, count, total, values in zip(rows, counts.tolist(), totals, ratios, strict=True):
+            if train := self._unsettled.get(keys[row]):
+                fields = (*place_of[row], count, dict(zip(labels, values, strict=True)))
+                train.total, train.latest = total, Confidence(*fields)
+                yield row + 1, train.latest
+                if max(values) >= self._criterion:
+                    yield row + 1, self._decision(self._unsettled.pop(keys[row]))
+
+    def _decision(self, train: _Unsettled) -> Decision:
+        assert self._model
+        assert train.latest
+        last = train.latest
         label, ratio = max(last.ratios.items(), key=itemgetter(1))
         outcome: Outcome = (
             "unknown" if label == UNKNOWN else "decided" if ratio >= self._criterion else "undecided"

@@ -37,7 +37,12 @@ def echo_messages(echoes: Echoes, places: Places, with_windows: bool) -> list[Ec
     columns: list[Iterable[Any]] = [*places, *(_or_none(echoes.measures.get(name)) for name in _MEASURES)]
     if with_windows:
         responses = repeat(b"") if echoes.responses is None else _as_bytes(echoes.responses)
-        columns += repeat(echoes.window_rate_hz), _as_bytes(echoes.windows), responses
+        columns += (
+            repeat(echoes.window_rate_hz),
+            _as_bytes(echoes.windows),
+            responses,
+            repeat(echoes.response_hz),
+        )
     return list(map(Echo, *columns))
 
 

@@ -13,7 +13,7 @@ from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
 from rt_sonar.errors import InputError
 from rt_sonar.flow import Source
-from rt_sonar.model import Model
+from rt_sonar.model import Hearing
 from rt_sonar.settings import Analysis
 
 USABLE = 0.46  # of the rate; above it, anti-aliasing filters cut in
@@ -36,7 +36,7 @@ class Listening:
     windowing: Windowing
 
     @classmethod
-    def to(cls, source: Source, settings: Analysis, model: Model | None) -> Self:
+    def to(cls, source: Source, settings: Analysis, model: Hearing | None) -> Self:
         """Raises InputError if the source cannot serve the settings and the model."""
         front_end, rate_hz = model and model.front_end, source.rate_hz
         assert rate_hz
@@ -52,9 +52,11 @@ class Listening:
             needed_hz = max(high_hz, front_end.band_hz[1]) * 0.5 / USABLE
         if needed_hz > rate_hz / 2:
             whose = f"the model {model.name}" if model and not settings.band else "the band"
+            made_for = f", made at {front_end.rate_hz} Hz" if front_end else ""
             raise InputError(
-                f"{source.name}: its rate of {rate_hz} Hz is too low for {whose} ({low_hz:.0f} to {high_hz:.0f} Hz), "
-                f"which needs {2 * needed_hz:.0f} Hz or more: record faster, or use --model none"
+                f"{source.name}: its rate of {rate_hz} Hz is too low for {whose} "
+                f"({low_hz:.0f} to {high_hz:.0f} Hz{made_for}), which needs {2 * needed_hz:.0f} Hz or more: "
+                "record faster, or use --model none"
             )
         if min(low_hz, high_hz - low_hz) < NARROWEST * rate_hz and not isinstance(front_end, Chirp):
             raise InputError(

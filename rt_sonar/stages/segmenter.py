@@ -9,7 +9,7 @@ from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.measures import measure
 from rt_sonar.flow import Block, Closed, Echoes, Item, full_scale
 from rt_sonar.messages import End, Gap, Train, iso_utc
-from rt_sonar.model import Model
+from rt_sonar.model import Hearing
 from rt_sonar.settings import Analysis
 from rt_sonar.stages.health import Health
 from rt_sonar.stages.listening import Listening
@@ -24,7 +24,9 @@ FOREVER = 1 << 62
 class Segmenter:
     """Segments one source after another. Recorded echoes are only cleaned and measured; tables pass."""
 
-    def __init__(self, settings: Analysis, model: Model | None, status_every_s: float | None = None) -> None:
+    def __init__(
+        self, settings: Analysis, model: Hearing | None, status_every_s: float | None = None
+    ) -> None:
         self._settings, self._model, self._status_every_s = settings, model, status_every_s
         self._stream: _Stream | None = None
         self._live_trains = 0  # numbered so far: a live source that starts over must not reuse any
@@ -80,7 +82,8 @@ class _Stream:
     def __init__(self, listening: Listening, start: int, numbered: int, status_every_s: float | None) -> None:
         self._listening, self.source = listening, listening.source
         self._channels = np.array(listening.channels)
-        self._screen, self.trains, self._ranging = Screen(), Trains(listening, start, numbered), listening.ranging()
+        self._screen, self._ranging = Screen(), listening.ranging()
+        self.trains = Trains(listening, start, numbered)
         self._health = Health(listening, status_every_s, start) if status_every_s else None
         self._detector: Detector | None = None
         self._heard, self._paired = _InOrder(), _InOrder()
@@ -195,9 +198,7 @@ class _Stream:
         since, self._sent = self._sent, self._next
         time_s, origin_s = samples / self._listening.rate_hz, self.trains.origin_unix_s
         unix_s = time_s + (np.nan if origin_s is None else origin_s)
-        return Echoes(
-            self.source, since, self._sent, channels, numbers, positions, time_s, unix_s, ends
-        )
+        return Echoes(self.source, since, self._sent, channels, numbers, positions, time_s, unix_s, ends)
 
 
 def _with_windows(echoes: Echoes, windows: np.ndarray, listening: Listening) -> Echoes:

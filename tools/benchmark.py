@@ -1,0 +1,196 @@
+"""Times the commands and the Python API on simulated input, and measures their memory.
+
+    python tools/benchmark.py [SECTION...] [--against 'COMMAND']
+
+Speeds are seconds of sound a second, with start-up taken out: the difference between a long and a short
+file, each the best of three. Memory is the peak resident size of the largest process. It needs Linux, an
+idle machine, the test extra and about 3 GB of temporary space.
+"""
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+import soxr
+
+import rt_sonar
+from rt_sonar.sim.scenes import bottle_scene
+
+RATE_HZ = 500_000
+SONAR = [sys.executable, "-m", "rt_sonar"]
+CLASSIFY = [*SONAR, "classify", "--format", "json"]
+SECTIONS = {}
+
+
+def section(function):
+    SECTIONS[function.__name__] = function
+    return function
+
+
+def pinned(cores):
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    return lambda: os.sched_setaffinity(0, allowed)
+
+
+def seconds(command, cores=1):
+    for log in Path().glob("log.db*"):
+        log.unlink()
+    began = time.perf_counter()
+    subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True, preexec_fn=pinned(cores))
+    return time.perf_counter() - began
+
+
+def best(command, cores=1):
+    return min(seconds(command, cores) for _ in range(3))
+
+
+def peak_mib(process):
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error, OSError, IndexError):
+            for member in [
+                psutil.Process(process.pid),
+                *psutil.Process(process.pid).children(recursive=True),
+            ]:
+                status = Path(f"/proc/{member.pid}/status").read_text()
+                peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
+        time.sleep(0.01)
+    return peak / 1024
+
+
+def memory(command):
+    return peak_mib(subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL))
+
+
+def scene(trains=30, **how):
+    return np.concatenate(list(bottle_scene(np.random.default_rng(11), trains, **how).blocks())).reshape(-1)
+
+
+def buzz():
+    return scene(400, interval_s=(0.002, 0.002), pause_s=0)
+
+
+def pair(samples, repeats, rate_hz=RATE_HZ, suffix=".wav", subtype="PCM_16"):
+    """A short file and a long one."""
+    short, long = Path(f"short{suffix}"), Path(f"long{suffix}")
+    soundfile.write(short, samples[:rate_hz], rate_hz, subtype)
+    with soundfile.SoundFile(long, "w", rate_hz, soundfile.info(short).channels, subtype) as file:
+        for _ in range(repeats):
+            file.write(samples)
+    os.sync()
+    return short, long
+
+
+def speed(name, command, files, cores=1):
+    short, long = map(soundfile.info, files)
+    times = (long.duration - short.duration) / (
+        best([*command, files[1]], cores) - best([*command, files[0]], cores)
+    )
+    rate = times * long.samplerate * long.channels / 1e6
+    print(
+        f"{name:<42}{times:6.0f} × real time {rate:5.0f} M samples/s {memory([*command, files[1]]):4.0f} MiB"
+    )
+    return times
+
+
+@section
+def start(_):
+    soundfile.write("short.wav", scene(1)[:RATE_HZ], RATE_HZ)
+    for arguments in ("--help", "models", "classify short.wav", "replay short.wav --speed max"):
+        print(f"{arguments:<42}{best([*SONAR, *arguments.split()], cores=2):6.2f} s")
+
+
+@section
+def headline(against):
+    for name, files in (("trains", lambda: pair(scene(), 12)), ("buzz", lambda: pair(buzz(), 8))):
+        paths = files()
+        ours = [
+            speed(f"{name}: classify, one core", CLASSIFY, paths),
+            speed(
+                f"{name}: replay, two cores",
+                [*SONAR, "replay", "--speed", "max", "--format", "json"],
+                paths,
+                2,
+            ),
+        ]
+        if against:
+            theirs = speed(f"{name}: the other program", shlex.split(against), paths)
+            print(f"{name}: classify is {ours[0] / theirs:.1f} times as fast, replay {ours[1] / theirs:.1f}")
+
+
+@section
+def inputs(_):
+    samples = scene()
+    slower = soxr.resample(samples, RATE_HZ, 384_000)
+    speed("16-bit WAV", CLASSIFY, pair(samples, 8))
+    speed("24-bit WAV", CLASSIFY, pair(samples, 8, subtype="PCM_24"))
+    speed("float WAV", CLASSIFY, pair(samples / np.float32(32768), 8, subtype="FLOAT"))
+    speed("FLAC", CLASSIFY, pair(samples, 2, suffix=".flac"))
+    speed("384 kHz", CLASSIFY, pair(slower, 8, 384_000))
+    for channels in (4, 16):
+        shifted = np.stack([np.roll(samples, 9973 * channel) for channel in range(channels)], axis=1)
+        speed(f"{channels} channels", CLASSIFY, pair(shifted, max(1, 8 // channels)))
+    speed("digital silence", CLASSIFY, pair(np.zeros_like(samples), 8))
+    speed("active sonar", [*CLASSIFY, "--range", "2:8"], pair(scene(range_m=4), 8))
+    speed("buzz at 384 kHz", CLASSIFY, pair(soxr.resample(buzz(), RATE_HZ, 384_000), 4, 384_000))
+    speed(
+        "buzz that is never decided",
+        [*CLASSIFY, "--model", "bottles-1993", "--criterion", 1],
+        pair(buzz(), 4),
+    )
+
+
+@section
+def outputs(_):
+    files = pair(buzz(), 4)
+    formats = [f"--format {name}" for name in ("text", "json", "csv", "raven", "audacity")]
+    for options in (*formats, "--echoes e.csv", "--windows w.npz", "--db log.db", "--publish ipc://socket"):
+        speed(f"buzz: {options}", [*SONAR, "classify", *options.split()], files)
+    seconds([*CLASSIFY, "--db", "log.db", files[1]])
+    Path("log.db").rename("kept.db")
+    echoes = sum(isinstance(message, rt_sonar.Echo) for message in rt_sonar.classify(files[1]))
+    print(f"{'export':<42}{echoes / best([*SONAR, 'export', 'kept.db', '--format', 'json']):6.0f} echoes/s")
+    script = "import sys, rt_sonar\nfor message in rt_sonar.classify(sys.argv[1]): pass"
+    speed("trains: Python API", [sys.executable, "-c", script], pair(scene(), 8))
+
+
+@section
+def deployments(_):
+    samples = scene()
+    short, long = pair(samples, 8)
+    for folder, file, count in (("small", short, 2000), ("large", long, 40)):
+        Path(folder).mkdir()
+        for number in range(count):
+            os.link(file, f"{folder}/{number}.wav")
+    print(f"{'2,000 files of one second':<42}{best([*CLASSIFY, 'small'], 2):6.1f} s")
+    one, two = (best([*CLASSIFY, "large"], cores) for cores in (1, 2))
+    print(f"{'40 files of six minutes':<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")
+    rows = np.random.default_rng(1).random((1000, 60))
+    Path("rows.csv").write_text(
+        "".join(",".join(f"{value:.4f}" for value in row) + "\n" for row in rows) * 1000
+    )
+    table = [*CLASSIFY, "--model", "cylinder-rock", "rows.csv"]
+    print(f"{'a million envelopes':<42}{best(table):6.1f} s {memory(table):4.0f} MiB")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=" ".join(SECTIONS))
+    parser.add_argument("--against", metavar="COMMAND", help="another detector, which is given a WAV file")
+    options = parser.parse_args()
+    for name in options.sections or SECTIONS:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            SECTIONS[name](options.against)
+
+
+if __name__ == "__main__":
+    main()
