@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -117,7 +118,7 @@ class Decider:
         place_of = list(zip(*places, strict=True))
         for row, count, total, values in zip(rows, counts.tolist(), totals, ratios, strict=True):
             if train := self._unsettled.get(keys[row]):
-                fields = (*place_of[row], count, dict(zip(labels, values, strict=True)))
+                fields: tuple[Any, ...] = (*place_of[row], count, dict(zip(labels, values, strict=True)))
                 train.total, train.latest = total, Confidence(*fields)
                 yield row + 1, train.latest
                 if max(values) >= self._criterion:
