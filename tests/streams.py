@@ -33,7 +33,14 @@ def train(
         window = np.full(256, number + n / 8, "<f4").tobytes()
         measures = {"snr_db": 20.5 + n, "clipped": n == 1, "peak_hz": 120e3, "peak_dbfs": -30.25}
         messages.append(
-            Echo(*place, **measures, window_rate_hz=RATE_HZ, window=window, response=window[:120])
+            Echo(
+                *place,
+                **measures,
+                window_rate_hz=RATE_HZ,
+                window=window,
+                response=window[:120],
+                response_hz=(35e3, 165e3),
+            )
         )
         if n < used:
             lead = 0.5 + 0.47 * (n + 1) / used
@@ -74,7 +81,7 @@ def as_kept(results):
 
     def kept(result):
         if isinstance(result, Echo) and (result.source, result.channel, result.sample) not in used:
-            return replace(result, window=UNSET, response=UNSET, window_rate_hz=UNSET)
+            return replace(result, window=UNSET, response=UNSET, response_hz=UNSET, window_rate_hz=UNSET)
         return replace(result, stored=True) if isinstance(result, Decision) else result
 
     return [kept(result) for result in results]

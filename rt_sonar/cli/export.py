@@ -75,7 +75,9 @@ def _as_stored(labels: tuple[str, ...], stored: list[str]) -> tuple[str, ...]:
     spellings = {label.casefold(): label for label in known} | {label: label for label in known}
     found = tuple(spellings.get(label) or spellings.get(label.strip().casefold(), label) for label in labels)
     for label in sorted(set(found) - set(known)):
-        logging.getLogger(__name__).warning("no decision has the label %r; there are %s", label, known)
+        logging.getLogger(__name__).warning(
+            "no decision has the label %r; there are %s", label, ", ".join(known)
+        )
     return found
 
 

@@ -45,6 +45,7 @@ class OverviewPlot:
         self._rising: dict[tuple[str, int | None, int], list[dict[str, float]]] = {}
         self._traces: dict[Lane, list[list[float]]] = defaultdict(list)
         self._traced: Counter[Lane] = Counter()
+        self._labels: set[str] = set()
         self._random = random.Random(0)
         self._first_source: str | None = None
         self._sources = 0
@@ -70,6 +71,7 @@ class OverviewPlot:
         """Reservoir sampling: each of a lane's trains is as likely to be drawn as any other."""
         if not ratios:
             return
+        self._labels.update(ratios[0])
         lane = _lane(decision)
         traces, slot = self._traces[lane], self._random.randint(0, self._traced[lane])
         self._traced[lane] += 1
@@ -107,7 +109,9 @@ class OverviewPlot:
         if self._first_source is None:
             return
         lanes = sorted(self._counts)
-        colours = dict(zip(lanes, cycle(COLOURS))) | GREYS
+        # Every label of the model has its colour, whether or not this run decided for it.
+        labelled = {Lane(0, label) for label in self._labels - {UNKNOWN}} | set(lanes)
+        colours = dict(zip(sorted(labelled), cycle(COLOURS))) | GREYS
         kind = next((kind for kind in ("utc", "seconds") if self._timelines[kind].usable), "trains")
         timeline = self._timelines[kind]
         heights_in = [0.6 + max(1, len(lanes)) * (0.7 if timeline.crowded else 0.35)]

@@ -23,7 +23,7 @@ TRAIN_COLUMNS = (
 ECHO_COLUMNS = tuple(
     field
     for field in Echo.__struct_fields__
-    if field not in (*Stamped.__struct_fields__, "window_rate_hz", "window", "response")
+    if field not in (*Stamped.__struct_fields__, "window_rate_hz", "window", "response", "response_hz")
 )
 _echo_values = attrgetter(*ECHO_COLUMNS[1:])
 

@@ -45,6 +45,7 @@ class WindowsFile:
         self._rows = self._missing = 0
         self._rate_hz: int | None = None
         self._timed = True
+        self._elapsed_s = self._latest_s = 0.0  # times run on through the files
         self._sound = False  # a run that failed at once, or in `write`, must not replace an earlier file
 
     def write(self, results: Sequence[Result]) -> None:
@@ -63,6 +64,8 @@ class WindowsFile:
                 self._open.pop((result.source, result.channel, result.train), None)
             elif isinstance(result, Closed):
                 self._open.clear()
+                self._elapsed_s += result.duration_s or self._latest_s
+                self._latest_s = 0.0
         table = np.array(rows, list(COLUMNS.items()))
         self._timed &= not np.isnan(table["time_s"]).any()
         self._spools["windows"].write(b"".join(windows))
@@ -88,7 +91,9 @@ class WindowsFile:
         if key not in self._open:
             self._open[key] = next(self._numbers)
             self._sources.setdefault(echo.source, len(self._sources))
-        return self._open[key], echo.channel or 1, echo.time_s, self._sources[echo.source], echo.train
+        self._latest_s = echo.time_s or 0.0
+        time_s = None if echo.time_s is None else self._elapsed_s + echo.time_s
+        return self._open[key], echo.channel or 1, time_s, self._sources[echo.source], echo.train
 
     def close(self) -> None:
         with self._cleanup:

@@ -63,6 +63,8 @@ CREATE TABLE windows (
     rate_hz INTEGER,
     samples BLOB NOT NULL, -- little-endian float32
     response BLOB, -- likewise
+    response_low_hz REAL,
+    response_high_hz REAL,
     UNIQUE (source_id, position)
 );
 

@@ -16,7 +16,7 @@ from rt_sonar.flow import Closed, Result
 from rt_sonar.messages import Confidence, Decision, Echo, Gap, Status, Train, iso_utc
 from rt_sonar.store.tables import COLUMNS, SAME_FILE, VALUES, Row, as_json, identity
 
-# The rows of each table that may wait while storing fails: the bulky ones go first. About 130 MB in all.
+# The rows of each table that may wait while storing fails: the bulky ones go first.
 LIMITS = {
     "windows": 5_000,
     "confidences": 10_000,
@@ -114,7 +114,8 @@ class Backlog:
         elif isinstance(message, Confidence):
             if train.echo and train.echo[1].window:  # new ratios show that the decision uses this echo
                 position, echo = train.echo
-                window = echo.window_rate_hz or None, echo.window, echo.response or None
+                band_hz = echo.response_hz or (None, None)
+                window = echo.window_rate_hz or None, echo.window, echo.response or None, *band_hz
                 self._rows["windows"].append((source, (position, echo.channel, echo.train, *window)))
             train.echo = None
             self._add(source, "confidences", (*VALUES["confidences"](message)[:-1], as_json(message.ratios)))

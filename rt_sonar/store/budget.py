@@ -6,7 +6,7 @@ import sqlite3
 from rt_sonar.store.tables import same_train
 
 STEP_ROWS = 200
-WINDOW_BYTES = 1200
+ROW_BYTES = 350  # what a window takes besides its samples
 RECENT_SHARE = 0.1  # of the budget stays with the newest windows, so that operators can still review trains
 _UNREVIEWED = f"NOT EXISTS (SELECT 1 FROM corrections WHERE {same_train('corrections', 'windows')})"
 
@@ -26,12 +26,11 @@ class Budget:
 
     def enforce(self, connection: sqlite3.Connection, rows: int) -> None:
         """Drops what is over the budget, but stops after about `rows` rows."""
-        recent = int(RECENT_SHARE * self._bytes / WINDOW_BYTES)
         for _ in range(0, rows, STEP_ROWS):
             if _used_bytes(connection) <= self._bytes:
                 return
             if not (
-                self._drop_unreviewed(connection, sparing=recent)
+                self._drop_unreviewed(connection, sparing=self._recent_windows(connection))
                 or _drop_echoes(connection)
                 or self._drop_unreviewed(connection, sparing=0)
                 or _drop_any_windows(connection)
@@ -44,7 +43,12 @@ class Budget:
                 return
 
     def rolled_back(self) -> None:
+        """What a failed commit dropped is there again."""
         self._passed_id = 0
+
+    def _recent_windows(self, connection: sqlite3.Connection) -> int:
+        newest = connection.execute("SELECT length(samples) FROM windows ORDER BY id DESC LIMIT 1").fetchone()
+        return int(RECENT_SHARE * self._bytes / (newest[0] + ROW_BYTES)) if newest else 0
 
     def _drop_unreviewed(self, connection: sqlite3.Connection, sparing: int) -> bool:
         (last_id,) = connection.execute(

@@ -17,6 +17,7 @@ MEASURES = (
     *("snr_db", "range_m", "clipped", "interval_s", "peak_hz", "centroid_hz"),
     *("bandwidth_3db_hz", "bandwidth_10db_hz", "duration_s", "peak_dbfs", "peak_db_re_1upa"),
 )
+WINDOW = ("rate_hz", "samples", "response", "response_low_hz", "response_high_hz")
 # The fields after `source`, in the order in which each message's class takes them.
 FIELDS = {
     "echoes": (*PLACE, *MEASURES),
@@ -29,7 +30,7 @@ FIELDS = {
 VALUES = {table: attrgetter(*fields) for table, fields in FIELDS.items()}
 # What is written after `source_id` and `position`.
 COLUMNS = FIELDS | {
-    "windows": ("channel", "train", "rate_hz", "samples", "response"),
+    "windows": ("channel", "train", *WINDOW),
     "decisions": (*FIELDS["decisions"], "first_position", "filed_utc"),
     "trains": (*FIELDS["trains"], "first_position", "filed_utc"),
     "gaps": (*FIELDS["gaps"], "filed_utc"),
@@ -57,12 +58,13 @@ def as_json(value: object) -> str:
 
 
 def _echo(source: str, *values: Any) -> Echo:
-    """After FIELDS come the window's rate, samples and response, each None where it was not kept."""
-    *fields, rate_hz, window, response = values
+    """After FIELDS comes WINDOW, which is all None where it was not kept."""
+    *fields, rate_hz, window, response, low_hz, high_hz = values
     if fields[_CLIPPED] is not None:
         fields[_CLIPPED] = bool(fields[_CLIPPED])
     if window is not None:
-        fields += [rate_hz or msgspec.UNSET, window, response or msgspec.UNSET]
+        band_hz = high_hz and (low_hz, high_hz)
+        fields += [value or msgspec.UNSET for value in (rate_hz, window, response, band_hz)]
     return Echo(source, *fields)
 
 
@@ -100,5 +102,5 @@ def select(table: str) -> str:
     columns = f"m.position, {fields_of(table)}"
     if table == "echoes":
         windows = "LEFT JOIN windows USING (source_id, position)"
-        return f"SELECT {columns}, rate_hz, samples, response FROM echoes AS m {windows}"
+        return f"SELECT {columns}, {', '.join(WINDOW)} FROM echoes AS m {windows}"
     return f"SELECT {columns} FROM {table} AS m"

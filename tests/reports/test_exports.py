@@ -78,7 +78,15 @@ def test_echo_csv_has_the_measures():
     assert columns(rows[1:2], "sample", "utc", "snr_db", "clipped", "range_m", "peak_dbfs") == [
         ("515000", "2024-06-01T12:00:01.030000Z", "21.5", "True", "", "-30.25")
     ]
-    assert "window" not in rows[0]
+    assert not [column for column in rows[0] if column.startswith(("window", "response"))]
+
+
+@pytest.mark.parametrize("kind", [TrainCsv, RavenTable])
+def test_a_restarted_node_adds_no_second_header(tmp_path, kind):
+    for number in range(2):
+        with (tmp_path / "out").open("a") as out:
+            feed(kind(out), train(number, float(number)))
+    assert len((tmp_path / "out").read_text().splitlines()) == 3
 
 
 @given(st.text("=+-@;,'\"\t\r\n\\ a\0\u2028", min_size=1, max_size=6))
@@ -229,12 +237,16 @@ def test_minutes_without_a_start_share_a_row(caplog):
 
 
 def test_windows_are_recorded_trains(tmp_path):
-    results = [*interleaved(train(0, 1.0), train(0, 1.01, channel=2)), Closed("a.wav"), *recording() * 2]
+    results = [
+        *interleaved(train(0, 1.0), train(0, 1.01, channel=2)),
+        Closed("a.wav", 1, 10.0),
+        *recording() * 2,
+    ]
     feed(WindowsFile(path := tmp_path / "w.npz"), results)
     trains, echoes = read_trains(path), of_kind(Echo, results)
     assert trains.windows.tobytes() == b"".join(echo.window for echo in echoes)
     assert trains.train.tolist() == [0, 1] * 4 + np.repeat([2, 3, 4, 5], 4).tolist()
-    assert trains.time_s.tolist() == [echo.time_s for echo in echoes]
+    assert trains.time_s.tolist() == [echo.time_s + 10 * (n // 8) for n, echo in enumerate(echoes)]
     assert trains.channel.tolist() == [echo.channel for echo in echoes]
     assert (trains.rate_hz, trains.label) == (RATE_HZ, None)
     assert list(tmp_path.iterdir()) == [path]

@@ -67,7 +67,7 @@ def test_results_come_back_as_they_went_in(tmp_path_factory, lengths, batch, pub
 
 
 def test_every_field_of_every_message_has_a_column():
-    elsewhere = {"source", "v", "run", "seq", "stored", "window", "response", "window_rate_hz"}
+    elsewhere = {"source", "v", "run", "seq", "stored", "window", "response", "response_hz", "window_rate_hz"}
     for kind, fields in zip(
         (Echo, Confidence, Decision, Train, Gap, Status), tables.FIELDS.values(), strict=True
     ):
