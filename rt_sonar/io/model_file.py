@@ -49,6 +49,19 @@ def shipped_models() -> list[str]:
     return sorted(name.removesuffix(".npz") for name in names if name.endswith(".npz") and name[0] != ".")
 
 
+def card(name: str) -> str:
+    """A shipped model's description, in Markdown."""
+    return (resources.files("rt_sonar.models") / f"{name}.md").read_text(encoding="utf-8")
+
+
+def is_model(path: Path) -> bool:
+    """Whether it is a model file of any version."""
+    try:
+        return bool(read_arrays(path, MAX_BYTES, frozenset({"header"})))
+    except InputError:
+        return False
+
+
 def load_model(name_or_path: str) -> Model:
     """A shipped model by its name, or else a model file by its path."""
     if name_or_path in shipped_models():

@@ -10,14 +10,21 @@ import numpy as np
 
 from rt_sonar.nets.mlp import Mlp, sigmoid
 
-Integrator = Literal["average", "accumulator"]
+Integrator = Literal["average", "accumulator", "plain"]
 TINY = 1e-30
+AT_ONCE = 128  # rows; the hidden states of more fall out of the processor's cache
 
 
 @dataclass(frozen=True)
 class Gateway:
-    """`average` is a running mean of level-free responses under softmax outputs; `accumulator` is the 1993
-    paper's running sum under sigmoid outputs."""
+    """The integrator is one of three.
+
+    - `average`: the running mean of level-free responses, under softmax outputs.
+    - `accumulator`: the 1993 paper's running sum, under sigmoid outputs.
+    - `plain`: the running mean of responses as they are, under the 1988 paper's sigmoid outputs.
+
+    The networks' drives are averaged, and divided by `temperature`, which calibration sets.
+    """
 
     integrator: Integrator
     network: Mlp
@@ -25,26 +32,47 @@ class Gateway:
 
     def evidence(self, responses: np.ndarray) -> np.ndarray:
         """What each echo adds to its train's total: echoes × features, float64."""
-        responses = responses.astype(np.float64)
-        relative: np.ndarray = responses / (responses.mean(axis=1, keepdims=True) + TINY)
-        return relative if self.integrator == "average" else relative - 1
+        evidence = responses.astype(np.float64)
+        if self.integrator != "plain":
+            np.maximum(evidence, 0, out=evidence)
+            evidence /= evidence.mean(axis=1, keepdims=True) + 1e-300
+        return evidence - 1 if self.integrator == "accumulator" else evidence
 
     def inputs(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The network's view of trains whose first `counts` echoes add up to `totals`."""
         if self.integrator == "accumulator":
             return totals
-        counts = counts[:, None]
-        return np.hstack([np.sqrt(np.maximum(totals, 0) / counts), counts**-0.5])
+        means: np.ndarray = totals / counts[:, None]
+        if self.integrator == "plain":
+            return means
+        return np.hstack([np.sqrt(np.maximum(means, 0, out=means), out=means), counts[:, None] ** -0.5])
+
+    def drive(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Rows × labels: the outputs before the temperature and the squashing."""
+        drive = np.empty((len(totals), self.network.biases[-1].shape[-1]))
+        for start in range(0, len(totals), AT_ONCE):
+            rows = slice(start, start + AT_ONCE)
+            drive[rows] = self.network.forward(self.inputs(totals[rows], counts[rows]))[-1].mean(axis=0)
+        return drive
+
+    def outputs(self, drive: np.ndarray) -> np.ndarray:
+        """Squashes drives, whose last axis is the labels."""
+        drive = drive / self.temperature
+        if self.integrator != "average":
+            return sigmoid(drive)
+        outputs: np.ndarray = np.exp(drive - drive.max(axis=-1, keepdims=True))
+        outputs /= outputs.sum(axis=-1, keepdims=True)
+        return outputs
+
+    def ratios_of(self, drive: np.ndarray) -> np.ndarray:
+        """Each output over the sum of the outputs."""
+        outputs = self.outputs(drive) + TINY
+        ratios: np.ndarray = outputs / outputs.sum(axis=-1, keepdims=True)
+        return ratios
 
     def ratios(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Rows × labels, each row summing to 1."""
-        drive = self.network.forward(self.inputs(totals, counts))[-1].mean(axis=0) / self.temperature
-        if self.integrator == "average":
-            outputs = np.exp(drive - drive.max(axis=1, keepdims=True))
-        else:
-            outputs = sigmoid(drive) + TINY
-        ratios: np.ndarray = outputs / outputs.sum(axis=1, keepdims=True)
-        return ratios
+        return self.ratios_of(self.drive(totals, counts))
 
 
 def running_totals(evidence: np.ndarray, first: np.ndarray) -> np.ndarray:

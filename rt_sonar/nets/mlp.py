@@ -45,6 +45,10 @@ class Mlp:
     def parameters(self) -> tuple[np.ndarray, ...]:
         return self.weights + self.biases
 
+    def only(self, networks: slice) -> Self:
+        weights, biases = (tuple(p[networks] for p in kind) for kind in (self.weights, self.biases))
+        return type(self)(weights, biases, self.activation)
+
     def forward(self, inputs: np.ndarray) -> list[np.ndarray]:
         """The inputs, each hidden layer's states, and last the outputs' drive, before any squashing.
 

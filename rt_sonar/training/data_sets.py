@@ -17,7 +17,7 @@ from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import InputError
 from rt_sonar.flow import WINDOW, Source
-from rt_sonar.io.audio import AUDIO_SUFFIXES
+from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
 from rt_sonar.io.inputs import STANDARD_INPUT, find_inputs
 from rt_sonar.io.opening import name_of, reading
 from rt_sonar.io.recorded_trains import read_trains
@@ -74,6 +74,13 @@ class DataSet:
         """Each train's first row."""
         starts: np.ndarray = np.cumsum(self.lengths) - self.lengths
         return starts
+
+    def place(self, label: str) -> str:
+        """Where a label's first train is, for a message."""
+        first = (self.labels == label).argmax()
+        return (
+            f"{self.sources[first]}, {'train' if self.rate_hz else 'return'} {self.numbers[first]} (from 0)"
+        )
 
     def only(self, wanted: np.ndarray) -> "DataSet":
         """The trains that a mask marks."""
@@ -135,6 +142,24 @@ class LabelledFiles:
         data = DataSet.of(_grouped(trains))
         own = hearing.labels if isinstance(hearing, Model) else ()
         return replace(data, labels=_spelled_alike(data.labels, own))
+
+    def rate_hz(self) -> int:
+        """The sample rate that all the recordings and logs share."""
+        rates = {
+            train.rate_hz: path for path in self._cut if _is_log(path) for train in reviewed_trains(path)
+        }
+        for path in (recording.path for recording in self.recordings):
+            with Recording(path) as recording:
+                rates.setdefault(recording.source.rate_hz or 0, path)
+        if not rates:
+            raise InputError(f"{name_of(self.paths[0])}: --chirp needs recordings of the returns: name some")
+        (rate_hz, path), *others = rates.items()
+        for other_hz, other in others:
+            raise InputError(
+                f"{name_of(other)}: holds sound at {other_hz} Hz, but {name_of(path)} at {rate_hz} Hz: "
+                "resample one or leave it out"
+            )
+        return rate_hz
 
 
 def load_data(names: Iterable[str], settings: Analysis, model: Hearing | None = None) -> DataSet:

@@ -1,0 +1,89 @@
+"""`rt-sonar train` and `rt-sonar models`."""
+
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rt_sonar.cli.options import segmenter_options, settings_of
+from rt_sonar.cli.spans import CHIRP
+from rt_sonar.errors import UsageError
+
+if TYPE_CHECKING:
+    from rt_sonar.training.recipes import Recipe
+
+
+@click.command(short_help="Train a model on labelled data.")
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="The model file to write, such as mine.npz.",
+)
+@click.option(
+    "--recipe",
+    type=click.Choice(["default", "paper"], case_sensitive=False),
+    default="default",
+    help="paper is the 1993 design for echoes, and the 1988 rule for envelopes. [default]",
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Repeats a model. [0]"
+)
+@click.option("--chirp", "sweep", type=CHIRP, help="The recordings hold returns of this linear sweep.")
+@segmenter_options
+def train(
+    data: tuple[str, ...],
+    output: Path,
+    recipe: "Recipe",
+    seed: int,
+    sweep: tuple[float, float, float] | None,
+    **options: Any,
+) -> None:
+    """Train and calibrate a model, and say how good it is.
+
+    DATA is any of: a folder with one folder of recordings a label; recordings with Raven or Audacity labels,
+    beside them or named too; recorded trains (.npz); envelope tables; a log with reviewed trains.
+    """
+    from rt_sonar.io.files import refuse_overwriting
+    from rt_sonar.io.model_file import save_model
+    from rt_sonar.training import recipes
+    from rt_sonar.training.data_sets import LabelledFiles
+    from rt_sonar.training.summary import describe, validation_of
+
+    settings, files = settings_of(options), LabelledFiles(data)
+    refuse_overwriting(files.paths, [output])
+    _check_output(output)
+    model = recipes.train(files, settings, recipe, seed, sweep)
+    save_model(model, output)
+    click.echo(f"Wrote {click.format_filename(output)}\n{describe(model)}")
+    for caution in validation_of(model).cautions():
+        logging.getLogger(__name__).warning("%s", caution)
+
+
+def _check_output(output: Path) -> None:
+    """Before the work, not after it. A forgotten name after -o would otherwise cost the first input."""
+    from rt_sonar.io.model_file import is_model
+
+    if not os.access(output.parent, os.W_OK) or not output.parent.is_dir():
+        raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")
+    if output.exists() and not (output.is_file() and (not output.stat().st_size or is_model(output))):
+        raise UsageError(f"{output}: is there already and is not a model: choose another name, or delete it")
+
+
+@click.command(short_help="List the shipped models, or describe one.")
+@click.argument("name", required=False, metavar="[NAME|FILE]")
+def models(name: str | None) -> None:
+    """List the shipped models. Given one's name, print its card; given a model file, describe it."""
+    from rt_sonar.io.model_file import card, load_model, shipped_models
+    from rt_sonar.training.summary import describe
+
+    if name:
+        click.echo(card(name).rstrip() if name in shipped_models() else describe(load_model(name)))
+        return
+    for model in map(load_model, shipped_models()):
+        click.echo(f"{model.name}: {', '.join(model.labels)}\n    {model.provenance.get('about', '')}")
+    click.echo("\nrt-sonar models NAME prints a model's card: its data, its figures and its limits.")

@@ -1,0 +1,100 @@
+"""The stopping rule on whole trains, and the temperature that makes its ratios honest."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import betaincinv
+
+from rt_sonar.nets.gateway import Gateway, running_totals
+from rt_sonar.settings import Analysis
+from rt_sonar.training.fitting import positions
+
+CRITERION = Analysis().criterion
+OTHER_CRITERIA = (0.7, 0.8, 0.9, 0.99)
+MARGIN = 1.15  # new targets are a little harder than held-out ones
+UNSEEN_ERRORS = 0.5  # Jeffreys's prior: what a run without errors still leaves open
+TEMPERATURES = 1.04 ** np.arange(150)
+AT_ONCE = 2048  # trains
+
+
+@dataclass(frozen=True)
+class Stops:
+    """Where each train stopped: the leading output, its ratio, and the echoes spent."""
+
+    choice: np.ndarray
+    ratio: np.ndarray
+    echoes: np.ndarray
+
+
+def drives(gateway: Gateway, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The gateway's drive after every echo of trains laid end to end. `Gateway.ratios_of` takes it."""
+    parts = []
+    cuts = np.arange(AT_ONCE, len(lengths), AT_ONCE)
+    for some, own in zip(
+        np.split(lengths, cuts), np.split(responses, lengths.cumsum()[cuts - 1]), strict=True
+    ):
+        position = positions(some)
+        parts.append(gateway.drive(running_totals(gateway.evidence(own), position == 0), position + 1))
+    return np.concatenate(parts)
+
+
+def stops(ratios: np.ndarray, lengths: np.ndarray, criterion: float) -> Stops:
+    """A train stops at its first ratio that reaches the criterion, or else at its last echo."""
+    ends = np.cumsum(lengths)
+    reached = np.append(np.flatnonzero(ratios.ravel() >= criterion) // ratios.shape[1], len(ratios))
+    last = np.minimum(reached[np.searchsorted(reached, ends - lengths)], ends - 1)
+    return Stops(ratios[last].argmax(axis=1), ratios[last].max(axis=1), last - (ends - lengths) + 1)
+
+
+def interval(right: int, total: int) -> tuple[float, float]:
+    """The share that is right is above the first with 95% confidence, and likewise below the second."""
+    wrong = total - right
+    low = betaincinv(right, wrong + 1, 0.05) if right else 0
+    return float(low), float(betaincinv(right + 1, wrong, 0.95) if wrong else 1)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Trains as networks that never saw them heard them, each `repeats` times with its echoes reordered.
+
+    `unknown` is that output's index, if there is one.
+    """
+
+    drive: np.ndarray
+    lengths: np.ndarray
+    truth: np.ndarray
+    repeats: int
+    unknown: int | None
+
+    def decided(self, stopped: Stops, criterion: float) -> np.ndarray:
+        decided: np.ndarray = (stopped.ratio >= criterion) & (stopped.choice != self.unknown)
+        return decided
+
+
+def calibrated(gateway: Gateway, held_out: HeldOut) -> Gateway:
+    """The gateway at the lowest temperature at which its decisions on the held-out trains are honest."""
+    for temperature in TEMPERATURES.tolist():
+        gateway = replace(gateway, temperature=round(temperature, 3))
+        if _honest(gateway.ratios_of(held_out.drive), held_out):
+            break
+    return gateway
+
+
+def _honest(ratios: np.ndarray, held_out: HeldOut) -> bool:
+    """The errors are fewer than the ratios themselves admit to, and few enough for other criteria too.
+
+    Merely 96% right would not do: clear trains would then hide the errors on faint ones.
+    """
+
+    def decisions(criterion: float) -> tuple[float, float, float]:
+        stopped = stops(ratios, held_out.lengths, criterion)
+        decided = held_out.decided(stopped, criterion)
+        columns = (decided, stopped.choice != held_out.truth, 1 - stopped.ratio)
+        count, errors, doubt = (float(column[decided].sum()) / held_out.repeats for column in columns)
+        return count, errors, doubt
+
+    count, errors, doubt = decisions(CRITERION)
+    if count and MARGIN * errors + UNSEEN_ERRORS > doubt:
+        return False
+    others = ((criterion, *decisions(criterion)) for criterion in OTHER_CRITERIA)
+    return all(errors <= (1 - criterion) * count + 1 for criterion, count, errors, _ in others)

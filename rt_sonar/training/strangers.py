@@ -1,0 +1,81 @@
+"""Made-up trains of things that are nobody's target, from which a model learns `unknown`."""
+
+import numpy as np
+
+from rt_sonar.flow import ENVELOPE, ONSET, WINDOW
+
+# Shares of the made-up sounds
+CLICK, HIGHLIGHTS, TONE, BURST, NOTHING = KINDS = range(5)
+SHARES = (0.4, 0.25, 0.2, 0.08, 0.07)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float, size: int) -> np.ndarray:
+    values: np.ndarray = np.exp(rng.uniform(np.log(low), np.log(high), size))
+    return values
+
+
+def each_echo(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """One value a train, as a float32 column with one an echo."""
+    return np.repeat(values.astype(np.float32), lengths)[:, None]
+
+
+def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[float, float]) -> np.ndarray:
+    """Clicks, echoes of several highlights, tones and sweeps, bursts of noise, and nothing at all.
+
+    They are free of noise, with peaks near 1. `band` is in cycles a sample.
+    """
+    trains, echoes = len(lengths), int(lengths.sum())
+    kinds = rng.choice(KINDS, trains, p=SHARES)
+    kind, wobble = (
+        each_echo(kinds, lengths),
+        each_echo(rng.uniform(0, 0.1, trains) * (kinds != TONE), lengths),
+    )
+
+    def varying(values: np.ndarray) -> np.ndarray:
+        return each_echo(values, lengths) * np.exp(wobble * rng.standard_normal((echoes, 1), np.float32))
+
+    def phases() -> np.ndarray:
+        return rng.random((echoes, 1), np.float32) * np.float32(2 * np.pi)
+
+    centres = rng.uniform(0.9 * band[0], min(1.1 * band[1], 0.48), trains)
+    cycles = log_uniform(rng, 0.3, 2.5, trains) * np.where(rng.random(trains) < 0.7, 1, 3)
+    centre, width = varying(centres), varying(cycles / centres)
+    sweep = each_echo(rng.normal(0, 0.001, trains) * centres * (rng.random(trains) < 0.3), lengths)
+    lasting = each_echo(
+        np.where(np.isin(kinds, (TONE, BURST)), log_uniform(rng, 20, 400, trains), 0), lengths
+    )
+    t = np.arange(WINDOW, dtype=np.float32) - ONSET
+
+    def pulse(t: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        outside = (t - t.clip(0, lasting[rows])) / width[rows]
+        carrier = np.cos(2 * np.pi * (centre[rows] + sweep[rows] * t) * t + phase[rows])
+        carrier[bursts[rows]] = rng.standard_normal((bursts[rows].sum(), WINDOW), np.float32) / 2
+        waves: np.ndarray = carrier * np.exp(-np.minimum(outside * outside, 30))
+        return waves
+
+    phase, bursts = phases(), kind[:, 0] == BURST
+    windows = pulse(t, slice(None)) * (kind != NOTHING)
+    several = kind[:, 0] == HIGHLIGHTS
+    for chance in (1, 0.4):
+        delay = each_echo(rng.uniform(6, 130, trains), lengths)[several]
+        gain = each_echo(rng.uniform(-1.2, 1.2, trains) * (rng.random(trains) < chance), lengths)[several]
+        windows[several] += gain * pulse(t - delay, several)
+    return windows
+
+
+def strange_envelopes(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+    """Flat, rough, rolling and single-peaked envelopes, and empty ones."""
+    trains, bands = len(lengths), np.linspace(0, 1, ENVELOPE)
+
+    def sometimes(chance: float, low: float, high: float) -> np.ndarray:
+        return (log_uniform(rng, low, high, trains) * (rng.random(trains) < chance))[:, None]
+
+    waves = np.cos(np.pi * np.outer(np.arange(1, 7), bands))
+    shapes = sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, len(waves))) @ waves
+    shapes -= (sometimes(0.4, 3, 100) * (bands - rng.random((trains, 1)))) ** 2
+    shapes += sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, ENVELOPE))
+    envelopes = np.exp(np.maximum(shapes - shapes.max(axis=1, keepdims=True), -30)) + sometimes(
+        0.5, 1e-3, 0.3
+    )
+    envelopes *= rng.random((trains, 1)) > 0.02
+    return np.repeat(envelopes.astype(np.float32), lengths, axis=0)
