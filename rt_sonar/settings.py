@@ -99,6 +99,11 @@ class Settings(Analysis, frozen=True, kw_only=True):
     clients: str | None = None
     insecure: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.wait_for and not self.publish:
+            raise UsageError("--wait-for needs somewhere to subscribe: add --publish ENDPOINT")
+
     @property
     def live(self) -> bool:
         return self.stdin or self.device is not None

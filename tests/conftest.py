@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -13,3 +14,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def bottles(tmp_path_factory):
+    """A recording of three simulated trains, one of each liquid, and its truth."""
+    from sounds import short_scene
+
+    scene, path = short_scene(), tmp_path_factory.mktemp("bottles") / "bottles.wav"
+    scene.write(path)
+    return path, scene

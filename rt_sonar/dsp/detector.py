@@ -21,7 +21,8 @@ from rt_sonar.flow import CLIPPING, full_scale
 
 SIDE = 8  # levels that make the surroundings on one side
 SIDE_MARGIN = 1.3  # so few levels are a rough measure: allow for that
-HIGHLIGHT_OVER_NOISE = 6.5
+# A highlight is a little over halfway, in decibels, from the noise to the peak, and near enough the peak.
+HIGHLIGHT_OVER_HALFWAY = 1.4
 HIGHLIGHT_UNDER_PEAK = 1 / 16
 
 
@@ -157,7 +158,9 @@ class Detector:
         searched = (trigger.reach + SPAN) * trigger.frame + len(trigger.taps)
         envelope = trigger.envelope(runs(samples.T, searched)[channels, starts].astype(np.float32))
         powers, noise = envelope.max(axis=1), self._point_noise(floors)
-        bars = np.clip(HIGHLIGHT_OVER_NOISE * noise, HIGHLIGHT_UNDER_PEAK * powers, powers)
+        bars = np.clip(
+            HIGHLIGHT_OVER_HALFWAY * np.sqrt(noise) * np.sqrt(powers), HIGHLIGHT_UNDER_PEAK * powers, powers
+        )
         highlights = envelope >= bars[:, None]
         highlights[:, :-1] &= envelope[:, :-1] >= envelope[:, 1:]
         points = vertex(envelope, highlights.argmax(axis=1))

@@ -33,11 +33,13 @@ def classify_files(settings: Settings, model: Model | None) -> Generator[list[Re
 
             log = stack.enter_context(Reader(Path(settings.db)))
             finished = {path for path in paths if log.finished(path, fingerprint)}
-        fresh = _analysed([path for path in paths if path not in finished], settings, model)
+        # The log keeps too few windows for these outputs, so for them finished files are analysed again.
+        reused = set() if settings.windows or settings.publish else finished
+        fresh = _analysed([path for path in paths if path not in reused], settings, model)
         stack.enter_context(closing(fresh))
         outlet.wait_for(settings.wait_for)
         for path in paths:
-            for results in log.results_of(path, fingerprint) if path in finished else next(fresh):
+            for results in log.results_of(path, fingerprint) if path in reused else next(fresh):
                 yield outlet.deliver(results, stored_already=path in finished)
         yield outlet.deliver([End()])
 

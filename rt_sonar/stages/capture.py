@@ -8,12 +8,12 @@ from rt_sonar.flow import Block, Closed, Echoes, Source
 from rt_sonar.messages import Train, iso_utc
 
 ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
-BLOCK_SAMPLES = 1 << 21  # four seconds at 500 kHz: enough to make each block's fixed cost small
+BLOCK_BYTES = 4 << 20  # four seconds of 16 bits at 500 kHz: enough to make each block's fixed cost small
 
 
 def block_frames(source: Source, span_s: float | None = None) -> int:
     assert source.rate_hz
-    most = BLOCK_SAMPLES // source.channels
+    most = BLOCK_BYTES // source.channels // (2 if source.resolution >= 2**-15 else 4)
     return min(most, max(1, round(span_s * source.rate_hz))) if span_s else most
 
 

@@ -1,0 +1,62 @@
+"""Sounds with known contents, and the pipeline in one call."""
+
+import numpy as np
+
+from rt_sonar.flow import Closed, Progress, Source
+from rt_sonar.pipeline import analyse, prepare
+from rt_sonar.settings import Analysis
+from rt_sonar.sim.scenes import bottle_scene
+from rt_sonar.stages.capture import blocks
+
+RATE_HZ = 500_000
+HISS = 24.0  # rms, in 16-bit counts
+
+
+def short_scene(seed=1, trains=3):
+    rng = np.random.default_rng(seed)
+    return bottle_scene(rng, trains, snr_db=(22, 28), echoes=(6, 9), interval_s=(0.01, 0.02), pause_s=0.55)
+
+
+def hiss(seconds, seed=0, channels=1, rate_hz=RATE_HZ):
+    shape = (round(seconds * rate_hz), channels)
+    return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32) * HISS
+
+
+def gabor(t_s, centre_hz=100e3, width_s=30e-6):
+    return np.cos(2 * np.pi * centre_hz * t_s) * np.exp(-((np.pi * t_s / width_s) ** 2))
+
+
+def add_clicks(samples, at, snr_db, column=0, rate_hz=RATE_HZ, **shape):
+    """In place; each click peaks at its sample."""
+    for sample in at:
+        near = np.arange(max(0, sample - 200), min(len(samples), sample + 200))
+        samples[near, column] += HISS * 10 ** (snr_db / 20) * gabor((near - sample) / rate_hz, **shape)
+    return samples
+
+
+def pcm(samples):
+    return np.clip(np.round(samples), -32768, 32767).astype(np.int16)
+
+
+def source_of(samples, rate_hz=RATE_HZ, live=False):
+    return Source("test", rate_hz, samples.shape[1], 2**-15, live=live)
+
+
+def as_blocks(samples, cuts=(), rate_hz=RATE_HZ, live=False):
+    parts = (part for part in np.split(samples, sorted(cuts)) if len(part))
+    return list(blocks(source_of(samples, rate_hz, live), parts, 1.7e9))
+
+
+def through(items, with_windows=False, **settings):
+    settings = Analysis(**{"model": "none"} | settings)
+    batches = analyse([*items, Closed("test")], settings, prepare(settings), with_windows)
+    return [result for batch in batches for result in batch if not isinstance(result, Closed | Progress)]
+
+
+def heard(samples, cuts=(), rate_hz=RATE_HZ, **settings):
+    """Every message about float `samples` in counts, which are digitised first."""
+    return through(as_blocks(pcm(samples), cuts, rate_hz), **settings)
+
+
+def of(kind, results):
+    return [result for result in results if isinstance(result, kind)]

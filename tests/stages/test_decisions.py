@@ -1,0 +1,77 @@
+"""The stopping rule, on a network small enough to work out by hand."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from sounds import of
+
+from rt_sonar import Confidence, Decision, Train
+from rt_sonar.flow import Source
+from rt_sonar.model import Model
+from rt_sonar.stages.capture import recorded_echoes
+from rt_sonar.stages.decision import Decider
+
+
+class Votes:
+    """Ratios are the shares of the votes so far, with one vote for each label to begin with."""
+
+    def evidence(self, responses):
+        return responses.astype(float)
+
+    def ratios(self, totals, _counts):
+        return (totals + 1) / (totals + 1).sum(axis=1, keepdims=True)
+
+
+MODEL = Model("votes", ("a", "b", "unknown"), Votes())
+
+
+def judged(trains, votes, stops=()):
+    count, decider, votes = len(trains), Decider(0.96, MODEL), np.array(votes, np.float32)
+    columns = (
+        np.zeros((count, 256), np.float32),
+        np.array(trains),
+        np.ones(count, int),
+        np.arange(count) / 100,
+    )
+    batches = recorded_echoes(Source("test", 500_000), *columns, np.array(sorted({*stops, count})))
+    return [
+        r
+        for batch in batches
+        for r in decider.push(replace(batch, responses=votes[batch.since : batch.until]))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("votes", "verdict"),
+    [
+        ([(20, 0, 0), (27, 0, 0), (0, 999, 0)], ("decided", "a", 2, 0.96)),
+        ([(0, 3, 0), (0, 4, 0)], ("undecided", "b", 2, 0.8)),
+        ([(0, 0, 97), (999, 0, 0)], ("unknown", None, 1, 0.98)),
+        ([(1, 0, 0), (0, 0, 6)], ("unknown", None, 2, 0.7)),
+    ],
+)
+def test_the_three_outcomes(votes, verdict):
+    results = judged([7] * len(votes), votes)
+    (decision,) = of(Decision, results)
+    assert (decision.outcome, decision.label, decision.echoes, decision.confidence) == verdict
+    assert (decision.train, decision.sample) == (7, 5000 * (decision.echoes - 1))
+    assert [message.echoes for message in of(Confidence, results)] == list(range(1, decision.echoes + 1))
+    assert results[-1].echoes == len(votes)
+
+
+@given(
+    st.data(),
+    st.lists(st.tuples(st.integers(0, 4), st.tuples(*[st.sampled_from([0, 0, 1, 30])] * 3)), min_size=1),
+)
+def test_interleaved_trains_get_one_decision_each_however_they_are_batched(data, rows):
+    trains, votes = zip(*rows, strict=True)
+    results = judged(trains, votes)
+    assert judged(trains, votes, data.draw(st.lists(st.integers(1, len(rows))))) == results
+    for number in set(trains):
+        own = [result for result in results if result.train == number]
+        alone = judged([number] * trains.count(number), [vote for train, vote in rows if train == number])
+        assert [m.ratios for m in of(Confidence, own)] == [m.ratios for m in of(Confidence, alone)]
+        assert len(of(Decision, own)) == 1
+        assert isinstance(own[-1], Train)
