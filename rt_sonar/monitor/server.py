@@ -1,0 +1,135 @@
+"""Serving the monitor from background threads, so that it can run alone or beside a launcher."""
+
+import asyncio
+import errno
+import ipaddress
+import mimetypes
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from rt_sonar.errors import InputError, SonarError, UsageError, needs_extra
+from rt_sonar.service.subscriber import Subscription
+from rt_sonar.settings import Settings
+
+with needs_extra("monitor"):
+    import uvicorn
+    import websockets  # noqa: F401  (without it uvicorn would serve a page that never moves)
+    from starlette.applications import Starlette
+    from starlette.exceptions import HTTPException
+    from starlette.requests import ClientDisconnect, Request
+    from starlette.responses import Response
+    from starlette.routing import Route, WebSocketRoute
+    from starlette.staticfiles import StaticFiles
+
+    from rt_sonar.monitor.board import Board
+    from rt_sonar.monitor.guard import Guard, token_for
+    from rt_sonar.monitor.metrics import Metrics
+    from rt_sonar.monitor.past import Past, json, wording
+
+LOOPBACK = "127.0.0.1"
+DEFAULT_PORT = 8556
+STATIC = Path(__file__).with_name("static")
+STATUSES: dict[type, int] = {UsageError: 400, InputError: 404}
+
+
+@contextmanager
+def serving(
+    endpoints: list[str], settings: Settings, host: str = LOOPBACK, port: int | None = None
+) -> Iterator[str]:
+    """Serves the page meanwhile, and gives its address. Without a `port`, any free one stands in for the
+    default if that is taken. Of the settings it uses `db`, `criterion` and the keys."""
+    endpoints = list(dict.fromkeys(endpoints))
+    with ExitStack() as stack:
+        subscriptions = [stack.enter_context(Subscription(endpoint, settings)) for endpoint in endpoints]
+        listener = stack.enter_context(_listener(host, port))
+        address, port = listener.getsockname()[:2]
+        token = token_for(address)
+        board = Board(endpoints, settings)
+        server = _Server(Guard(_application(board, Past(settings)), host, port, token))
+        work = server.serve_with(board, subscriptions, listener)
+        thread = threading.Thread(target=asyncio.run, args=[work], name="monitor", daemon=True)
+        thread.start()
+        try:
+            name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+            query = f"?token={token}" if token else ""
+            yield f"http://[{name}]:{port}/{query}" if ":" in name else f"http://{name}:{port}/{query}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listener(host: str, port: int | None) -> socket.socket:
+    try:
+        family, *_, place = min(socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))  # IPv4 first
+    except (OSError, UnicodeError):
+        raise UsageError(
+            f"there is no host {host!r}: give one of this machine's names or addresses"
+        ) from None
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((place[0], DEFAULT_PORT), family=family)
+    try:
+        return socket.create_server((place[0], port or 0), family=family)
+    except OSError as error:
+        advice = "give --host one of this machine's addresses"
+        if error.errno != errno.EADDRNOTAVAIL:
+            advice = "choose another with --port"
+        cause = os.strerror(error.errno or 0).lower()
+        raise SonarError(f"cannot serve on {host} port {port or DEFAULT_PORT}: {cause}: {advice}") from None
+
+
+def _application(board: Board, past: Past) -> Starlette:
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers will not run
+    routes = [
+        WebSocketRoute("/feed", board.feed),
+        Route("/healthz", board.health),
+        Route("/metrics", Metrics(board).serve),
+        Route("/stations/{station:int}/{channel:int}/dismiss", board.dismiss_clipping, methods=["POST"]),
+        Route("/decisions", past.page),
+        Route("/decisions.csv", past.table),
+        Route("/decisions/{id}", past.evidence),
+        Route("/decisions/{id}/sound.wav", past.sound),
+        Route("/decisions/{id}/label", past.correct, methods=["POST"]),
+        Route("/{path:path}", StaticFiles(directory=STATIC, html=True)),
+    ]
+    troubles = (SonarError, HTTPException, ClientDisconnect)
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys(troubles, _explain))
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return json({"problem": error.detail}, error.status_code)
+    return json({"problem": wording(error)}, STATUSES.get(type(error), 503))
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, application: Guard) -> None:
+        config = uvicorn.Config(
+            application,
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            proxy_headers=False,
+            server_header=False,
+            ws_max_size=1024,
+            ws_per_message_deflate=False,
+        )
+        super().__init__(config)
+
+    async def serve_with(
+        self, board: Board, subscriptions: list[Subscription], listener: socket.socket
+    ) -> None:
+        async with asyncio.TaskGroup() as group:
+            followers = [group.create_task(work) for work in map(board.follow, board.stations, subscriptions)]
+            await self.serve([listener])
+            for follower in followers:
+                follower.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for connection in list(self.server_state.connections):  # or a stalled page would be waited for
+            connection.transport.abort()
+        await super().shutdown(sockets)

@@ -1,0 +1,161 @@
+// A chart in the page's style. uPlot draws the axes and lines, and `paint` whatever else there is.
+
+import { trace } from "./labels.js";
+import { minus } from "./page.js";
+
+const FONT = "system-ui, sans-serif";
+const colours = new Map();
+addEventListener("themechange", () => colours.clear());
+
+function colourOf(name) {
+  if (!colours.has(name)) colours.set(name, getComputedStyle(document.documentElement).getPropertyValue(name));
+  return colours.get(name);
+}
+
+export class Chart {
+  #box;
+  #plot;
+  #form;
+  #content;
+
+  constructor(box, description) {
+    this.#box = box;
+    box.setAttribute("role", "img");
+    box.setAttribute("aria-label", description);
+    new ResizeObserver(() => this.#plot?.setSize(this.#size())).observe(box);
+    addEventListener("themechange", () => {
+      this.#form = null;
+      if (this.#content) this.draw(this.#content);
+    });
+  }
+
+  /**
+   * `x` and `y` are each {label, range, whole, log, ticks}. `lines` are {colour, values, width, dash, fill}, over
+   * `xs`. `paint` is called with a Brush. `absent` is shown in place of the data.
+   */
+  draw(content) {
+    const { x, y, xs = [], lines = [], absent = "" } = (this.#content = content);
+    const form = JSON.stringify([x.label, x.log, y.label, y.log, lines.map((line) => line.colour)]);
+    const data = [xs, ...(lines.length ? lines.map((line) => line.values) : [[]])];
+    this.#box.dataset.absent = absent;
+    if (form === this.#form) {
+      this.#plot.setData(data);
+    } else {
+      this.#plot?.destroy();
+      this.#plot = new uPlot(this.#options(), data, this.#box);
+      this.#form = form;
+    }
+  }
+
+  #size() {
+    return { width: this.#box.clientWidth || 300, height: this.#box.clientHeight || 150 };
+  }
+
+  #options() {
+    const series = (this.#content.lines ?? []).map(({ colour, width = 1.5, dash, fill }) => ({
+      stroke: colourOf(colour),
+      fill: fill && colourOf(fill),
+      fillTo: (plot) => plot.scales.y.min,
+      points: { show: false },
+      width,
+      dash: dash?.map((length) => length * devicePixelRatio),
+    }));
+    return {
+      ...this.#size(),
+      padding: [10, 14, 0, 0],
+      cursor: { show: false },
+      legend: { show: false },
+      scales: { x: this.#scale("x"), y: this.#scale("y") },
+      axes: [this.#axis("x", 24, 56), this.#axis("y", 42, 26)],
+      series: [{}, ...(series.length ? series : [{}])],
+      hooks: { draw: [(plot) => this.#paint(plot)] },
+    };
+  }
+
+  #scale(name) {
+    return { time: false, distr: this.#content[name].log ? 3 : 1, range: () => this.#content[name].range };
+  }
+
+  #axis(name, size, space) {
+    const { label, whole, log } = this.#content[name];
+    const rule = { stroke: colourOf("--grid"), width: 1 };
+    return {
+      label,
+      size,
+      space,
+      gap: 2,
+      labelSize: 18,
+      stroke: colourOf("--muted"),
+      font: `11px ${FONT}`,
+      labelFont: `12px ${FONT}`,
+      grid: rule,
+      ticks: { ...rule, size: 4 },
+      values: (_, ticks) => ticks.map((tick) => (this.#content.absent ? "" : minus(+tick.toPrecision(6)))),
+      ...(whole && { incrs: [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7].flatMap((power) => [power, 2 * power, 5 * power]) }),
+      ...(log && { splits: (_, __, low, high) => logTicks(low, high), filter: (_, ticks) => ticks }),
+    };
+  }
+
+  #paint(plot) {
+    plot.ctx.save();
+    plot.ctx.setLineDash([]);
+    if (!this.#content.absent) this.#content.paint?.(new Brush(plot));
+    plot.ctx.restore();
+  }
+}
+
+/** About five round numbers, evenly spread on a logarithmic axis. */
+function logTicks(low, high) {
+  const ticks = [0.06, 0.28, 0.5, 0.72, 0.94].map((share) => {
+    const exact = low * (high / low) ** share;
+    const step = 10 ** Math.floor(Math.log10(exact * Math.min(1, Math.log(high / low) / 3)));
+    return Math.round(exact / step) * step;
+  });
+  return [...new Set(ticks)].filter((tick) => tick >= low && tick <= high);
+}
+
+/** Draws in a chart's own units. Sizes are in CSS pixels. */
+class Brush {
+  constructor(plot) {
+    this.pen = plot.ctx;
+    this.area = plot.bbox;
+    this.x = (value) => plot.valToPos(value, "x", true);
+    this.y = (value) => plot.valToPos(value, "y", true);
+  }
+
+  markers(points, { colour, shape, hollow }, radius) {
+    const { pen } = this;
+    pen.fillStyle = pen.strokeStyle = colourOf(colour);
+    pen.lineWidth = 1.2 * devicePixelRatio;
+    for (const [x, y] of points) {
+      pen.beginPath(); // many small paths are quicker than one that overlaps itself
+      trace(pen, shape, this.x(x), this.y(y), radius * devicePixelRatio);
+      pen[hollow ? "stroke" : "fill"]();
+    }
+  }
+
+  threshold(value, text) {
+    const { pen, area } = this;
+    const y = Math.round(this.y(value)) + 0.5;
+    pen.strokeStyle = pen.fillStyle = colourOf("--ink");
+    pen.lineWidth = devicePixelRatio;
+    pen.setLineDash([5 * devicePixelRatio, 4 * devicePixelRatio]);
+    pen.beginPath();
+    pen.moveTo(area.left, y);
+    pen.lineTo(area.left + area.width, y);
+    pen.stroke();
+    pen.setLineDash([]);
+    pen.font = `${11 * devicePixelRatio}px ${FONT}`;
+    pen.textAlign = "right";
+    pen.textBaseline = "top";
+    pen.fillText(text, area.left + area.width, y + 4 * devicePixelRatio);
+  }
+
+  /** Stretches an image from `fromX` to the right edge, over the whole height. */
+  image(source, fromX) {
+    const { pen, area } = this;
+    const left = Math.max(area.left, this.x(fromX));
+    pen.imageSmoothingEnabled = false;
+    pen.drawImage(source, left, area.top, area.left + area.width - left, area.height);
+  }
+}

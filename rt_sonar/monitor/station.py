@@ -1,0 +1,140 @@
+"""What the monitor knows of one station: whether it is alive, its health, and its channels."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from rt_sonar.messages import UNKNOWN, Confidence, Decision, Echo, End, Gap, Message, Status, Train, iso_utc
+from rt_sonar.monitor.channel import Channel
+from rt_sonar.settings import MAX_CHANNELS
+
+QUIET_S = 5.0  # a status comes every second
+REWIND_S = 2.0  # an echo may come after a status that is later, but not by this much
+
+State = Literal["waiting", "listening", "ended", "stopped", "quiet", "refused"]
+
+
+class Clock:
+    """Seconds of input heard, running on across files and runs. Input without times goes by its arrival."""
+
+    def __init__(self) -> None:
+        self.now_s = self._origin_s = 0.0
+        self._source: str | None = None
+
+    def place(self, source: str, time_s: float | None) -> float:
+        time_s = time.monotonic() if time_s is None else time_s
+        if source != self._source or not self._origin_s + time_s > self.now_s - REWIND_S:
+            self._source, self._origin_s = source, self.now_s - time_s
+        self.now_s = max(self.now_s, self._origin_s + time_s)
+        return self._origin_s + time_s
+
+
+class Station:
+    """The totals are since the monitor started. Whoever follows the station sets the three link fields."""
+
+    def __init__(self, endpoint: str) -> None:
+        self.endpoint = endpoint
+        self.connected = False
+        self.refusal: str | None = None
+        self.holes = 0
+        self.channels: dict[int, Channel] = {}  # 0 holds input that has no channels
+        self.status: Status | None = None
+        self.echoes = self.gaps = self.lost_samples = 0
+        self.clipped_samples: Counter[int] = Counter()
+        self.decisions: Counter[tuple[str, str]] = Counter()
+        self.clock = Clock()
+        self._run: object = None
+        self._source: str | None = None
+        self._last_gap: Gap | None = None
+        self._run_gaps = 0
+        self._heard_at: float | None = None
+        self._ended = False
+
+    @property
+    def silent_s(self) -> float | None:
+        return None if self._heard_at is None else time.monotonic() - self._heard_at
+
+    @property
+    def state(self) -> State:
+        if self.refusal:
+            return "refused"
+        if (silent_s := self.silent_s) is None:
+            return "waiting"
+        if self._ended:  # only a live run has a lag, and only a replay is meant to end
+            return "stopped" if self.status and self.status.lag_s is not None else "ended"
+        # Recorded trains and tables send no status, so their silence means nothing.
+        return "quiet" if not self.connected or (self.status and silent_s > QUIET_S) else "listening"
+
+    def take(self, messages: Iterable[Message], serial: int) -> None:
+        self._heard_at, self.refusal = time.monotonic(), None
+        for message in messages:
+            if message.run != self._run:
+                self._begin_run(message.run, serial)
+            match message:
+                case Echo() | Confidence() | Decision() | Train():
+                    self._take_of_train(message, serial)
+                case Status():
+                    self._take_status(message)
+                case Gap():
+                    self.gaps += 1
+                    self._run_gaps += 1
+                    self.lost_samples += message.lost_samples or 0
+                    self._last_gap = message
+                case End():
+                    self._ended = True
+
+    def summary(self, since: int) -> dict[str, Any]:
+        status = self.status
+        return {
+            "endpoint": self.endpoint,
+            "state": self.state,
+            "connected": self.connected,
+            "refusal": self.refusal,
+            "silent_s": self.silent_s,
+            "source": self._source,
+            "time_s": status and status.time_s,
+            "utc": status and status.utc,
+            "lag_s": status and status.lag_s,
+            "echoes": self.echoes,
+            "decisions": self.decisions.total(),
+            "gaps": max(self._run_gaps, status.gaps if status else 0),
+            "gap_reason": self._last_gap and self._last_gap.reason,
+            "holes": self.holes,
+            "channels": {number: channel.summary(since) for number, channel in self.channels.items()},
+        }
+
+    def _begin_run(self, run: object, serial: int) -> None:
+        self._run, self._ended, self.status, self._last_gap, self._run_gaps = run, False, None, None, 0
+        for channel in self.channels.values():
+            channel.status = None
+            channel.end_trains(serial)
+
+    def _channel(self, number: int) -> Channel:
+        if number not in self.channels:
+            if len(self.channels) > MAX_CHANNELS:
+                del self.channels[next(iter(self.channels))]
+            self.channels[number] = Channel()
+        return self.channels[number]
+
+    def _take_of_train(self, message: Echo | Confidence | Decision | Train, serial: int) -> None:
+        channel, now_s = self._channel(message.channel or 0), self.clock.now_s
+        self._source = message.source
+        if isinstance(message, Echo):
+            self.echoes += 1
+            now_s = self.clock.place(message.source, message.time_s)
+            if message.clipped:
+                channel.clipped_utc = iso_utc(time.time())
+        elif isinstance(message, Decision):
+            self.decisions[message.label or UNKNOWN, message.outcome] += 1
+        channel.take(message, serial, now_s)
+
+    def _take_status(self, status: Status) -> None:
+        self.status, self._source = status, status.source
+        self.clock.place(status.source, status.time_s)
+        for levels in status.channels:
+            channel = self._channel(levels.channel)
+            channel.status = levels
+            self.clipped_samples[levels.channel] += levels.clipped_samples
+            if levels.clipped_samples:
+                channel.clipped_utc = iso_utc(time.time())

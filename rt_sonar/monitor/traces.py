@@ -1,0 +1,57 @@
+"""An echo's window and response, as the numbers that the page draws."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rt_sonar.flow import WINDOW
+from rt_sonar.messages import Echo
+
+MOST_POINTS = 1000  # of a waveform
+FLOOR_DB = -40
+
+
+def floats(content: bytes) -> np.ndarray:
+    values: np.ndarray = np.frombuffer(content, "<f4", count=len(content) // 4).astype(float)
+    return np.where(np.isfinite(values), values, 0)
+
+
+def decibels(responses: Sequence[bytes]) -> list[list[float]]:
+    """Responses of one length, each in dB under its own strongest filter."""
+    if not responses or len(responses[0]) < 4:
+        return []
+    powers = np.stack([floats(response) for response in responses])
+    shares = powers / np.maximum(powers.max(axis=1, keepdims=True), 1e-100)
+    levels: list[list[float]] = (10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DB / 10)))).round(1).tolist()
+    return levels
+
+
+def waveform(samples: np.ndarray) -> np.ndarray:
+    """A long window is drawn as the lowest and highest sample of each stretch, which keeps its peaks."""
+    if len(samples) <= MOST_POINTS:
+        return samples
+    starts = np.linspace(0, len(samples), MOST_POINTS // 2, endpoint=False).astype(int)
+    return np.column_stack(
+        [np.minimum.reduceat(samples, starts), np.maximum.reduceat(samples, starts)]
+    ).ravel()
+
+
+def drawn(echo: Echo) -> dict[str, Any]:
+    """The waveform is a share of full scale. `centres_hz` is None if the echo does not tell its filters."""
+    samples, (response,) = floats(echo.window or b""), decibels([echo.response or b""]) or [[]]
+    spaced = np.geomspace if len(samples) == WINDOW else np.linspace
+    span_hz = echo.response_hz
+    known = span_hz and 0 < span_hz[0] < span_hz[1] < np.inf
+    return {
+        "time_s": echo.time_s,
+        "utc": echo.utc,
+        "snr_db": echo.snr_db,
+        "peak_hz": echo.peak_hz,
+        "range_m": echo.range_m,
+        "clipped": echo.clipped,
+        "window_s": len(samples) / echo.window_rate_hz if echo.window_rate_hz else None,
+        "waveform": waveform(samples).round(7).tolist(),
+        "response_db": response,
+        "centres_hz": spaced(*span_hz, len(response)).round().tolist() if span_hz and known else None,
+    }
