@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-PATIENCE_S = 120
+PATIENCE_S = 90
 
 
 def command(*arguments):

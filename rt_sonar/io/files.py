@@ -8,11 +8,15 @@ from pathlib import Path
 from rt_sonar.errors import UsageError
 
 
+def require_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise UsageError(f"{path}: there is no folder {path.parent}; make it first")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only once it is complete."""
-    if not path.parent.is_dir():
-        raise UsageError(f"{path}: there is no folder {path.parent}; make it first")
+    require_folder(path)
     partial = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield partial

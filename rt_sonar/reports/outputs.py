@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
-from rt_sonar.flow import Closed, Result, Sink
-from rt_sonar.io.files import refuse_overwriting
-from rt_sonar.messages import Gap
+from rt_sonar.errors import UsageError
+from rt_sonar.flow import Closed, Progress, Result, Sink
+from rt_sonar.io.audio import AUDIO_SUFFIXES
+from rt_sonar.io.files import refuse_overwriting, require_folder
+from rt_sonar.messages import End, Gap
 from rt_sonar.reports.text import describe_gap
 from rt_sonar.settings import Settings
 
@@ -26,13 +28,27 @@ FILES = {"windows": "windows.WindowsFile", "plot": "overview.OverviewPlot"}
 
 
 class Outputs:
-    """Also names each unreadable input on standard error, and each gap if the format has no place for it."""
+    """Also names each unreadable input on standard error, and each gap if the format has no place for it.
 
-    def __init__(self, sinks: list[Sink], streams: list[TextIO], shows_gaps: bool) -> None:
-        self._sinks, self._streams, self._shows_gaps = sinks, streams, shows_gaps
+    Files are opened with the first real result, so a run that never starts leaves earlier results alone.
+    """
+
+    def __init__(self, stack: ExitStack, settings: Settings, files: dict[str, Path], append: bool) -> None:
+        self._stack, self._files, self._mode = stack, files, "a" if append else "w"
+        self._shows_gaps = settings.format in ("text", "json")
+        places = {name: place for name, place in (TABLES | FILES).items() if name in files}
+        self._makers = {
+            name: _imported(place) for name, place in (places | {"output": FORMATS[settings.format]}).items()
+        }
+        self._sinks: list[Sink] = []
+        self._streams: list[TextIO] = []
         self.failed = False
+        if not files:
+            self._open()
 
     def write(self, results: Sequence[Result]) -> None:
+        if not self._sinks and not all(map(_is_failure, results)):
+            self._open()
         for sink in self._sinks:
             sink.write(results)
         for stream in self._streams:
@@ -44,38 +60,42 @@ class Outputs:
             elif isinstance(result, Gap) and not self._shows_gaps:
                 logging.getLogger(__name__).warning("%s: %s", result.source, describe_gap(result))
 
+    def _open(self) -> None:
+        for name, make in self._makers.items():
+            target: Path | TextIO = self._files.get(name, sys.stdout)
+            if isinstance(target, Path) and name not in FILES:
+                target = cast(
+                    TextIO, self._stack.enter_context(target.open(self._mode, encoding="utf-8", newline=""))
+                )
+            if not isinstance(target, Path):
+                self._streams.append(target)
+            self._sinks.append(make(target))
+            self._stack.callback(self._sinks[-1].close)
+
 
 @contextmanager
 def open_outputs(settings: Settings, inputs: Sequence[Path], append: bool = False) -> Iterator[Outputs]:
-    """Opens nothing until all is known to be in order: no output is an input, and no library is missing."""
-    named = {
-        name: Path(path) for name in ("output", *TABLES, *FILES, "db") if (path := getattr(settings, name))
-    }
-    if str(named.get("output")) == "-":
-        del named["output"]
-    read = [
-        Path(path)
-        for path in (settings.model, settings.key, settings.server_key)
-        if path and Path(path).is_file()
-    ]
-    refuse_overwriting([*inputs, *read], named.values())
-    places = {"output": FORMATS[settings.format]} | {
-        name: sink for name, sink in (TABLES | FILES).items() if name in named
-    }
-    makers = {name: _imported(place) for name, place in places.items()}
+    """Refuses at once if an output would overwrite an input, has no folder, or needs a missing library."""
+    named = {name: getattr(settings, name) for name in ("output", *TABLES, *FILES)}
+    files = {name: Path(path) for name, path in named.items() if path and (name, path) != ("output", "-")}
+    written = [*files.values(), *map(Path, filter(None, [settings.db]))]
+    read = map(Path, filter(None, [settings.model, settings.key, settings.server_key]))
+    refuse_overwriting([*inputs, *filter(Path.is_file, read)], written)
+    for path in files.values():
+        require_folder(path)
+        if path.suffix.lower() in AUDIO_SUFFIXES:  # as from `-o *.wav`
+            raise UsageError(f"{path} is the name of a recording, and results are not sound: choose another")
     with ExitStack() as stack:
-        sinks, streams = [], []
-        for name, make in reversed(makers.items()):
-            target: Path | TextIO = named.get(name, sys.stdout)
-            if isinstance(target, Path) and name not in FILES:
-                target = stack.enter_context(
-                    target.open("a" if append else "w", encoding="utf-8", newline="")
-                )
-            if not isinstance(target, Path):
-                streams.append(target)
-            sinks.append(make(target))
-            stack.callback(sinks[-1].close)
-        yield Outputs(sinks, streams, shows_gaps=settings.format in ("text", "json"))
+        outputs = Outputs(stack, settings, files, append)
+        yield outputs
+        if not outputs.failed:
+            outputs.write([Progress(1)])  # no results at all still make a file
+
+
+def _is_failure(result: Result) -> bool:
+    if isinstance(result, End):
+        return 0 < result.failed == result.sources
+    return isinstance(result, Closed) and bool(result.error) and not result.frames
 
 
 def _imported(place: str) -> Callable[[Any], Sink]:

@@ -17,7 +17,6 @@ from rt_sonar.service.workers import ahead
 with needs_extra("cluster"):
     import distributed
 
-CONNECT_S = 10
 AHEAD = 1000  # files: enough for a large cluster, while the results that wait stay bounded
 
 
@@ -25,7 +24,7 @@ def on_cluster(job: FileJob, paths: list[Path], address: str) -> Iterator[Iterat
     """If a worker dies, Dask gives its files to another."""
     dask: Any = distributed
     try:
-        client = dask.Client(address, timeout=CONNECT_S, set_as_default=False)
+        client = dask.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SonarError(f"no Dask scheduler answers at {address}: check the address ({error})") from None
     with client:

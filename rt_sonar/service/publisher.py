@@ -15,7 +15,8 @@ from rt_sonar.settings import Settings
 
 BACKLOG_BYTES = 32 << 20  # kept for a slow subscriber; what comes on top is dropped for that one alone
 FAREWELL_S = 2.0
-LINGER_MS = 3000
+LINGER_MS = 2000
+_MORE_AT_ONCE = int(zmq.SNDMORE | zmq.NOBLOCK)
 
 
 class Publisher:
@@ -26,12 +27,13 @@ class Publisher:
     ) -> None:
         self._endpoint, self._stamper = endpoint, Stamper(run)
         self._socket = stack.enter_context(new_socket(zmq.XPUB, BACKLOG_BYTES // echo_bytes, max_bytes=4096))
-        self._socket.xpub_verbose = True
+        self._socket.xpub_verbose = self._socket.xpub_nodrop = True
         self._events = stack.enter_context(events(self._socket, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED))
         stack.enter_context(bound(self._socket, endpoint, settings))
         stack.callback(self._see_off)
         self._connections = self._subscriptions = 0
-        self._ended = False
+        self._overflowed = False
+        self._end: tuple[bytes, bytes] | None = None
 
     def wait_for(self, subscribers: int, go_on: Callable[[], bool]) -> None:
         """Returns when that many have joined, or `go_on` says no."""
@@ -59,15 +61,24 @@ class Publisher:
     def publish(self, results: Iterable[Result]) -> None:
         for result in results:
             if not isinstance(result, Closed | Progress):
-                topic, body = self._stamper.frames(result)
-                self._socket.send(topic, zmq.SNDMORE)
-                self._socket.send(body)
-                self._ended = isinstance(result, End)
+                frames = self._stamper.frames(result)
+                self._send(*frames)
+                self._end = frames if isinstance(result, End) else None
+
+    def _send(self, topic: bytes, body: bytes) -> None:
+        try:
+            self._socket.send(topic, _MORE_AT_ONCE)
+        except zmq.Again:  # a subscriber's backlog is full for the first time; from now on, just drop
+            self._socket.xpub_nodrop, self._overflowed = False, True
+            self._socket.send(topic, _MORE_AT_ONCE)
+        self._socket.send(body)
 
     def _see_off(self) -> None:
-        """Closing can cut off what a subscriber has not read yet, so it gets time to hang up first."""
-        if self._ended:
-            deadline = time.monotonic() + FAREWELL_S
+        """Closing can cut off what a subscriber has not read yet, so it gets time to hang up first. One that
+        is behind may have had `end` dropped too, and would wait for ever: then it is sent again."""
+        if self._end:
+            deadline = time.monotonic() + FAREWELL_S * (2 if self._overflowed else 1)
             while self.tend() and time.monotonic() < deadline:
-                self._events.poll(50)
+                if not self._events.poll(250) and self._overflowed:
+                    self._send(*self._end)
             self._socket.linger = LINGER_MS

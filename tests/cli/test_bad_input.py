@@ -1,0 +1,101 @@
+"""Whatever users get wrong, they get one line that names it, and lose nothing."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+from commands import messages, only, run
+
+
+@pytest.fixture(scope="module")
+def folder(bottles, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bad")
+    shutil.copy(bottles[0], folder / "good.wav")
+    (folder / "empty.wav").touch()
+    (folder / "letter.wav").write_text("Dear colleague")
+    (folder / "damaged.npz").write_bytes(b"PK\x03\x04")
+    (folder / "rows.csv").write_text(",".join(["0.5"] * 60))
+    (folder / "typo.toml").write_text("treshold = 9")
+    (folder / "nothing").mkdir()
+    soundfile.write(folder / "slow.wav", np.zeros(9600), 96_000)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "named"),
+    [
+        ("classify missing.wav", 1, "missing.wav"),
+        ("classify empty.wav", 1, "empty"),
+        ("replay letter.wav", 1, "letter.wav"),
+        ("classify nothing", 1, "no WAV"),
+        ("classify damaged.npz", 1, "damaged.npz"),
+        ("classify slow.wav", 1, "96000 Hz"),
+        ("classify rows.csv", 1, "cylinder-rock"),
+        ("classify good.wav --model cylinder-rock", 1, "envelope tables"),
+        ("classify good.wav --model damaged.npz", 1, "damaged.npz"),
+        ("classify good.wav --channel 2", 1, "no channel 2"),
+        ("classify good.wav --band 50:150", 1, "in Hz"),
+        ("classify good.wav --band 50e3:300e3", 1, "600000 Hz"),
+        ("classify good.wav -o no/folder.txt", 2, "no/folder.txt"),
+        ("classify", 2, "at least one"),
+        ("classify good.wav --range 8:2", 2, "inverted"),
+        ("classify good.wav --click-channel 1", 2, "--range"),
+        ("classify good.wav --criterion 96", 2, "criterion"),
+        ("classify good.wav --threshold nan", 2, "threshold"),
+        ("classify good.wav --timezone Mars/Olympus", 2, "Mars/Olympus"),
+        ("classify good.wav --config typo.toml", 2, "'threshold'"),
+        ("classify good.wav --wait-for 1", 2, "--publish"),
+        ("classify good.wav --publish 5556", 2, "tcp://127.0.0.1:5556"),
+        ("classify good.wav --publish tcp://0.0.0.0:5556", 2, "keys"),
+        ("classify good.wav -o good.wav", 2, "overwritten"),
+        ("classify slow.wav -o good.wav", 2, "recording"),
+        ("classify . --db ./good.wav", 2, "overwritten"),
+        ("classify good.wav good.wav --format audacity", 2, "one recording"),
+        ("replay good.wav --speed 0", 2, "speed"),
+        ("live --stdin", 2, "porpoise"),
+        ("live --model bottles", 2, "--device"),
+        ("live --stdin --model bottles --rate 96000", 1, "96000 Hz"),
+    ],
+)
+def test_one_line_names_the_cause(folder, bottles, arguments, status, named):
+    errors = run(*arguments.split(), status=status, cwd=folder).stderr
+    assert errors.count("\n") == 1, errors
+    assert named in errors
+    assert (folder / "good.wav").read_bytes() == bottles[0].read_bytes()
+
+
+@pytest.mark.parametrize(
+    "mistake", ["missing.wav", "good.wav --model missing", "empty.wav", "good.wav --publish x"]
+)
+def test_a_run_that_never_starts_leaves_earlier_results_alone(folder, tmp_path, mistake):
+    (results := tmp_path / "results.csv").write_text("a month of work")
+    arguments = ["classify", *mistake.split(), "--format", "csv", "-o", results]
+    done = subprocess.run([sys.executable, "-m", "rt_sonar", *arguments], cwd=folder, capture_output=True)
+    assert (done.returncode > 0, results.read_text()) == (True, "a month of work")
+
+
+def test_the_command_line_wins_over_the_file(bottles, tmp_path):
+    (config := tmp_path / "settings.toml").write_text(
+        'model = "none"\nTrain-Gap = 2\nstart = 2025-08-10 12:00:00'
+    )
+    (train,) = only("train", messages("classify", bottles[0], "--config", config))
+    assert train["utc"].startswith("2025-08-10T12:00:00")
+    assert len(only("train", messages("classify", bottles[0], "--config", config, "--train-gap", ".5"))) == 3
+
+
+@pytest.mark.parametrize("job", [("classify",), ("replay", "--speed", "max")])
+def test_odd_file_names_stay_text(bottles, tmp_path, job):
+    os.link(bottles[0], os.fsencode(tmp_path) + b"/caf\xe9 \x1b[31m.wav")
+    shown = run(*job, tmp_path, "--db", tmp_path / "log.db").stdout
+    assert ("\x1b" in shown, "caf" in shown, "in 3 trains" in shown) == (False, True, True)
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from rt_sonar.cli import group; group(['--help'], standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "classify" in loaded
+    assert not {"numpy", "scipy", "zmq"} & set(loaded)

@@ -1,0 +1,104 @@
+"""Many files: in parallel, resumed, and on a cluster."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+
+import numpy as np
+from commands import PATIENCE_S, eventually, free_endpoint, messages, only, run, started
+
+
+def deploy(folder, recording, count):
+    for number in range(count):
+        (day := folder / f"day{number % 3}").mkdir(parents=True, exist_ok=True)
+        os.link(recording, day / f"PAM_202508{10 + number % 3}_12{number // 60:02}{number % 60:02}_000.wav")
+    return folder
+
+
+def test_files_come_in_order_and_bad_ones_are_named_and_skipped(bottles, tmp_path):
+    folder = deploy(tmp_path / "sea", bottles[0], 9)
+    (folder / "day1/noise.wav").write_bytes(b"not a recording")
+    (folder / "day1/._hidden.wav").touch()
+    (folder / "notes.pdf").touch()
+    (folder / "day2/loop").symlink_to(folder)
+    (folder / "day0/cut short.wav").write_bytes(bottles[0].read_bytes()[:99_999])
+    alone, parallel = (
+        run("classify", folder, "--jobs", jobs, "--format", "json", status=1) for jobs in (1, 3)
+    )
+    assert (parallel.stdout, parallel.stderr) == (alone.stdout, alone.stderr)
+    assert [name in alone.stderr for name in ("noise.wav", "cut short.wav", "hidden")] == [True, True, False]
+    stream = list(map(json.loads, alone.stdout.splitlines()))
+    times = [decision["utc"] for decision in only("decision", stream)]
+    assert (len(times), times) == (27, sorted(times))
+    assert (stream[-1]["sources"], stream[-1]["failed"]) == (11, 1)
+
+
+def stored(log, query):
+    with closing(sqlite3.connect(log)) as connection:
+        return connection.execute(query).fetchone()[0]
+
+
+def test_a_killed_run_resumes_without_redoing_or_doubling(bottles, tmp_path):
+    folder, log = deploy(tmp_path / "sea", bottles[0], 60), tmp_path / "log.db"
+    job = ("classify", folder, "--db", log, "--jobs", 2)
+    with started(*job, "--format", "json", stdout=subprocess.PIPE) as first:
+        for _ in range(200):  # it cannot get far ahead of its reader
+            first.stdout.readline()
+    before = stored(log, "SELECT count(*) FROM decisions")
+    assert 6 < before < 180
+    resumed = messages(*job)
+    assert [{k: v for k, v in m.items() if k != "stored"} for m in resumed] == messages("classify", folder)
+    assert stored(log, "SELECT count(*) FROM decisions") == 180
+    assert stored(log, "SELECT min(id) FROM decisions") == 1
+
+    run(*job, "--windows", tmp_path / "windows.npz")
+    assert len(np.load(tmp_path / "windows.npz")["train"]) == resumed[-1]["echoes"]
+    assert stored(log, "SELECT count(*) FROM decisions") == 180
+    run(*job, "--criterion", 0.99)
+    assert stored(log, "SELECT count(*) FROM decisions") == 360
+
+
+def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(bottles, tmp_path):
+    deploy(tmp_path / "sea", bottles[0], 600)
+    (tmp_path / "sea/bad.wav").touch()
+    address, dask = free_endpoint(), shutil.which("dask", path=os.path.dirname(sys.executable))  # noqa: PTH120
+    with ExitStack() as stack:
+
+        def service(*arguments):
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            local = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+            process = stack.enter_context(
+                subprocess.Popen([dask, *arguments, *local], cwd=tmp_path.parent, **quiet)
+            )
+            stack.callback(process.kill)
+            return process
+
+        service("scheduler", "--host", address)
+        workers = [
+            service("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny")
+            for _ in range(2)
+        ]
+        from distributed import Client
+
+        with Client(address, timeout=PATIENCE_S) as client:
+            client.wait_for_workers(2, timeout=PATIENCE_S)
+            job = ("classify", "sea", "--format", "json")
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            remote = stack.enter_context(started(*job, "--cluster", address, cwd=tmp_path, **pipes))
+            eventually(
+                lambda: all(map(len, client.has_what().values())) and all(client.processing().values())
+            )
+            workers[0].kill()
+        output, errors = remote.communicate(timeout=PATIENCE_S)
+    assert (remote.returncode, "bad.wav" in errors, "Traceback" in errors) == (1, True, False)
+    assert output == run(*job, cwd=tmp_path, status=1).stdout
+
+
+def test_a_cluster_that_is_not_there_is_named(bottles):
+    env = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
+    errors = run("classify", bottles[0], "--cluster", free_endpoint(), status=1, env=env).stderr
+    assert (errors.count("\n"), "no Dask scheduler" in errors) == (1, True)

@@ -1,0 +1,28 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from commands import PATIENCE_S, free_endpoint, needs, started
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def in_python(_):
+    return [sys.executable, EXAMPLES / "subscriber.py"]
+
+
+def in_javascript(folder):
+    needs(shutil.which("node") and shutil.which("npm"), "npm")
+    shutil.copytree(EXAMPLES, folder, dirs_exist_ok=True)
+    subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=folder, check=True, capture_output=True)
+    return ["node", folder / "subscriber.mjs"]
+
+
+@pytest.mark.parametrize("subscriber", [in_python, in_javascript])
+def test_an_example_subscriber_prints_the_decisions(bottles, tmp_path, subscriber):
+    (path, scene), command, endpoint = bottles, subscriber(tmp_path), free_endpoint()
+    with started("replay", path, "--speed", "max", "--publish", endpoint, "--wait-for", 1):
+        printed = subprocess.check_output([*command, endpoint], text=True, timeout=PATIENCE_S)
+    assert printed.splitlines() == [f"{n} decided {train.label}" for n, train in enumerate(scene.trains)]

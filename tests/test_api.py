@@ -1,0 +1,47 @@
+import msgspec
+import numpy as np
+import pytest
+import soundfile
+from commands import messages
+from sounds import of
+
+import rt_sonar
+
+
+def verdicts(stream):
+    return [(d.channel, d.sample, d.label) for d in of(rt_sonar.Decision, stream)]
+
+
+def test_a_file_gives_the_commands_messages_and_the_windows(bottles):
+    stream = msgspec.to_builtins(list(rt_sonar.classify(bottles[0])))
+    expected = messages("classify", bottles[0])
+    assert [
+        {key: got[key] for key in wanted} for got, wanted in zip(stream, expected, strict=True)
+    ] == expected
+    assert len(next(rt_sonar.classify(bottles[0])).window) == 4 * 256
+
+
+@pytest.mark.parametrize("dtype", ["int16", "int32", "float32", "float64"])
+def test_an_array_gives_what_its_file_does(bottles, dtype):
+    samples, rate_hz = soundfile.read(bottles[0], dtype=dtype)
+    expected = verdicts(rt_sonar.classify(bottles[0]))
+    assert verdicts(rt_sonar.classify(samples, rate_hz)) == expected
+    turned = np.stack([0 * samples, samples]).T
+    assert verdicts(rt_sonar.classify(turned, 500e3, channel=2)) == [(2, *rest) for _, *rest in expected]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "named"),
+    [
+        ((np.zeros(9),), {}, "rate_hz"),
+        (("missing.wav",), {}, "missing.wav"),
+        ((np.zeros((2, 9000)), 5e5), {}, "frames × channels"),
+        ((np.zeros(9, np.int64), 5e5), {}, "int64"),
+        ((np.zeros(9), 48_000), {}, "too low"),
+        ((np.zeros(9), 5e5), {"modle": "none"}, "'model'"),
+        ((np.zeros(9), 5e5), {"db": "log.db"}, "command line"),
+    ],
+)
+def test_mistakes_raise_at_once(arguments, settings, named):
+    with pytest.raises(rt_sonar.SonarError, match=named):
+        rt_sonar.classify(*arguments, **settings)
