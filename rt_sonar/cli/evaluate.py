@@ -5,18 +5,46 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import segmenter_options, setting
+from rt_sonar.cli.options import segmenter_options, setting, settings_of
+from rt_sonar.errors import UsageError
 
 
-@click.command()
-@click.argument("data", nargs=-1, required=True, metavar="DATA...")
+@click.command(short_help="Score a model on labelled data.")
+@click.argument("data", nargs=-1, required=True)
 @setting("--model", "NAME|FILE", "A shipped model or a model file.", required=True)
 @setting("--criterion", "X", "The confidence ratio that decides a train. [0.96]")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
-    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draws figures."
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="Of the report. [text]",
+)
+@click.option(
+    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draw figures."
 )
 @segmenter_options
 def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any) -> None:
-    """Score a model on labelled data."""
-    raise click.ClickException("evaluate does not score yet")
+    """Set a model's decisions against the truth, train by train and in sum.
+
+    DATA is labelled data of any kind that train takes. A label that the model lacks marks a stranger, which
+    is right only if it is not decided.
+    """
+    from rt_sonar.pipeline import prepare
+    from rt_sonar.training.data_sets import LabelledFiles
+    from rt_sonar.training.evaluation import Evaluation
+    from rt_sonar.training.evaluation_report import as_json, as_text
+
+    settings = settings_of(options)
+    if not (model := prepare(settings)):
+        raise UsageError("--model none decides nothing, so there is nothing to score: name a model")
+    files = LabelledFiles(data)
+    if plot:
+        from rt_sonar.reports.figures import drawing_into
+        from rt_sonar.training.evaluation_figures import FIGURES
+
+        draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
+    evaluation = Evaluation.of(model, files.load(settings, model), settings.criterion)
+    click.echo(as_json(evaluation) if form == "json" else as_text(evaluation))
+    if plot:
+        draw(evaluation)

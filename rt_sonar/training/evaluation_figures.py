@@ -1,0 +1,143 @@
+"""What `evaluate --plot` draws."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rt_sonar.reports.figures import COLOURS, figure
+from rt_sonar.training.calibration import interval
+from rt_sonar.training.evaluation import STRANGER, Evaluation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+RATIO_STEPS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99)
+CRITERIA = (0.6, 0.7, 0.8, 0.9, 0.96, 0.99, 0.999)
+TRACES = 10  # of a label, as many as the 1993 paper shows
+TRACE_ECHOES = 50  # or as many as a train took to stop
+MOST_PANELS = 12
+COLUMNS = 4
+GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+MARKS = {"right": (COLOURS[0], "o"), "wrong": (COLOURS[1], "X"), "not decided": ("0.45", "s")}
+
+
+def _reliability(evaluation: Evaluation, path: Path) -> None:
+    """Each series has a train once, so that the intervals hold."""
+    series = {"where the train stopped": evaluation}
+    if evaluation.data.lengths.max() > 1:
+        series["after its first echo"] = evaluation.at(0)
+    with figure(path, 8.5, 4.2) as drawing:
+        whole, corner = drawing.subplots(1, 2)
+        for (name, judged), style in zip(series.items(), "os", strict=False):
+            bins = 100 * _binned(judged)
+            for axes, shown in (whole, bins), (corner, bins[bins[:, 0] >= 90]):
+                claimed, right, low, high = shown.T
+                axes.errorbar(
+                    claimed, right, (right - low, high - right), fmt=style, label=name, ms=4, lw=0.8
+                )
+        for axes, lowest in (whole, 0), (corner, 90):
+            axes.plot([lowest, 100], [lowest, 100], **GUIDE)
+            axes.set(xlabel="the leading label's ratio, %", ylabel="right, %")
+        whole.set_title("Reliability: under the line is overconfident")
+        corner.set_title("Ratios from 90%")
+        drawing.legend(handles=whole.containers, loc="outside lower center", ncols=2)
+
+
+def _binned(evaluation: Evaluation) -> np.ndarray:
+    """A row for each step of the ratio: its mean, the share that is right, and that share's bounds."""
+    stopped, named = evaluation.stopped, evaluation.named
+    ratios, hits = stopped.ratio[named], (stopped.choice == evaluation.truth)[named]
+    steps = np.digitize(ratios, RATIO_STEPS)
+    bins = [steps == step for step in np.unique(steps)]
+    rows = [(ratios[b].mean(), hits[b].mean(), *interval(hits[b].sum(), b.sum())) for b in bins]
+    return np.array(rows).reshape(-1, 4)
+
+
+def _criteria(evaluation: Evaluation, path: Path) -> None:
+    criteria = sorted({*CRITERIA, evaluation.criterion})
+    scores = [evaluation.at(criterion).score() for criterion in criteria]
+    columns = [(s.mean_echoes, s.right_among_decided, s.right_if_forced, s.share_decided) for s in scores]
+    echoes, *shares = np.array(columns, float).T
+    right, forced, decided = 100 * np.array(shares)
+    spends_echoes = np.ptp(echoes) > 0
+    with figure(path, 9 if spends_echoes else 5, 3.8) as drawing:
+        *others, by_criterion = drawing.subplots(1, 1 + int(spends_echoes), squeeze=False)[0]
+        for axes, places in [(by_criterion, range(len(criteria))), *((axes, echoes) for axes in others)]:
+            axes.plot(places, right, "o-", markersize=4, label="right among decided")
+            axes.plot(places, forced, "s-", markersize=4, label="right if forced")
+        by_criterion.plot(decided, "^-", markersize=4, label="decided")
+        by_criterion.set_xticks(range(len(criteria)), [f"{criterion:g}" for criterion in criteria])
+        by_criterion.set(title="What each criterion gives", xlabel="criterion", ylabel="%")
+        for axes in others:
+            axes.set(title="Accuracy against echoes, by criterion", xlabel="mean echoes spent", ylabel="%")
+            for criterion, point in zip(
+                criteria, zip(echoes, np.fmax(right, forced), strict=True), strict=True
+            ):
+                axes.annotate(f"{criterion:g}", point, (2, 5), textcoords="offset points", ha="right")
+            axes.margins(0.1)
+        drawing.legend(handles=by_criterion.lines, loc="outside lower center", ncols=3)
+
+
+def _traces(evaluation: Evaluation, path: Path) -> None:
+    every = evaluation.true_labels()
+    labels = every[:MOST_PANELS]
+    columns, rows = min(len(labels), COLUMNS), -(-len(labels) // COLUMNS)
+    with figure(path, max(5, 3 * columns), 0.4 + 2.8 * rows) as drawing:
+        for place, label in enumerate(labels, 1):
+            axes = drawing.add_subplot(rows, columns, place)
+            (draw_traces if evaluation.data.lengths.max() > 1 else _draw_returns)(axes, evaluation, label)
+        if len(every) > len(labels):
+            drawing.suptitle(f"The first {len(labels)} of {len(every):,} labels")
+        add_key(axes)
+
+
+def draw_traces(axes: "Axes", evaluation: Evaluation, label: str) -> None:
+    """A label's first trains, echo by echo, each with a mark where it stopped and faint from there on."""
+    data, (trains, course) = evaluation.data, _panel(axes, evaluation, label)
+    for train, kind in zip(trains[:TRACES], _kinds(evaluation)[trains], strict=False):
+        (colour, marker), stop = MARKS[kind], evaluation.stopped.echoes[train]
+        ratios = course[data.starts[train] :][: min(data.lengths[train], max(stop, TRACE_ECHOES))]
+        echoes = np.arange(1, len(ratios) + 1)
+        axes.plot(echoes, ratios, color=colour, linewidth=0.8, alpha=0.25)
+        axes.plot(echoes[:stop], ratios[:stop], marker + "-", color=colour, markevery=[-1], ms=4, lw=1)
+    axes.set(xlabel="echo", xscale="log")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:.1e}"[:3] in ("2.0", "5.0") else "")
+
+
+def _draw_returns(axes: "Axes", evaluation: Evaluation, label: str) -> None:
+    """Trains of one echo have no course, so all of them stand side by side instead."""
+    trains, course = _panel(axes, evaluation, label)
+    kinds = _kinds(evaluation)[trains]
+    for kind, (colour, marker) in MARKS.items():
+        shown = trains[kinds == kind]
+        axes.plot(shown, course[shown], marker, color=colour, markersize=3)
+    axes.set_xlabel("place in the data")
+
+
+def _panel(axes: "Axes", evaluation: Evaluation, label: str) -> tuple[np.ndarray, np.ndarray]:
+    """Sets up a label's panel. Gives its trains, and for every echo the ratio that the panel shows."""
+    trains = np.flatnonzero(evaluation.data.labels == label)
+    axes.axhline(evaluation.criterion, **GUIDE)
+    axes.set_ylim(-0.03, 1.03)
+    if (truth := evaluation.truth[trains[0]]) == STRANGER:
+        axes.set(title=f"{label} (stranger)", ylabel="highest ratio of a label")
+        return trains, evaluation.ratios[:, evaluation.targets].max(axis=1)
+    axes.set(title=label, ylabel="ratio of the true label")
+    return trains, evaluation.ratios[:, truth]
+
+
+def _kinds(evaluation: Evaluation) -> np.ndarray:
+    return np.where(evaluation.decided, np.where(evaluation.right, "right", "wrong"), "not decided")
+
+
+def add_key(axes: "Axes") -> None:
+    """Explains the traces' marks, below the figure that `axes` is in."""
+    marks = [
+        axes.plot([], [], marker, color=colour, label=kind)[0] for kind, (colour, marker) in MARKS.items()
+    ]
+    axes.figure.legend(handles=marks, loc="outside lower center", ncols=len(marks))
+
+
+FIGURES = {"reliability.png": _reliability, "criteria.png": _criteria, "traces.png": _traces}
