@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from rt_sonar.cli.roitblat import roitblat
+
 PAPERS_SIZES = (0, 2, 3, 6, 12, 24)
 
 
@@ -50,3 +52,6 @@ def gorman_sejnowski(data: Path, hidden: tuple[int, ...], seed: int, form: str, 
     click.echo(as_json(results) if form == "json" else as_text(results))
     if plot:
         draw(results)
+
+
+paper.add_command(roitblat)

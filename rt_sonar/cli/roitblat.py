@@ -1,0 +1,53 @@
+"""`rt-sonar paper roitblat`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rt_sonar.cli.options import segmenter_options, settings_of
+from rt_sonar.errors import UsageError
+
+
+@click.command(short_help="The dolphin's cochlea and the integrator gateway, 1993.")
+@click.argument("data", nargs=-1)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**63 - 1),
+    default=0,
+    metavar="N",
+    help="Draws the bottles, the held-out trains and the first weights. [0]",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="Of the report. [text]",
+)
+@click.option(
+    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draw figures."
+)
+@segmenter_options
+def roitblat(data: tuple[str, ...], seed: int, form: str, plot: Path | None, **options: Any) -> None:
+    """The dolphin's cochlea and the integrator gateway, 1993: hearing tests, Table 1 and matching-to-sample.
+
+    It compares the paper's filters, the evenly spaced bins that they replaced, and rt-sonar's default.
+    DATA is labelled trains or recordings, as train takes them. Without it, bottles are simulated.
+    """
+    from rt_sonar.papers.roitblat import heard, rerun, simulated
+    from rt_sonar.papers.roitblat_report import as_json, as_text
+    from rt_sonar.training.data_sets import LabelledFiles
+
+    if not data and any(options.values()):
+        raise UsageError("simulated echoes are already cut: give DATA, or leave out the segmenter's options")
+    settings, files = settings_of(options), LabelledFiles(data)
+    if plot:
+        from rt_sonar.papers.roitblat_figures import FIGURES
+        from rt_sonar.reports.figures import drawing_into
+
+        draw = drawing_into(plot, FIGURES, inputs=files.paths)
+    results = rerun(heard(files, settings) if data else simulated(seed), seed, is_simulated=not data)
+    click.echo(as_json(results) if form == "json" else as_text(results))
+    if plot:
+        draw(results)
