@@ -19,7 +19,8 @@ values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3), max_le
     "written",
     [
         b'band = "5e4:1.5e5"\nchannel = 2\ntrain-gap = 1\nformat = "JSON"',
-        b"\xef\xbb\xbf# station\r\n\r\nBAND = [50_000, 150000.0]\r\nchannel = [2]\r\ntrain_gap = '1'\r\nformat = 'json'\r\n",
+        b"\xef\xbb\xbf# station\r\n\r\nBAND = [50_000, 150000.0]\r\n"
+        b"channel = [2]\r\ntrain_gap = '1'\r\nformat = 'json'\r\n",
     ],
 )
 def test_settings_as_people_write_them(tmp_path, written):

@@ -95,7 +95,7 @@ def test_odd_file_names_stay_text(bottles, tmp_path, job):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys; from rt_sonar.cli import group; group(['--help'], standalone_mode=False); print(*sys.modules)"
+    script = "import sys, rt_sonar.cli as cli; cli.group(['-h'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "classify" in loaded
     assert not {"numpy", "scipy", "zmq"} & set(loaded)

@@ -1,0 +1,70 @@
+"""The manual's commands run, and its links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rt_sonar.messages import Message
+from rt_sonar.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")])
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_readmes_commands_run_in_a_fresh_copy(tmp_path):
+    copy = shutil.copytree(
+        ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "*.egg-info", "build")
+    )
+    first, *others = blocks("README.md", "sh")
+    demo, tests = first.splitlines()
+    assert tests.split("#")[0].strip() in (ROOT / ".ci/run").read_text()
+    assert "truth: saline" in shell(demo, copy)
+    assert "kerosene" in shell("\n".join([". .venv/bin/activate", *others]), copy)
+
+
+def test_getting_started_and_the_api_page_run(tmp_path):
+    printed = shell("".join(blocks("docs/getting-started.md", "sh")), tmp_path)
+    (shown,) = blocks("docs/getting-started.md", "text")
+    assert shown.splitlines()[-1] in printed
+    (tmp_path / "example.py").write_text(blocks("docs/python.md", "python")[0])
+    assert "decided saline" in shell("python example.py", tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+
+
+def test_every_setting_and_message_field_is_described():
+    settings = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in settings] == []
+    contract = "".join(
+        (ROOT / f"docs/{page}.md").read_text() for page in ("subscribing", "recordings", "station")
+    )
+    fields = {name for kind in Message.__args__ for name in kind.__struct_fields__}
+    assert [name for name in fields if f"`{name}`" not in contract] == []
