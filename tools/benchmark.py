@@ -8,6 +8,7 @@ idle machine, the test extra and about 3 GB of temporary space.
 """
 
 import argparse
+import json
 import os
 import shlex
 import subprocess
@@ -180,6 +181,26 @@ def deployments(_):
     )
     table = [*CLASSIFY, "--model", "cylinder-rock", "rows.csv"]
     print(f"{'a million envelopes':<42}{best(table):6.1f} s {memory(table):4.0f} MiB")
+
+
+@section
+def huge(_):
+    """A WAV whose size wrapped past 4 GiB: a hole in the file, with sound at both ends."""
+    samples = scene(3)
+    soundfile.write("huge.wav", samples, RATE_HZ)
+    *_, last = (message for message in rt_sonar.classify("huge.wav") if isinstance(message, rt_sonar.Echo))
+    skipped = 2_500_000_000
+    with Path("huge.wav").open("r+b") as file:
+        file.seek(44 + 2 * skipped)
+        file.write(samples.tobytes())
+        size = file.tell()
+        for place, rest in ((4, size - 8), (40, size - 44)):
+            file.seek(place)
+            file.write((rest % 2**32).to_bytes(4, "little"))
+    peak = memory([*CLASSIFY, "huge.wav", "-o", "huge.json"])
+    found = [line for line in Path("huge.json").read_text().splitlines() if '"echo"' in line]
+    error = json.loads(found[-1])["sample"] - skipped - last.sample
+    print(f"{'a 5 GB file':<42}{peak:6.0f} MiB; its last echo is {error} samples off")
 
 
 def main():

@@ -44,7 +44,10 @@ class Selection:
 
 
 def read_selections(path: Path) -> list[Selection]:
-    """Each selection once, in the file's order. Those without a label are left out, with a warning."""
+    """Each selection once, in the file's order. Those without a firm label are left out, with a warning.
+
+    A label that ends in `?` is a guess, as people write it and as rt-sonar exports an undecided train.
+    """
     name = name_of(path)
     with reading(path) as file:
         content = file.read(MAX_BYTES + 1)
@@ -60,12 +63,15 @@ def read_selections(path: Path) -> list[Selection]:
         raise InputError(f"{name}, line {error.line}: {error}") from None
     if not selections:
         log.warning("%s: holds no selections", name)
-    unlabelled = [selection.where for selection in selections if not selection.label]
-    if unlabelled and len(unlabelled) == len(selections):
+    firm = [selection for selection in selections if selection.label[-1:] not in ("", "?")]
+    unlabelled = [selection.where for selection in selections if selection.label[-1:] in ("", "?")]
+    if unlabelled and not firm:
         raise InputError(f"{unlabelled[0]}: no selection has a label: add them")
     if unlabelled:
-        log.warning("%s: has no label; leaving out such selections (%d)", unlabelled[0], len(unlabelled))
-    return [selection for selection in selections if selection.label]
+        log.warning(
+            "%s: has no label, or a guess; leaving out such selections (%d)", unlabelled[0], len(unlabelled)
+        )
+    return firm
 
 
 def _selections(lines: list[str], name: str) -> Iterator[Selection]:

@@ -106,8 +106,9 @@ def test_finding_the_label_column(read, headings, cells):
     assert read(f"Begin Time (s)\tEnd Time (s)\t{headings}\n1\t2\t{cells}")[0].label == "saline"
 
 
-def test_unlabelled_selections_are_left_out_aloud(read, caplog):
-    assert stretches(read(RAVEN.replace("porpoise", ""))) == EXPECTED[1:]
+@pytest.mark.parametrize("label", ["", "porpoise?"])
+def test_unlabelled_selections_and_guesses_are_left_out_aloud(read, caplog, label):
+    assert stretches(read(RAVEN.replace("porpoise", label))) == EXPECTED[1:]
     assert "line 2: has no label" in caplog.text
 
 
