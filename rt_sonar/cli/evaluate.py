@@ -8,21 +8,24 @@ import click
 from rt_sonar.cli.options import segmenter_options, setting, settings_of
 from rt_sonar.errors import UsageError
 
-
-@click.command(short_help="Score a model on labelled data.")
-@click.argument("data", nargs=-1, required=True)
-@setting("--model", "NAME|FILE", "A shipped model or a model file.", required=True)
-@setting("--criterion", "X", "The confidence ratio that decides a train. [0.96]")
-@click.option(
+format_option = click.option(
     "--format",
     "form",
     type=click.Choice(["text", "json"], case_sensitive=False),
     default="text",
     help="Of the report. [text]",
 )
-@click.option(
+plot_option = click.option(
     "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draw figures."
 )
+
+
+@click.command(short_help="Score a model on labelled data.")
+@click.argument("data", nargs=-1, required=True)
+@setting("--model", "NAME|FILE", "A shipped model or a model file.", required=True)
+@setting("--criterion", "X", "The confidence ratio that decides a train. [0.96]")
+@format_option
+@plot_option
 @segmenter_options
 def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any) -> None:
     """Set a model's decisions against the truth, train by train and in sum.

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from rt_sonar.cli.evaluate import format_option, plot_option
 from rt_sonar.cli.options import segmenter_options, settings_of
 from rt_sonar.errors import UsageError
 
@@ -18,16 +19,8 @@ from rt_sonar.errors import UsageError
     metavar="N",
     help="Draws the bottles, the held-out trains and the first weights. [0]",
 )
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    help="Of the report. [text]",
-)
-@click.option(
-    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draw figures."
-)
+@format_option
+@plot_option
 @segmenter_options
 def roitblat(data: tuple[str, ...], seed: int, form: str, plot: Path | None, **options: Any) -> None:
     """The dolphin's cochlea and the integrator gateway, 1993: hearing tests, Table 1 and matching-to-sample.

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 RATIO_STEPS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99)
-CRITERIA = (0.6, 0.7, 0.8, 0.9, 0.96, 0.99, 0.999)
+CRITERIA = (0.6, 0.8, 0.9, 0.96, 0.99, 0.999)
+STYLES = ("o-", "x--", "^-", "s-")
 TRACES = 10  # of a label, as many as the 1993 paper shows
 TRACE_ECHOES = 50  # or as many as a train took to stop
 MOST_PANELS = 12
@@ -56,27 +57,31 @@ def _binned(evaluation: Evaluation) -> np.ndarray:
 
 def _criteria(evaluation: Evaluation, path: Path) -> None:
     criteria = sorted({*CRITERIA, evaluation.criterion})
+    names = [f"{criterion:g}" for criterion in criteria]
     scores = [evaluation.at(criterion).score() for criterion in criteria]
-    columns = [(s.mean_echoes, s.right_among_decided, s.right_if_forced, s.share_decided) for s in scores]
-    echoes, *shares = np.array(columns, float).T
-    right, forced, decided = 100 * np.array(shares)
-    spends_echoes = np.ptp(echoes) > 0
-    with figure(path, 9 if spends_echoes else 5, 3.8) as drawing:
-        *others, by_criterion = drawing.subplots(1, 1 + int(spends_echoes), squeeze=False)[0]
-        for axes, places in [(by_criterion, range(len(criteria))), *((axes, echoes) for axes in others)]:
-            axes.plot(places, right, "o-", markersize=4, label="right among decided")
-            axes.plot(places, forced, "s-", markersize=4, label="right if forced")
-        by_criterion.plot(decided, "^-", markersize=4, label="decided")
-        by_criterion.set_xticks(range(len(criteria)), [f"{criterion:g}" for criterion in criteria])
-        by_criterion.set(title="What each criterion gives", xlabel="criterion", ylabel="%")
-        for axes in others:
+    echoes = np.array([score.mean_echoes for score in scores], float)
+    shares = {
+        "right among decided": [score.right_among_decided for score in scores],
+        "right if forced": [score.right_if_forced for score in scores],
+        "decided": [score.share_decided for score in scores],
+        "strangers decided": [s.strangers_decided / s.strangers if s.strangers else None for s in scores],
+    }
+    curves = 100 * np.array(list(shares.values()), float)
+    panels = 2 if np.ptp(echoes) > 0 else 1  # trains of one echo have nothing to spend
+    with figure(path, 3.5 + 3 * panels, 3.8) as drawing:
+        axes = drawing.add_subplot(1, panels, panels)
+        for name, curve, style in zip(shares, curves, STYLES, strict=True):
+            axes.plot(curve, style, ms=4, label=name if np.isfinite(curve).any() else None)
+        axes.set_xticks(range(len(names)), names)
+        axes.set(title="What each criterion gives", xlabel="criterion", ylabel="%", ylim=(-3, 103))
+        drawing.legend(loc="outside lower center", ncols=len(shares))
+        if panels == 2:
+            axes = drawing.add_subplot(1, panels, 1, xmargin=0.1, ymargin=0.1)
+            for curve, style in zip(curves[:2], STYLES, strict=False):
+                axes.plot(echoes, curve, style, ms=4)
+            for name, spent, top in zip(names, echoes, np.fmax(*curves[:2]), strict=True):
+                axes.annotate(name, (spent, top), (2, 5), textcoords="offset points", ha="right")
             axes.set(title="Accuracy against echoes, by criterion", xlabel="mean echoes spent", ylabel="%")
-            for criterion, point in zip(
-                criteria, zip(echoes, np.fmax(right, forced), strict=True), strict=True
-            ):
-                axes.annotate(f"{criterion:g}", point, (2, 5), textcoords="offset points", ha="right")
-            axes.margins(0.1)
-        drawing.legend(handles=by_criterion.lines, loc="outside lower center", ncols=3)
 
 
 def _traces(evaluation: Evaluation, path: Path) -> None:

@@ -67,7 +67,10 @@ def as_text(evaluation: Evaluation) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
+    """Only all reads as 100%, and only none as 0%."""
+    if share is None:
+        return "-"
+    return f"{share if share in (0, 1) else min(max(share, 0.001), 0.999):.1%}"
 
 
 def train_rows(evaluation: Evaluation) -> list[TrainRow]:

@@ -20,7 +20,7 @@ from rt_sonar.stages.decision import Decider
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.evaluation import Evaluation
 from rt_sonar.training.evaluation_figures import FIGURES
-from rt_sonar.training.evaluation_report import as_json, as_text, confusion, train_rows
+from rt_sonar.training.evaluation_report import as_json, as_text, confusion, percent, train_rows
 
 FIELDS = ("train", "outcome", "label", "echoes", "confidence")
 # Sure of the cylinder when the lower bands are the stronger, of the rock when the upper are.
@@ -98,6 +98,16 @@ def test_the_text_marks_wrong_decisions_and_strangers():
     assert "undecided (a)  0.959" in text
     assert "air (stranger)" in text
     assert "33.3% (1 of 3)" in text
+
+
+def test_rounding_hides_no_error():
+    assert [percent(share) for share in (0, 1e-6, 23 / 30, 0.99999, 1)] == [
+        "0.0%",
+        "0.1%",
+        "76.7%",
+        "99.9%",
+        "100.0%",
+    ]
 
 
 def test_a_label_cannot_command_the_terminal():
