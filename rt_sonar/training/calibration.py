@@ -11,9 +11,9 @@ from rt_sonar.training.fitting import positions
 
 CRITERION = Analysis().criterion
 OTHER_CRITERIA = (0.7, 0.8, 0.9, 0.99)
-MARGIN = 1.15  # new targets are a little harder than held-out ones
+MARGIN = 1.1  # new targets are a little harder than held-out ones
 UNSEEN_ERRORS = 0.5  # Jeffreys's prior: what a run without errors still leaves open
-TEMPERATURES = 1.04 ** np.arange(150)
+TEMPERATURES = 1.04 ** np.arange(-8, 150)
 AT_ONCE = 2048  # trains
 
 

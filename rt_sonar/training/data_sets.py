@@ -40,6 +40,10 @@ PUBLISHED = {"m": "cylinder", "mine": "cylinder", "r": "rock"}
 SQLITE = b"SQLite format 3\0"
 
 
+class UnheardError(InputError):
+    """No echo was found where the labels say that there are some."""
+
+
 @dataclass(frozen=True)
 class DataSet:
     """`rows` holds the echoes, train after train: windows at `rate_hz` or, without a rate, envelopes.
@@ -114,7 +118,7 @@ class LabelledFiles:
                     others.append(path)
         self._cut = [path for path in others if path.suffix.lower() == ".npz" or _is_log(path)]
         texts = [path for path in others if path not in self._cut]
-        self._tables = [] if folder_labels else texts
+        self.tables = [] if folder_labels else texts
         self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
         self.paths = [*folder_labels, *others, *label_files]
 
@@ -123,13 +127,13 @@ class LabelledFiles:
 
         Without one, recordings are segmented as under `--model none`, and cut echoes stay as they are.
         """
-        trains = [train for path in self._tables for train in _table(path, hearing)]
+        trains = [train for path in self.tables for train in _table(path, hearing)]
         for path in self._cut:
             trains += (_recorded if path.suffix.lower() == ".npz" else _reviewed)(path, settings, hearing)
         for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
             trains += recording.trains(settings, hearing)
         if not trains:
-            raise InputError(
+            raise UnheardError(
                 f"{name_of(self.paths[0])}: no labelled echo was found in the data: "
                 "check the labels, and for recordings --band and --threshold"
             )

@@ -17,23 +17,30 @@ ROUND = 16_384  # echoes varied at once
 PASSES = 3  # over one round's echoes, each in a new order
 LONGEST = 48  # echoes of one train in one round
 STRANGERS = 0.25  # made-up trains for each real one
+RESTARTS = (1, 0.3, 0.1, 0)  # a train's chance, at each echo, of being begun afresh
+FIRST_DOUBT = 0.3  # of a stranger's target at its first echo, shared out among all outputs
 WEEDING_FROM = 0.25  # of the steps
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`whitening` runs from 0, which only centres the inputs, to 1, which also decorrelates them."""
+    """The model is `finals` networks fitted to all the data or, with none, the folds' own networks.
+
+    `whitening` runs from 0, which only centres the inputs, to 1, which also decorrelates them. Without
+    `sequential` the model will only ever judge single echoes.
+    """
 
     integrator: Integrator
     activation: Activation
     hidden: int
     steps: int
-    batch: int = 256
-    learning_rate: float = 0.01
-    weight_decay: float = 0.02
+    batch: int
+    learning_rate: float
+    weight_decay: float
+    finals: int = 0
     whitening: float = 0.0
     strangers: bool = True
-    restarts: tuple[float, ...] = (1, 0.3, 0.1, 0)  # a train's chance, at each echo, of being begun afresh
+    sequential: bool = True
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class _Fitting:
         self._gateway = Gateway(plan.integrator, Mlp((), (), plan.activation))
         self._steps_done = 0
         _, lengths, evidence = self._real_trains()
-        sample = self._prefixes(evidence, lengths)
+        sample, _ = self._prefixes(evidence, lengths)
         self._centre, self._scaling = _conditioning(sample, plan.whitening)
         sizes = (sample.shape[1], plan.hidden, lesson.outputs)
         self._network = Mlp.random(rng, len(lesson.shown), sizes, plan.activation)
@@ -98,10 +105,15 @@ class _Fitting:
             if self._plan.strangers:
                 parts.append(self._strange_trains(lengths))
             lengths, evidence, truth, shown = map(np.concatenate, zip(*parts, strict=True))
-            targets = np.eye(lesson.outputs, dtype=np.float32)[np.repeat(truth, lengths)]
+            certain = np.eye(lesson.outputs, dtype=np.float32)[np.repeat(truth, lengths)]
             shown = np.repeat(shown, lengths, axis=0).T[..., None].astype(np.float32)
             for _ in range(PASSES if lengths.max() > 1 else 1):
-                inputs = self._conditioned(self._prefixes(evidence, lengths))
+                inputs, first = self._prefixes(evidence, lengths)
+                inputs, targets = self._conditioned(inputs), certain.copy()
+                if self._plan.strangers and self._plan.sequential:
+                    # One misplaced echo looks like a stranger, so `unknown` waits for a second.
+                    hasty = first & (certain[:, -1] == 1)
+                    targets[hasty] += FIRST_DOUBT * (1 / lesson.outputs - targets[hasty])
                 order = rng.permutation(len(inputs))
                 for rows in order[: len(order) // batch * batch].reshape(-1, batch):
                     yield inputs[rows], targets[rows], shown[:, rows]
@@ -129,19 +141,22 @@ class _Fitting:
         shown = (unknown > 0.5) | (self._steps_done < WEEDING_FROM * self._plan.steps)
         return lengths, evidence, np.full(len(lengths), self._lesson.outputs - 1), shown.T
 
-    def _prefixes(self, evidence: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """The gateway's inputs after each echo, with every train shuffled and now and then begun afresh."""
+    def _prefixes(self, evidence: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gateway's inputs after each echo, and whether that echo is a first one.
+
+        Every train is shuffled, and now and then begun afresh.
+        """
         rng, position = self._rng, positions(lengths)
-        restarts = np.repeat(rng.choice(self._plan.restarts, len(lengths)), lengths)
+        restarts = np.repeat(rng.choice(RESTARTS, len(lengths)), lengths)
         first = (position == 0) | (rng.random(len(position)) < restarts)
         totals = running_totals(evidence[shuffled(rng, lengths)], first)
         counts = positions(np.diff(np.flatnonzero(first), append=len(first))) + 1.0
-        if self._plan.integrator == "average" and self._plan.restarts != (1,):
+        if self._plan.integrator == "average" and self._plan.sequential:
             # Longer trains than the data has will be met. They must not seem surer than the data shows.
             longer = (counts == np.repeat(lengths, lengths)) & (rng.random(len(counts)) < 0.5)
             stretch = np.where(longer, log_uniform(rng, 1, 100, len(counts)), 1)
             totals, counts = totals * stretch[:, None], counts * stretch
-        return self._gateway.inputs(totals, counts).astype(np.float32)
+        return self._gateway.inputs(totals, counts).astype(np.float32), counts == 1
 
     def _conditioned(self, inputs: np.ndarray) -> np.ndarray:
         conditioned: np.ndarray = (inputs.astype(np.float32, copy=False) - self._centre) @ self._scaling

@@ -49,6 +49,13 @@ class LabelledRecording:
     label: str
     selections: Sequence[Selection]
 
+    @property
+    def places(self) -> dict[str, str]:
+        """Where each of its labels is first given."""
+        return {each.label: each.where for each in reversed(self.selections)} or {
+            self.label: name_of(self.path)
+        }
+
     def trains(self, settings: Analysis, hearing: Hearing | None) -> Iterator[Heard]:
         name = name_of(self.path)
         batches, duration_s = _segment(self.path, settings, hearing)

@@ -1,6 +1,8 @@
 """From labelled trains to a calibrated model: by the default recipe, or as the papers did it."""
 
+import logging
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Literal
 
 import msgspec
 import numpy as np
+from msgspec import structs
 
 from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.dsp.cochlea import Cochlea
@@ -17,12 +20,13 @@ from rt_sonar.messages import UNKNOWN
 from rt_sonar.model import FrontEnd, Model
 from rt_sonar.nets.gateway import Gateway
 from rt_sonar.settings import Analysis
+from rt_sonar.stages.listening import USABLE
 from rt_sonar.training import rule_1988
 from rt_sonar.training.calibration import HeldOut, calibrated, drives
-from rt_sonar.training.data_sets import DataSet, LabelledFiles
+from rt_sonar.training.data_sets import DataSet, LabelledFiles, UnheardError
 from rt_sonar.training.fitting import Lesson, Plan, fit, shuffled
 from rt_sonar.training.summary import summarise
-from rt_sonar.training.survey import Survey, survey
+from rt_sonar.training.survey import LOWEST, Survey, survey
 from rt_sonar.training.variations import EnvelopeVariations, WindowVariations
 
 Recipe = Literal["default", "paper"]
@@ -35,9 +39,15 @@ MOST_REPEATS = 16
 HIDDEN_1988 = 12
 MOST_STEPS_1988 = 300_000
 
-ECHOES = Plan("average", "relu", hidden=80, steps=9000)
-ECHOES_1993 = Plan("accumulator", "sigmoid", hidden=32, steps=9000, whitening=1, strangers=False)
-ENVELOPES = Plan("average", "relu", hidden=64, steps=1500, batch=128)
+ECHOES = Plan(
+    "average", "relu", 80, steps=13_000, batch=256, learning_rate=0.01, weight_decay=0.03, whitening=0.3
+)
+ECHOES_1993 = replace(
+    ECHOES, integrator="accumulator", activation="sigmoid", hidden=32, finals=1, whitening=1, strangers=False
+)
+ENVELOPES = Plan(
+    "average", "sigmoid", 64, steps=1600, batch=128, learning_rate=0.03, weight_decay=0.1, finals=3
+)
 
 
 @dataclass(frozen=True)
@@ -60,27 +70,48 @@ def train(
     """Hears the files as the model will, and trains on that. `sweep` is a chirp's start, stop and length."""
     surveyed = None
     if sweep:
-        hearing = _for_chirp(files, settings, sweep)
-        data = files.load(settings, hearing)
-    elif (data := files.load(settings)).rate_hz:
-        _labels(data)
-        surveyed = survey(data, settings.band)
-        cochlea = surveyed.cochlea if recipe == "default" else Cochlea.of_1993(data.rate_hz)
-        hearing = Untrained(cochlea, surveyed.band_hz, settings.threshold)
-        del data
-        data = files.load(settings, hearing)
-    else:
+        if settings.band:
+            raise UsageError("a chirp is listened for in its own band: leave out --band")
+        chirp = Chirp(files.rate_hz(), *sweep)
+        hearing = Untrained(chirp, chirp.band_hz, settings.threshold)
+    elif files.tables:
         hearing = Untrained()
+    else:
+        surveyed = survey(_first_hearing(files, settings), settings.band)
+        cochlea = surveyed.cochlea if recipe == "default" else Cochlea.of_1993(surveyed.rate_hz)
+        hearing = Untrained(cochlea, surveyed.band_hz, settings.threshold)
+    data = _every_label(files, settings, hearing if hearing.front_end else None)
     model = train_on(data, hearing, recipe, seed, surveyed)
-    model.provenance["data"] = [path.name for path in map(Path, dict.fromkeys(data.sources))][:100]
+    model.provenance["data"] = [Path(source).name for source in dict.fromkeys(data.sources)][:100]
     return model
 
 
-def _for_chirp(files: LabelledFiles, settings: Analysis, sweep: tuple[float, float, float]) -> Untrained:
-    if settings.band:
-        raise UsageError("a chirp is listened for in its own band: leave out --band")
-    chirp = Chirp(files.rate_hz(), *sweep)
-    return Untrained(chirp, chirp.band_hz, settings.threshold)
+def _first_hearing(files: LabelledFiles, settings: Analysis) -> DataSet:
+    """In the usual band or, if a label cannot be heard there, in the widest. The second hearing warns."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        if files.recordings and not settings.band:
+            rate_hz = files.rate_hz()
+            with suppress(UnheardError):
+                return _every_label(files, settings)
+            settings = structs.replace(settings, band=(LOWEST * rate_hz, USABLE * rate_hz))
+        return _every_label(files, settings)
+    finally:
+        logging.disable(disabled)
+
+
+def _every_label(files: LabelledFiles, settings: Analysis, hearing: Untrained | None = None) -> DataSet:
+    data = files.load(settings, hearing)
+    heard = {label.casefold() for label in (*data.labels, UNKNOWN)}
+    for recording in files.recordings:
+        for label, place in recording.places.items():
+            if label.casefold() not in heard:
+                raise UnheardError(
+                    f"{place}: no echo was found for the label {label!r}, here or elsewhere: "
+                    "check --band and --threshold, or leave the label out"
+                )
+    return data
 
 
 def train_on(
@@ -93,8 +124,8 @@ def train_on(
 ) -> Model:
     """Cross-validates, and calibrates on the held-out trains. `effort` multiplies the training steps.
 
-    The default recipe's model is its folds' networks together, which do a little better than each did alone.
-    The papers' is one more network, fitted to all the data.
+    The model is several networks together, or has seen all the data, or both. Either way it does a little
+    better than the folds did, which adds to the margin.
     """
     labels = _labels(data)
     if recipe == "default" or UNKNOWN in data.labels:
@@ -102,23 +133,25 @@ def train_on(
     rng, index = np.random.default_rng(seed), {label: output for output, label in enumerate(labels)}
     truth = np.array([index[label] for label in data.labels])
     folds = _folds(rng, data)
-    shown = np.arange(folds.max() + (1 if recipe == "default" else 2))[:, None] != folds
+    count = int(folds.max()) + 1
 
-    if isinstance(hearing.front_end, Cochlea):
-        variations = WindowVariations(rng, surveyed or survey(data, hearing.band_hz), hearing.front_end)
-        plan = _sized(ECHOES if recipe == "default" else ECHOES_1993, data, effort)
+    plan = _plan(data, hearing.front_end, recipe, effort)
+    shown = np.arange(count + (plan.finals if plan else 1))[:, None] != folds
+    if plan:
+        variations = (
+            WindowVariations(rng, surveyed or survey(data, hearing.band_hz), hearing.front_end)
+            if isinstance(hearing.front_end, Cochlea)
+            else EnvelopeVariations(data.rows)
+        )
         gateway = fit(rng, Lesson(data, truth, len(labels), shown, variations), plan)
-    elif recipe == "default":
-        plan = _sized(ENVELOPES if hearing.front_end else replace(ENVELOPES, restarts=(1,)), data, effort)
-        gateway = fit(rng, Lesson(data, truth, len(labels), shown, EnvelopeVariations()), plan)
     else:
         gateway = _fit_1988(rng, data, np.eye(len(labels))[truth], shown)
 
     held_out = _held_out(rng, gateway, data, hearing.front_end, folds, truth, index.get(UNKNOWN))
     gateway = calibrated(gateway, held_out)
-    if recipe == "paper":
-        gateway = replace(gateway, network=gateway.network.only(slice(-1, None)))
-    summary = summarise(gateway, held_out, labels, folds=int(folds.max()) + 1)
+    if len(shown) > count:
+        gateway = replace(gateway, network=gateway.network.only(slice(count, None)))
+    summary = summarise(gateway, held_out, labels, count)
     provenance = {"rt_sonar": version("rt-sonar"), "recipe": recipe, "seed": seed}
     provenance["validation"] = msgspec.to_builtins(summary)
     return Model("new", labels, gateway, hearing.front_end, hearing.band_hz, hearing.threshold_db, provenance)
@@ -144,10 +177,15 @@ def _labels(data: DataSet) -> tuple[str, ...]:
     return labels
 
 
-def _sized(plan: Plan, data: DataSet, effort: float) -> Plan:
-    """More data takes more steps, but far fewer than in proportion."""
-    usual = 40_000 if data.rate_hz else 200
-    growth = np.clip((len(data.rows) / usual) ** 0.4, 0.3, 6)
+def _plan(data: DataSet, front_end: FrontEnd | None, recipe: Recipe, effort: float) -> Plan | None:
+    """None stands for the 1988 rule. More data takes more steps, but far fewer than in proportion."""
+    if isinstance(front_end, Cochlea):
+        plan, usual_rows = ECHOES if recipe == "default" else ECHOES_1993, 40_000
+    elif recipe == "default":
+        plan, usual_rows = replace(ENVELOPES, sequential=front_end is not None), 200
+    else:
+        return None
+    growth = np.clip((len(data.rows) / usual_rows) ** 0.4, 0.25, 6)
     return replace(plan, steps=round(plan.steps * growth * effort))
 
 

@@ -16,11 +16,12 @@ COLOURS = 32
 NOISE_SAMPLES = 1 << 16  # of each colour
 NOISIER = 0.6  # the share of trains that get more noise
 ADDED_SNR_DB = (0, 26)
-STRANGE_SNR_DB = (8, 45)
+STRANGE_SNR_DB = (6, 45)
 MISPLACED = 0.04  # the segmenter takes a bump of noise, or a later highlight, for the first
 FARTHEST_MISPLACED = 64
 CLEARER = 0.2
 TILT = 0.3  # rms, in nepers of power from the bank's middle to its ends
+JITTER = 0.15  # of an envelope's rms amplitude
 
 
 class Variations(Protocol):
@@ -70,26 +71,33 @@ class WindowVariations:
         # Noise cannot be taken out of a window, but muting the weak filters looks much like it.
         muted = each_echo(log_uniform(rng, 0.01, 0.3, trains) * (rng.random(trains) < CLEARER), lengths)
         responses *= (responses / (responses + muted * responses.mean(axis=1, keepdims=True) + 1e-30)) ** 2
-        responses *= np.repeat(_gains(rng, trains, self._cochlea.count, TILT), lengths, axis=0)
+        responses *= np.repeat(_gains(rng, trains, self._cochlea.count), lengths, axis=0)
         return responses
 
 
 class EnvelopeVariations:
-    """Envelopes with each band a little off."""
+    """Envelopes with each band's amplitude a little off: more so in bands that vary more in the data."""
+
+    def __init__(self, envelopes: np.ndarray) -> None:
+        spreads = _amplitudes(envelopes).std(axis=0) + np.float32(1e-6)
+        self._jitter = JITTER * np.sqrt(spreads / spreads.mean())
 
     def own(self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        roots = np.sqrt(rows.clip(0))
-        scale = np.sqrt(rows.clip(0).mean(axis=1, keepdims=True))
-        roots *= np.exp(ENV[0] * rng.standard_normal(rows.shape, np.float32))
-        roots += ENV[1] * scale * rng.standard_normal(rows.shape, np.float32)
-        return roots * roots * np.repeat(_gains(rng, len(lengths), rows.shape[1], ENV[2]), lengths, axis=0)
+        varied: np.ndarray = _amplitudes(rows) + self._jitter * rng.standard_normal(rows.shape, np.float32)
+        return varied * varied
 
     def strange(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+        """Most are jittered too, or the jitter would be what marks a real envelope."""
         envelopes = strange_envelopes(rng, lengths)
-        return np.where(rng.random((len(envelopes), 1)) < 0.7, self.own(rng, envelopes, lengths), envelopes)
+        jittered = each_echo(rng.random(len(lengths)) < 0.7, lengths)
+        return np.where(jittered, self.own(rng, envelopes, lengths), envelopes)
 
 
-ENV = [0.0, 0.15, 0.0]
+def _amplitudes(envelopes: np.ndarray) -> np.ndarray:
+    """With an rms of 1."""
+    energies = envelopes.clip(0).astype(np.float64)
+    amplitudes: np.ndarray = np.sqrt(energies / (energies.mean(axis=1, keepdims=True) + 1e-300))
+    return amplitudes.astype(np.float32)
 
 
 def _rms(snr_db: np.ndarray) -> np.ndarray:
@@ -97,10 +105,10 @@ def _rms(snr_db: np.ndarray) -> np.ndarray:
     return rms
 
 
-def _gains(rng: np.random.Generator, trains: int, bands: int, spread: float) -> np.ndarray:
+def _gains(rng: np.random.Generator, trains: int, bands: int) -> np.ndarray:
     """Smooth changes of frequency response, as trains × bands."""
     shapes = np.cos(np.pi * np.outer([1, 2], np.linspace(0, 1, bands)))
-    gains: np.ndarray = np.exp(rng.normal(0, (spread, spread / 2), (trains, 2)) @ shapes)
+    gains: np.ndarray = np.exp(rng.normal(0, (TILT, TILT / 2), (trains, 2)) @ shapes)
     return gains.astype(np.float32)
 
 
