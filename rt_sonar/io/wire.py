@@ -1,19 +1,24 @@
 """The wire formats, both msgpack: public messages (docs/subscribing.md), and the items between nodes."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, get_args
 
 import numpy as np
 from msgspec import DecodeError, Struct, msgpack, structs
 
 from rt_sonar.errors import SonarError
-from rt_sonar.flow import Item, Result
-from rt_sonar.messages import Message
+from rt_sonar.flow import Block, Closed, Echoes, Item, Result, Source
+from rt_sonar.messages import End, Gap, Message, Status, Train, iso_utc
+from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
 
 VERSION = 1
 TOPICS = {kind: kind.__name__.lower().encode() for kind in get_args(Message)}
 ARRAY_TYPES = frozenset({"<i2", "<i4", "<i8", "<f4", "<f8", "|b1"})
+MOST = 1 << 60  # of any count or position: sums of them must fit 64 bits
+MOST_S = 1e10  # of any time: sums of them must fit the calendar
 
 
 class MalformedError(SonarError):
@@ -72,14 +77,17 @@ def encode_item(item: Item) -> bytes:
     return encode((VERSION, item))
 
 
-def decode_item(content: bytes | memoryview) -> Item:
+def decode_item(content: bytes | memoryview, trusted: bool = False) -> Item:
+    """Unless the sender is `trusted`, the item's shapes and values must also agree with flow.py."""
+    item: Item
     try:
         version, item = _decode_item(content)
-    except _UNREADABLE as error:
+        _check_version(version)
+        if not trusted:
+            _check(item)
+    except (*_UNREADABLE, ValueError, OverflowError, SonarError) as error:
         raise MalformedError(str(error)[:200]) from None
-    _check_version(version)
-    checked: Item = item
-    return checked
+    return item
 
 
 def _check_version(version: int) -> None:
@@ -87,3 +95,74 @@ def _check_version(version: int) -> None:
         raise SonarError(
             f"the peer speaks version {version} of the wire format, not {VERSION}: upgrade the older side"
         )
+
+
+def _require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise MalformedError(otherwise)
+
+
+def _check(item: Item) -> None:
+    match item:
+        case Block():
+            _check_block(item)
+        case Echoes():
+            _check_echoes(item)
+        case Closed():
+            _check_values(item.utc, [item.frames], [item.duration_s])
+        case Gap():
+            _check_values(item.utc, [item.sample, item.lost_samples], [])
+        case Status():
+            _check_values(item.utc, [item.echoes, item.gaps, item.lost_samples], [item.time_s])
+        case End():
+            pass  # its counts are filled in later
+
+
+def _check_values(utc: str | None, counts: list[int | None], times_s: list[float | None]) -> None:
+    _require(all(0 <= (count or 0) < MOST for count in counts), "an impossible count or position")
+    _require(all(abs(time_s or 0) <= MOST_S for time_s in times_s), "an impossible time")
+    _require(utc is None or utc == iso_utc(datetime.fromisoformat(utc).timestamp()), "a misspelt time")
+
+
+def _check_source(source: Source) -> None:
+    _require(source.rate_hz is None or 1000 <= source.rate_hz <= MAX_RATE_HZ, "an impossible sample rate")
+    _require(1 <= source.channels <= MAX_CHANNELS, "an impossible number of channels")
+    _require(0 <= source.resolution <= 1, "an impossible resolution")
+
+
+def _check_block(block: Block) -> None:
+    source, samples = block.source, block.samples
+    _check_source(source)
+    _require(samples.shape[1:] == (source.channels,), "samples that are not frames × channels")
+    _require(samples.dtype.kind != "b" and samples.itemsize <= 4, "samples of an unknown type")
+    _require(source.rate_hz and 0 <= block.sample <= MOST_S * source.rate_hz, "an impossible position")
+    _require(abs(block.unix_s or 0) <= MOST_S, "an impossible time")
+
+
+def _check_echoes(echoes: Echoes) -> None:
+    _check_source(echoes.source)
+    _check_values(None, [echoes.since, echoes.until], [])
+    count = echoes.train.size
+    typed = [(column, "<i8") for column in (echoes.channel, echoes.train, echoes.position)]
+    typed += [(column, "<f8") for column in (echoes.time_s, echoes.unix_s)]
+    for column in (*(column for column, _ in typed), *echoes.measures.values()):
+        _require(column.shape == (count,), "columns of unequal lengths")
+    _require(all(column.dtype == dtype for column, dtype in typed), "a column of the wrong type")
+    for row, train in echoes.ends:
+        _require(0 <= row <= count, "a train that ends outside its batch")
+        _check_train(train)
+    for rows in (echoes.windows, echoes.responses):
+        if rows is not None:
+            _require(rows.ndim == 2 and len(rows) == count > 0, "not one window or response an echo")
+            _require(rows.dtype.kind == "f" and np.isfinite(rows).all(), "values that are not finite numbers")
+    _require(echoes.windows is None or echoes.source.rate_hz, "windows without a sample rate")
+    if count:
+        _require(0 <= echoes.position.min() <= echoes.position.max() < MOST, "an impossible position")
+        for times_s in (echoes.time_s, echoes.unix_s):
+            known = not math.isnan(times_s[0])
+            _require(abs(times_s).max() <= MOST_S if known else np.isnan(times_s).all(), "an impossible time")
+
+
+def _check_train(train: Train) -> None:
+    _check_values(train.utc, [train.channel, train.echoes], [train.start_s, train.end_s])
+    _require(-(1 << 63) <= train.train < 1 << 63, "an impossible train number")

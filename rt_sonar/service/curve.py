@@ -43,13 +43,17 @@ def serving(socket: "Socket", key: str, clients: str | None) -> Iterator[None]:
             return client in admitted
 
     socket.curve_server = True
+    socket.zap_domain, socket.zap_enforce_domain = (
+        b"rt-sonar",
+        1,
+    )  # or, with no authenticator, any key gets in
     authenticator = ThreadAuthenticator(socket.context)
-    authenticator.configure_curve_callback("*", Listed)
+    authenticator.configure_curve_callback("rt-sonar", Listed)
     authenticator.start()
     try:
         yield
     finally:
-        socket.close()  # first: with no authenticator, a socket admits any key
+        socket.close()
         authenticator.stop()
 
 

@@ -1,10 +1,10 @@
-"""Binding and connecting safely: nothing beyond loopback without keys, and no taking over another's socket."""
+"""Binding and connecting safely: nothing beyond loopback without keys, and no taking another's socket."""
 
 import ipaddress
 import socket as network
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -26,7 +26,7 @@ KEEPALIVE = {
 
 @contextmanager
 def new_socket(kind: int, backlog: int, max_bytes: int) -> Iterator[Socket]:
-    """In a context of its own, so that leaving waits for what lingers, and keys admit to this socket alone."""
+    """In a context of its own: leaving waits for what lingers, and keys admit to this socket alone."""
     with zmq.Context() as context:
         try:
             socket = context.socket(kind)
@@ -48,7 +48,7 @@ def bound(socket: Socket, endpoint: str, settings: Settings) -> Iterator[None]:
                 raise UsageError(f"{endpoint}: a file is already there: choose another path")
             stack.enter_context(exclusive(path))  # a second bind would silently take the path over
             stack.callback(path.unlink, missing_ok=True)
-        elif settings.key:
+        elif settings.key and endpoint.startswith("tcp://"):
             stack.enter_context(curve.serving(socket, settings.key, settings.clients))
         try:
             socket.bind(address)
@@ -84,13 +84,15 @@ def _resolved(socket: Socket, endpoint: str, settings: Settings) -> str:
         )
     try:
         found = network.getaddrinfo("0.0.0.0" if host == "*" else host.strip("[]"), None)
-    except (OSError, UnicodeError):
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == network.EAI_AGAIN:  # no usage error: a restart may mend it
+            raise SonarError(f"{endpoint}: cannot look up {host} now: check the network") from None
         raise UsageError(f"{endpoint}: there is no host {host}: check the name") from None
     address = ipaddress.ip_address(min(found)[4][0])  # IPv4 first
     if not (address.is_loopback or settings.key or settings.insecure):
         raise UsageError(
-            f"{endpoint} is beyond loopback, so it needs keys: make them with `rt-sonar keys` and give --key, "
-            "or opt out with --insecure"
+            f"{endpoint} is beyond loopback, so it needs keys: make them with `rt-sonar keys` and give "
+            "--key, or opt out with --insecure"
         )
     socket.ipv6 = address.version == 6
     return f"tcp://[{address}]:{port}" if address.version == 6 else f"tcp://{address}:{port}"
@@ -123,8 +125,8 @@ def exclusive(path: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            file.close()
-            lock.unlink(missing_ok=True)
+            with suppress(PermissionError):  # Windows removes no open file
+                lock.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,16 +1,24 @@
-"""The link from one node to the next. The later node listens; a full link holds the earlier one back."""
+"""The link from one node to the next. The later node listens; a full link holds the earlier one back.
+
+Over TCP both ends hold the station's own key. `clients` is for subscribers, who may listen but not send.
+"""
 
 import logging
+import time
+from collections import Counter
 from contextlib import ExitStack
 
 import zmq
+from msgspec.structs import replace
 
-from rt_sonar.errors import SonarError
-from rt_sonar.flow import Item
+from rt_sonar.errors import InputError, SonarError
+from rt_sonar.flow import ENVELOPE, Block, Echoes, Item
 from rt_sonar.io.wire import MalformedError, decode_item
+from rt_sonar.pipeline import prepare
 from rt_sonar.service.endpoints import bound, connect, events, happened, new_socket
 from rt_sonar.service.vitals import Vitals
 from rt_sonar.settings import Settings
+from rt_sonar.stages.listening import Listening
 
 log = logging.getLogger(__name__)
 
@@ -25,31 +33,68 @@ def _backlog(settings: Settings) -> int:
 
 
 class Inbox:
-    def __init__(self, stack: ExitStack, endpoint: str, settings: Settings, report_hang_ups: bool) -> None:
-        self._endpoint, self._malformed = endpoint, 0
+    """A `separate` node, which no launcher started, cannot know who sends to it, and so checks what comes."""
+
+    def __init__(self, stack: ExitStack, endpoint: str, settings: Settings, separate: bool) -> None:
+        self._endpoint, self._looked_at = endpoint, 0.0
+        self._warnings: Counter[str] = Counter()
         self._socket = stack.enter_context(new_socket(zmq.PULL, _backlog(settings), MAX_BYTES))
         self._socket.rcvtimeo = TICK_MS
+        self._fit = _Fit(settings) if separate else None
         self._hang_ups = (
-            stack.enter_context(events(self._socket, zmq.EVENT_DISCONNECTED)) if report_hang_ups else None
+            stack.enter_context(events(self._socket, zmq.EVENT_DISCONNECTED)) if separate else None
         )
-        stack.enter_context(bound(self._socket, endpoint, settings))
+        stack.enter_context(bound(self._socket, endpoint, replace(settings, clients=None)))
 
     def receive(self) -> Item | None:
         """None after a quiet quarter of a second."""
+        if self._hang_ups and time.monotonic() > self._looked_at + TICK_MS / 1000:
+            self._looked_at = time.monotonic()
+            if list(happened(self._hang_ups)):
+                reasons = f"it stopped, has the wrong key, or sent a message over {MAX_BYTES >> 20} MiB"
+                self._warn("a peer was disconnected: %s", reasons)
         try:
-            item = decode_item(self._socket.recv(copy=False).buffer)
+            item = decode_item(self._socket.recv(copy=False).buffer, trusted=not self._fit)
+            if self._fit and isinstance(item, Block | Echoes):
+                self._fit.check(item)
         except zmq.Again:
-            item = None
+            return None
         except MalformedError as error:
-            item, self._malformed = None, self._malformed + 1
-            if self._malformed.bit_count() == 1:  # ever more rarely
-                log.warning(
-                    "%s: skipped a malformed message (%s): check who sends here", self._endpoint, error
-                )
-        if self._hang_ups and list(happened(self._hang_ups)):
-            reasons = f"it stopped, has the wrong key, or sent a message over {MAX_BYTES >> 20} MiB"
-            log.warning("%s: a peer was disconnected: %s", self._endpoint, reasons)
+            self._warn("skipped a malformed message (%s): check who sends here", error)
+            return None
+        except InputError as error:
+            self._warn("skipped a message (%s): give every node the same settings and model", error)
+            return None
         return item
+
+    def _warn(self, form: str, detail: object) -> None:
+        self._warnings[form] += 1
+        if (count := self._warnings[form]).bit_count() == 1:  # ever more rarely
+            text = form % repr(str(detail))[1:-1]  # a peer's words must not start a line of the journal
+            log.warning("%s: %s%s", self._endpoint, text, f" ({count} times now)" if count > 1 else "")
+
+
+class _Fit:
+    """Raises InputError for what was made under other settings, or for another model."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._model = settings, prepare(settings)
+        self._listening: Listening | None = None
+
+    def check(self, item: Block | Echoes) -> None:
+        source, model = item.source, self._model
+        if source.rate_hz and not (self._listening and self._listening.source == source):
+            self._listening = Listening.to(source, self._settings, model)
+        if isinstance(item, Block):
+            return
+        if item.windows is not None and self._listening:
+            own, length = self._listening.windowing, item.windows.shape[1]
+            if length != own.length or item.window_rate_hz not in (None, own.rate_hz):
+                raise InputError(f"its windows are not {own.length} samples at {own.rate_hz} Hz")
+        if item.responses is not None and model:
+            width = model.front_end.count if model.front_end else ENVELOPE
+            if item.responses.shape[1] != width:
+                raise InputError(f"its responses do not have the {width} values that {model.name} takes")
 
 
 class Outbox:
@@ -57,7 +102,7 @@ class Outbox:
         self._endpoint, self._vitals = endpoint, vitals
         self._socket = stack.enter_context(new_socket(zmq.PUSH, _backlog(settings), max_bytes=4096))
         self._socket.sndtimeo, self._socket.reconnect_ivl = TICK_MS, 20
-        connect(self._socket, endpoint, settings)
+        connect(self._socket, endpoint, replace(settings, server_key=None))
 
     def offer(self, content: bytes, flags: int = zmq.NOBLOCK) -> bool:
         """False if the link is full."""
@@ -73,9 +118,10 @@ class Outbox:
             if self._vitals.stopping_for(GIVE_UP_S):
                 raise SonarError(f"stopped with messages unsent: nothing takes them at {self._endpoint}")
 
-    def send_last(self, content: bytes) -> None:
-        """The receiver acknowledges the last item by leaving. Closing before that could lose items."""
+    def send_last(self, content: bytes) -> bool:
+        """Whether the receiver acknowledged the last item, by leaving. Closing sooner could lose items."""
         with events(self._socket, zmq.EVENT_DISCONNECTED) as hang_ups:
             self.send(content)
-            while not hang_ups.poll(TICK_MS) and not self._vitals.stopping_for(GIVE_UP_S):
+            while not (left := hang_ups.poll(TICK_MS)) and not self._vitals.stopping_for(GIVE_UP_S):
                 self._vitals.beat()
+        return bool(left)

@@ -13,7 +13,7 @@ BEAT_EVERY_S = 1.0
 
 
 class Vitals:
-    """SIGTERM or Ctrl-C sets `stop`. Call `beat` from the node's own loop, so that a hang starves the watchdog."""
+    """SIGTERM or Ctrl-C sets `stop`. Call `beat` from the node's own loop, so a hang starves the watchdog."""
 
     def __init__(self, signals: tuple[signal.Signals, ...]) -> None:
         self.stop = threading.Event()
