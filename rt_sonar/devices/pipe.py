@@ -32,7 +32,10 @@ class Pipe:
             if not select.select([STDIN], [], [], WAIT_S)[0]:
                 return b""
             if self._is_pipe and not self._partial:
-                size = min(size, self._whole_frames_waiting() or size)
+                if whole := self._whole_frames_waiting():
+                    size = min(size, whole)
+                elif not _writer_has_left():
+                    return b""
         if not (fresh := os.read(STDIN, size)):
             if self._partial:
                 logging.getLogger(__name__).warning(
@@ -55,9 +58,15 @@ class Pipe:
         import fcntl
         import termios
 
-        deadline_s = time.monotonic() + WAIT_S / 4
+        deadline_s = time.monotonic() + WAIT_S
         while True:
             waiting = int.from_bytes(fcntl.ioctl(STDIN, termios.FIONREAD, bytes(4)), sys.byteorder)
             if not 0 < waiting < self._frame_bytes or time.monotonic() > deadline_s:
                 return waiting - waiting % self._frame_bytes
             time.sleep(RETRY_S)
+
+
+def _writer_has_left() -> bool:
+    poller = select.poll()
+    poller.register(STDIN)
+    return any(event & select.POLLHUP for _, event in poller.poll(0))

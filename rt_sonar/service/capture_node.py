@@ -22,18 +22,20 @@ from rt_sonar.service.vitals import Vitals
 from rt_sonar.stages.capture import closed_after
 
 PACE_S = 0.01  # between the items of a paced replay
-SAVE_CLOCK_EVERY_S = 1.0
+SAVE_EVERY_S = 1.0
+NOTE_BYTES = 64  # every note of the clock covers the one before, in one write
 TOO_SLOW = "a later node did not keep up"
 
 
 def run_capture(job: Job, outbox: Outbox, vitals: Vitals) -> None:
     send = _Shedding(outbox).send if job.settings.device else lambda item: outbox.send(encode_item(item))
-    with exclusive(job.folder / "clock"):
+    with exclusive(job.clock):
         vitals.ready()
         for item in _live(job, vitals) if job.settings.live else _replayed(job, vitals):
             send(item)
             vitals.beat()
-        outbox.send_last(encode_item(End()))
+        if outbox.send_last(encode_item(End())):  # otherwise the later nodes are still in this run
+            job.clock.unlink(missing_ok=True)
 
 
 def _replayed(job: Job, vitals: Vitals) -> Iterator[Item]:
@@ -53,21 +55,28 @@ def _replayed(job: Job, vitals: Vitals) -> Iterator[Item]:
 
 
 def _live(job: Job, vitals: Vitals) -> Iterator[Item]:
-    """Notes the sample clock in a file now and then, so that a successor can carry it on."""
+    """Notes the sample clock in a file, so that a successor can carry it on.
+
+    Train numbers follow that clock, so it must never go back. A device's can be reckoned from an old note,
+    but a pipe runs at any speed: each of its blocks is noted before it is sent.
+    """
     from rt_sonar.devices.capture import capture
 
-    clock, resume, saved_at = job.folder / "clock", None, 0.0
+    settings, resume, saved_at = job.settings, None, 0.0
     with suppress(FileNotFoundError, DecodeError):
-        resume = json.decode(clock.read_bytes(), type=tuple[int, float])
-    with closing(capture(job.settings, vitals.stop, resume, patient=not job.launcher)) as items:
+        resume = json.decode(job.clock.read_bytes(), type=tuple[int, float])
+    with (
+        job.clock.open("r+b" if resume else "wb", buffering=0) as clock,
+        closing(capture(settings, vitals.stop, resume, patient=not job.launcher)) as items,
+    ):
         for item in items:
-            if isinstance(item, Block) and time.monotonic() > saved_at + SAVE_CLOCK_EVERY_S:
-                saved_at = time.monotonic()
+            if isinstance(item, Block) and (settings.stdin or time.monotonic() > saved_at + SAVE_EVERY_S):
+                saved_at, frames = time.monotonic(), len(item.samples)
+                end = item.sample + frames, (item.unix_s or 0) + frames / settings.rate
                 with suppress(OSError):  # a full disk must not stop the capture
-                    clock.with_suffix(".new").write_bytes(json.encode((item.sample, item.unix_s)))
-                    clock.with_suffix(".new").replace(clock)
+                    clock.seek(0)
+                    clock.write(json.encode(end).ljust(NOTE_BYTES))
             yield item
-    clock.unlink(missing_ok=True)
 
 
 class _Shedding:

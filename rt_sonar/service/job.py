@@ -28,6 +28,12 @@ class Job:
         """Where a node listens for the one before it."""
         return getattr(self.settings, f"{node}_endpoint") or f"ipc://{self.folder / node}"
 
+    @property
+    def clock(self) -> Path:
+        """Under systemd it must outlast a power cut, as the nodes on another host do."""
+        lasting = None if self.launcher or self.settings.state_folder else os.environ.get("STATE_DIRECTORY")
+        return Path(lasting or self.folder, "clock")
+
 
 def station_folder(settings: Settings) -> Path:
     """The folder that separately started nodes share. Only its owner can reach the sockets in it."""
