@@ -33,9 +33,11 @@ def live(monitor: bool, **options: Any) -> int:
 @setting("--config", "FILE", "The station's settings, the same for all four nodes.", required=True)
 def node(name: str, config: str) -> int:
     """Run one of a station's four nodes, for systemd or on another host."""
-    from rt_sonar.cli.running import for_files, for_live
+    from rt_sonar.cli.running import NOT_LIVE, for_files, for_live
+    from rt_sonar.errors import InputError, UsageError
     from rt_sonar.pipeline import prepare
     from rt_sonar.reports.outputs import open_outputs
+    from rt_sonar.service.endpoints import exclusive
     from rt_sonar.service.job import Job, station_folder
     from rt_sonar.service.node import run_node
     from rt_sonar.service.vitals import Vitals
@@ -44,15 +46,26 @@ def node(name: str, config: str) -> int:
     values = given({"config": config})
     settings = settings_from(values)
     if settings.live or not settings.inputs:
-        settings, model = for_live(values)
-    else:  # only capture need have the files
-        settings, model = for_files(values) if name == "capture" else (settings, prepare(settings))
+        try:
+            settings, model = for_live(values)
+        except InputError as error:  # a model that is missing or unsuited: restarting would not help
+            raise UsageError(str(error)) from None
+        if settings.windows or settings.plot:
+            raise UsageError(
+                f"{config}: each restart of a node would replace the windows and the plot: "
+                "set db instead, and make them with `rt-sonar export`"
+            )
+    elif name == "capture":  # the only node that need have the files
+        settings, model = for_files(values)
+    else:
+        settings, model = settings_from(values | NOT_LIVE), prepare(settings)
     job, vitals = Job(settings, model, station_folder(settings)), Vitals((signal.SIGINT, signal.SIGTERM))
     if name != "decision":
         run_node(name, job, vitals)
         return 0
-    # A restart must not wipe what the node has written so far.
-    with open_outputs(settings, [Path(config), *map(Path, settings.inputs)], append=settings.live) as outputs:
+    # Neither a restart nor a second station may wipe what the node has written so far.
+    read = [Path(config), *map(Path, settings.inputs)]
+    with exclusive(job.folder / "results"), open_outputs(settings, read, append=settings.live) as outputs:
         run_node(name, job, vitals, outputs.write)
     return int(outputs.failed)
 
