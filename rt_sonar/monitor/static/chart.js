@@ -104,14 +104,13 @@ export class Chart {
   }
 }
 
-/** About five round numbers, evenly spread on a logarithmic axis. */
+/** The fewest round numbers that still give a logarithmic axis four ticks. */
 function logTicks(low, high) {
-  const ticks = [0.06, 0.28, 0.5, 0.72, 0.94].map((share) => {
-    const exact = low * (high / low) ** share;
-    const step = 10 ** Math.floor(Math.log10(exact * Math.min(1, Math.log(high / low) / 3)));
-    return Math.round(exact / step) * step;
-  });
-  return [...new Set(ticks)].filter((tick) => tick >= low && tick <= high);
+  const tenths = Array.from({ length: 90 }, (_, n) => 1 + n / 10);
+  const choices = [[1, 3], [1, 2, 5], [1, 1.5, 2, 3, 5, 7], [1, 1.2, 1.4, 1.6, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9], tenths].map((digits) =>
+    [0.01, 0.1, 1, 10, 100, 1000].flatMap((power) => digits.map((digit) => digit * power)).filter((tick) => tick >= low && tick <= high),
+  );
+  return choices.find((ticks) => ticks.length >= 4) ?? [low, high];
 }
 
 /** Draws in a chart's own units. Sizes are in CSS pixels. */

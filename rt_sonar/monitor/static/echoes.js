@@ -5,8 +5,8 @@ import { UNJUDGED, named, verdictOf } from "./labels.js";
 import { byId, fill, minus, write } from "./page.js";
 import { factsOf, filtersOf, peakOf, responsePlot, waveformPlot, whyNoResponse } from "./plots.js";
 
-// Dark to light through blue, grey and yellow: ordered by lightness alone, for any colour vision.
-const RAMP = [[6, 14, 36], [16, 52, 108], [84, 98, 122], [170, 158, 112], [255, 236, 96]];
+// Lightness rises all the way, so the order is the same for any colour vision.
+const RAMP = [[4, 6, 20], [16, 22, 66], [32, 58, 124], [30, 116, 146], [84, 186, 140], [252, 240, 120]];
 const SHADES = 256;
 const PEAK_HOLD_MS = 1500; // keeps the waveform's scale from jumping with each echo
 const TIMELINE_EVERY_MS = 100;

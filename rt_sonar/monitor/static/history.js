@@ -1,7 +1,7 @@
 // The list of past decisions, with its filters.
 
 import { introduce, named, verdictOf } from "./labels.js";
-import { byId, dateAndTime, element, fill, ratioText, request, sentence, write } from "./page.js";
+import { byId, dateAndTime, element, fileName, fill, ratioText, request, sentence, write } from "./page.js";
 import { review, reviewed } from "./review.js";
 
 const REFRESH_MS = 2000;
@@ -51,7 +51,7 @@ function showRows() {
 function row({ id, filed_utc, decision, correction }) {
   const choose = element("button", "plain", element("span", "date", `${filed_utc.slice(0, 10)} `), filed_utc.slice(11, 19));
   choose.title = `${dateAndTime(filed_utc)} UTC${decision.utc ? "" : ", when it was stored: the input has no clock time"}`;
-  const source = element("td", "roomy source", decision.source.split(/[\\/]/).at(-1));
+  const source = element("td", "source", fileName(decision.source));
   source.title = decision.source;
   const confirmed = correction === (decision.label ?? "unknown");
   const made = element(

@@ -35,6 +35,7 @@ export const minus = (text) => String(text).replace("-", "−");
 export const fixed = (value, digits, unit = "") => (value == null ? "–" : minus(value.toFixed(digits)) + unit);
 export const counted = (count, one, many) => `${count} ${count === 1 ? one : many}`;
 export const dateAndTime = (utc) => utc.slice(0, 19).replace("T", " ");
+export const fileName = (path) => path.split(/[\\/]/).at(-1);
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + ".";
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 

@@ -10,7 +10,7 @@ export function ratioPlot({ steps, decision }, criterion, absent) {
   const last = steps.at(-1) ?? [0, {}];
   const labels = Object.keys(last[1]);
   introduce(labels);
-  const width = [10, 20, 50].find((round) => round > last[0]) ?? 2 ** Math.ceil(Math.log2((last[0] + 1) / 50)) * 50;
+  const width = [6, 10, 20, 50].find((round) => round > last[0]) ?? 2 ** Math.ceil(Math.log2((last[0] + 1) / 50)) * 50;
   return {
     x: { label: "Echo number in the train", range: [1 - width / 40, width], whole: true },
     y: { label: "Confidence ratio (0 to 1)", range: [-0.02, 1.03] },

@@ -113,7 +113,7 @@ function close() {
 
 slider.oninput = showEcho;
 byId("close").onclick = close;
-panel.onkeydown = ({ key }) => key === "Escape" && close();
+panel.addEventListener("keydown", ({ key }) => key === "Escape" && close());
 form.onsubmit = (event) => {
   event.preventDefault();
   store(form.elements.label.value);

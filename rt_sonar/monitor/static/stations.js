@@ -2,7 +2,7 @@
 
 import { Chart } from "./chart.js";
 import { UNJUDGED, named, reasonFor, showRatios, verdictOf } from "./labels.js";
-import { byId, copyOf, counted, dateAndTime, fill, fixed, joined, request, write } from "./page.js";
+import { byId, copyOf, counted, dateAndTime, fileName, fill, fixed, joined, request, write } from "./page.js";
 import { ratioPlot } from "./plots.js";
 
 const STATES = {
@@ -17,7 +17,7 @@ const METER_DB = 120;
 const LATE_S = 1;
 
 export const channelName = (number) => (+number ? `Channel ${number}` : "Input");
-export const stationName = ({ source, endpoint }, several) => (several && source ? joined(source, endpoint) : (source ?? endpoint));
+export const stationName = ({ source, endpoint }, several) => joined(source && fileName(source), (several || !source) && endpoint);
 
 const views = [];
 
@@ -41,6 +41,7 @@ class StationView {
     root.dataset.state = station.state;
     write(state, STATES[station.state]);
     write(name, stationName(station, several));
+    name.title = joined(station.source, station.endpoint);
     write(time, station.utc ? `${dateAndTime(station.utc)} UTC` : fixed(station.time_s, 0, " s"));
     write(echoes, station.echoes.toLocaleString("en"));
     write(decisions, station.decisions.toLocaleString("en"));

@@ -1,0 +1,122 @@
+import http.client
+import json
+import shutil
+import subprocess
+import uuid
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import pytest
+from commands import PATIENCE_S, free_endpoint, needs, started
+from playwright.sync_api import expect, sync_playwright
+
+from rt_sonar.monitor.server import serving
+from rt_sonar.service.publisher import Publisher
+from rt_sonar.settings import Settings
+from rt_sonar.store.writer import Log
+
+OFFLINE = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@pytest.fixture(autouse=True)
+def _no_token(monkeypatch):
+    monkeypatch.delenv("RT_SONAR_TOKEN", raising=False)
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def browser():
+    needs(shutil.which("chromium"), "chromium")
+    expect.set_options(timeout=PATIENCE_S * 500)
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+
+
+@pytest.fixture
+def page(browser, stack):
+    """It must log no error and load nothing from elsewhere. It closes before the test's servers do."""
+    with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
+        context.set_default_timeout(PATIENCE_S * 500)
+        page = context.new_page()
+        page.complaints, hosts = [], set()
+        context.on("console", lambda message: page.complaints.append(message.text))
+        context.on("weberror", lambda failure: page.complaints.append(failure.error.stack))
+        context.on("request", lambda request: hosts.add(urlsplit(request.url.removeprefix("blob:")).hostname))
+        yield page
+        assert page.complaints == []
+        assert hosts == {"127.0.0.1"}
+
+
+@pytest.fixture
+def serve(stack):
+    """Serves from this process, and gives the address."""
+    return lambda *endpoints, **settings: stack.enter_context(
+        serving(list(endpoints), Settings(**settings), port=0)
+    )
+
+
+@pytest.fixture
+def monitor(stack):
+    """Runs `rt-sonar monitor`, and gives its process and address."""
+
+    def start(*arguments, port=0, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        process = stack.enter_context(started("monitor", "--port", port, *arguments, **pipes, **options))
+        return process, process.stdout.readline().split()[-1]
+
+    return start
+
+
+@pytest.fixture
+def new_station(stack):
+    """A real publisher of the test's own messages. The first ones wait for a subscriber."""
+
+    def new(endpoint=None, **settings):
+        endpoint = endpoint or free_endpoint()
+        own = stack.enter_context(ExitStack())
+        publisher = Publisher(own, endpoint, Settings(**settings), uuid.uuid4().hex, echo_bytes=2000)
+
+        def publish(messages):
+            if not publisher.tend():
+                publisher.wait_for(1, lambda: True)
+            publisher.publish(messages)
+
+        return SimpleNamespace(endpoint=endpoint, publish=publish, close=own.close)
+
+    return new
+
+
+@pytest.fixture
+def log_of(tmp_path):
+    def store(results, **settings):
+        with closing(Log(tmp_path / "log.db", uuid.uuid4().hex, Settings(**settings))) as log:
+            log.store(results)
+        return str(tmp_path / "log.db")
+
+    return store
+
+
+@pytest.fixture
+def ask():
+    """One request to a monitor's port on loopback: a POST if there is a body."""
+
+    def ask(address, path, body=None, **headers):
+        with closing(http.client.HTTPConnection("127.0.0.1", urlsplit(address).port, PATIENCE_S)) as link:
+            body = json.dumps(body) if isinstance(body, dict) else body
+            link.request("GET" if body is None else "POST", path, body, headers)
+            answer = link.getresponse()
+            content = answer.read()
+        return SimpleNamespace(
+            status=answer.status, headers=answer.headers, content=content, json=lambda: json.loads(content)
+        )
+
+    return ask

@@ -1,0 +1,252 @@
+"""The page in headless Chromium."""
+
+import csv
+import os
+import signal
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from commands import free_endpoint, messages, only, run, started
+from msgspec.structs import replace
+from playwright.sync_api import expect
+from streams import RATE_HZ, recording, train
+
+from rt_sonar.messages import ChannelStatus, End, Gap, Status
+from rt_sonar.sim.scenes import bottle_scene
+from rt_sonar.store.history import History
+
+MARKUP = "<img src=x onerror=alert(1)>"
+# Notes each text that an element shows, however briefly.
+NOTE_TEXTS = """(selector) => {
+    window.texts = new Set();
+    const note = () => texts.add(document.querySelector(selector)?.textContent);
+    new MutationObserver(note).observe(document.body, { subtree: true, childList: true });
+}"""
+COLOURS = """(canvas) => {
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
+    return [...new Set(new Uint32Array(data.buffer))];
+}"""
+GLYCEROL, KEROSENE = 0xFFB27200, 0xFF005ED5  # the first two labels' colours, as ABGR
+
+
+def part(page, name):
+    return page.locator(f"[data-part={name}]")
+
+
+def status(clipped=0, dead=False, lag_s=0.012):
+    levels = ChannelStatus(1, -20.5, -45.0, -61.5, clipped, dead)
+    return Status("a.wav", 2.0, "2024-06-01T12:00:02.000000Z", [levels], 4, 0, 0, lag_s)
+
+
+def paints(page, chart, colour):
+    page.wait_for_function(
+        f"() => ({COLOURS})(document.querySelector('{chart} canvas')).includes({colour})", polling=200
+    )
+
+
+@pytest.fixture(scope="module")
+def faint(tmp_path_factory):
+    """A recording whose trains take several echoes to judge."""
+    path = tmp_path_factory.mktemp("faint") / "faint.wav"
+    bottle_scene(np.random.default_rng(3), 6, snr_db=(11, 13), echoes=(6, 8), interval_s=(0.1, 0.12)).write(
+        path
+    )
+    return path
+
+
+def test_a_replay_is_watched_killed_and_restarted(page, monitor, faint):
+    endpoint = free_endpoint()
+    replay = ("replay", *[faint] * 50, "--publish", endpoint, "--criterion", 0.999)
+    page.goto(monitor(endpoint, "--criterion", 0.999)[1])
+    expect(page.locator("#empty")).to_contain_text(f"rt-sonar replay recording.wav --publish {endpoint}")
+    expect(page.locator("#no-entries")).to_contain_text("--db FILE")
+    page.evaluate(NOTE_TEXTS, ".ratios")
+    with started(*replay) as station:
+        expect(part(page, "reason")).to_contain_text("Decided at")
+        page.wait_for_function("() => texts.size > 7", polling=100)  # more than one for each train
+        expect(part(page, "state")).to_have_text("Listening")
+        expect(part(page, "noise")).to_contain_text("−6")
+        expect(page.locator("#latest")).to_contain_text("SNR")
+        expect(page.locator("#empty")).to_be_hidden()
+        paints(page, ".train", GLYCEROL)
+        paints(page, "#timeline", KEROSENE)
+        assert len(page.locator("#waterfall canvas").evaluate(COLOURS)) > 200
+        os.killpg(station.pid, signal.SIGKILL)
+        expect(page.locator("#alarms")).to_contain_text("Station quiet")
+        expect(page).to_have_title("⚠ Station quiet · rt-sonar monitor")
+    with started(*replay):
+        expect(page.locator("#alarms")).to_be_empty()
+        expect(part(page, "state")).to_have_text("Listening")
+
+
+def test_corrections_are_stored_beside_the_decisions_and_trained_on(page, stack, tmp_path):
+    wav, db, model = tmp_path / "s.wav", tmp_path / "log.db", tmp_path / "mine.npz"
+    bottle_scene(np.random.default_rng(5), 15, echoes=(5, 6), pause_s=0.55).write(wav)
+    decided = [
+        decision["label"]
+        for decision in only("decision", messages("replay", wav, "--speed", "max", "--db", db))
+    ]
+    pipes = {"stderr": subprocess.PIPE, "text": True}
+    beside = stack.enter_context(
+        started(
+            "live", "--stdin", "--model", "bottles", "--monitor", "--db", db, stdin=subprocess.PIPE, **pipes
+        )
+    )
+    page.goto(beside.stderr.readline().split()[-1])
+    rows = page.locator("#entries tr")
+    expect(rows).to_have_count(15)
+    for row, label in zip(rows.all(), reversed(decided), strict=True):
+        row.click()
+        expect(row).to_have_attribute("aria-current", "true")
+        if label == "saline":
+            page.get_by_label("Another label").fill("brine")
+            page.keyboard.press("Enter")
+        else:
+            page.get_by_role("button", name=f"Confirm {label}").click()
+        expect(row).to_contain_text("→ brine" if label == "saline" else f"✓ {label}")
+
+    with History(db) as log:
+        stored = {(entry.decision.label, entry.correction) for entry in log.page()}
+    assert stored == {("saline", "brine"), ("glycerol", "glycerol"), ("kerosene", "kerosene")}
+    run("train", db, "-o", model)
+    again = only("decision", messages("classify", wav, "--model", model))
+    assert {new["label"] for old, new in zip(decided, again, strict=True) if old == "saline"} >= {"brine"}
+    assert "saline" not in {decision["label"] for decision in again}
+
+
+def test_history_is_filtered_paged_and_downloaded(page, serve, log_of):
+    page.goto(serve(db=log_of(recording(labels=["saline", "glycerol", None] * 7, duration_s=30))))
+    rows = page.locator("#entries tr")
+    expect(rows.first).to_contain_text("2024-06-01 12:00:21")
+    expect(page.locator("#empty")).to_be_hidden()
+    page.get_by_role("button", name="Older").click()
+    expect(rows).to_have_count(6)
+    page.get_by_label("Outcome").select_option("unknown")
+    expect(rows).to_have_count(7)
+    page.locator("#filters [name=label]").select_option("saline")
+    expect(page.locator("#no-entries")).to_have_text("No decision matches these filters.")
+    page.get_by_label("Outcome").select_option("")
+    page.get_by_label("From").fill("2024-06-01T12:00:05")
+    page.get_by_label("To (UTC)").fill("2024-06-01T12:00:14")
+    expect(rows).to_have_count(3)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    table = csv.DictReader(Path(download.value.path()).read_text().splitlines())
+    assert [(row["label"], row["train"]) for row in table] == [("saline", n) for n in ("12", "9", "6")]
+
+
+def test_a_decision_is_reviewed_and_heard_by_keyboard(page, serve, log_of):
+    page.goto(serve(db=log_of(recording())))
+    page.locator("#entries button").first.focus()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.locator("#review-title")).to_be_focused()
+    expect(page.locator("#review-title")).to_contain_text("salineDecided at 0.970 after 2 echoes")
+    for key in ("Tab", "Tab", "ArrowLeft"):
+        page.keyboard.press(key)
+    expect(page.locator("#review-echo-facts")).to_contain_text("1 of 2 · at 1.000 s · SNR 20.5 dB")
+    page.wait_for_function("() => document.querySelector('audio').readyState === 4")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Space")
+    page.wait_for_function("() => document.querySelector('audio').played.length")
+    page.get_by_role("button", name="Confirm saline").press("Enter")
+    expect(page.locator("#stored")).to_contain_text("Confirmed as saline")
+    page.keyboard.press("Escape")
+    expect(page.locator("#review")).to_be_hidden()
+    expect(page.locator("#entries button").last).to_be_focused()
+
+
+def test_markup_stays_text_and_fits_a_phone(page, serve, log_of, new_station):
+    label, source = MARKUP + "w" * 60, f"<b>{MARKUP}{'w' * 200}.wav"
+    station = new_station()
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(serve(station.endpoint, db=log_of(recording(source, [label, "__proto__"]))))
+    station.publish(train(0, 1.0, label, source=source))
+    expect(part(page, "verdict")).to_have_text(label)
+    expect(page.locator(".station h2")).to_have_text(source)
+    expect(page.locator("#verdicts")).to_have_text(label)
+    page.locator("#entries tr").last.click()
+    expect(page.locator("#review-place")).to_contain_text(source)
+    page.get_by_label("Another label").fill("<script>alert(2)</script>")
+    page.get_by_role("button", name="Store").click()
+    expect(page.locator("#entries")).to_contain_text("→ <script>alert(2)</script>")
+    station.close()
+    expect(page.locator("#alarms")).to_contain_text(source)
+    assert page.locator(":is(main, #alarms) :is(img, b, script)").count() == 0
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 360
+
+
+def test_health_and_clipping_that_stays_until_dismissed(page, serve, new_station):
+    station = new_station()
+    page.goto(serve(station.endpoint))
+    station.publish([status(clipped=3), Gap("a.wav", 5, None, 100, "overrun"), status(dead=True, lag_s=1.5)])
+    for name, text in {"peak": "−20.5", "noise": "−61.5", "lag": "1500 ms", "gaps": "1 (overrun)"}.items():
+        expect(part(page, name)).to_have_text(text)
+    expect(part(page, "dead")).to_be_visible()
+    page.reload()
+    expect(part(page, "clipping")).to_be_visible()
+    page.get_by_role("button", name="Dismiss").click()
+    expect(part(page, "clipping")).to_be_hidden()
+    station.publish([End()])
+    expect(page.locator("#alarms")).to_contain_text("Station stopped")
+
+
+def test_channels_and_stations_with_any_kind_of_input(page, serve, new_station):
+    first, second = new_station(), new_station()
+    page.goto(serve(first.endpoint, second.endpoint))
+    echo = train(2, 1.0, channel=2)[0]
+    long = np.sin(np.arange(6000), dtype="<f4").tobytes()
+    unjudged = replace(echo, response=b"", snr_db=33.0)
+    chirp = replace(echo, channel=3, window=long, response=long[:240], response_hz=(2e4, 6e4), range_m=7.5)
+    first.publish([*train(0, 1.0), unjudged, chirp])
+    table_row = [replace(m, channel=None, sample=None, time_s=None) for m in train(0, 0, "rock", used=1)[1:3]]
+    second.publish(table_row)
+    expect(part(page, "verdict")).to_have_text(["saline", "not judged", "not judged", "rock"])
+    page.locator("#watched").select_option("0/2")
+    expect(page.locator("#latest")).to_contain_text("SNR 33.0 dB")
+    expect(page.locator("#response")).to_have_attribute("data-absent", "No model, so no response")
+    page.locator("#quantity").select_option("range")
+    expect(page.locator("#timeline")).to_have_attribute("data-absent", "No ranges: the station needs --range")
+    page.locator("#watched").select_option("0/3")
+    expect(page.locator("#timeline")).to_have_attribute("data-absent", "")
+    page.locator("#watched").select_option("1/0")
+    expect(page.locator("#waveform")).to_have_attribute("data-absent", "No echo yet")
+
+
+def test_more_tabs_than_a_browser_has_connections(page, serve, new_station, log_of):
+    station = new_station()
+    address = serve(station.endpoint, db=log_of(recording()))
+    tabs = [page, *(page.context.new_page() for _ in range(7))]
+    for tab in tabs:
+        tab.goto(address)
+    station.publish(train(0, 1 / RATE_HZ))
+    for tab in tabs:
+        expect(part(tab, "verdict")).to_have_text("saline")
+        expect(tab.locator("#entries tr")).to_have_count(2)
+
+
+def test_the_theme_follows_the_system_until_it_is_chosen(page, serve):
+    page.emulate_media(color_scheme="dark")
+    page.goto(serve())
+    expect(page.locator("#empty")).to_contain_text("follows no station")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    page.get_by_role("button", name="Light / dark").click()
+    page.reload()
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+
+
+def test_the_page_says_when_it_has_lost_the_monitor(page, monitor):
+    process, address = monitor()
+    page.goto(address)
+    expect(page.locator("#empty")).to_be_visible()
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate()[1], process.returncode) == ("", 0)
+    expect(page.locator("#alarms")).to_contain_text("No link to the monitor")
+    monitor(port=urlsplit(address).port)
+    expect(page.locator("#alarms")).to_be_empty()
+    page.complaints = [text for text in page.complaints if "net::ERR_" not in text]  # the browser's own

@@ -1,0 +1,273 @@
+"""The monitor over HTTP and WebSocket, and its command."""
+
+import csv
+import io
+import json
+import signal
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+import soundfile
+from commands import eventually, free_endpoint, run
+from msgspec.structs import replace
+from prometheus_client.parser import text_string_to_metric_families
+from streams import recording, train
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from rt_sonar.messages import ChannelStatus, Echo, Status
+from rt_sonar.monitor import past, server
+from rt_sonar.service.curve import make_keys
+from rt_sonar.settings import Settings
+from rt_sonar.store.corrections import reviewed_trains
+
+LABEL = "/decisions/1/label"
+
+
+def feed(address, **options):
+    return connect(f"ws://127.0.0.1:{urlsplit(address).port}/feed", proxy=None, **options)
+
+
+def samples(answer):
+    families = text_string_to_metric_families(answer.content.decode())
+    return {
+        (s.name.removeprefix("rt_sonar_"), *s.labels.values()): s.value for f in families for s in f.samples
+    }
+
+
+def test_health_and_metrics_follow_the_station(serve, ask, new_station):
+    station = new_station()
+    address, name, label = serve(station.endpoint), station.endpoint, 'a "b"\n'
+    assert (ask(address, "/healthz").status, ask(address, "/healthz").json()["stations"]) == (
+        503,
+        {name: "waiting"},
+    )
+    station.publish(train(0, 1.0, label))
+    eventually(lambda: ask(address, "/healthz").status == 200)
+
+    def measured():
+        station.publish(
+            [Status("a.wav", 2, None, [ChannelStatus(1, -3, -40, None, 0, False)], 4, 0, 0, 0.02)]
+        )
+        return (found := samples(ask(address, "/metrics"))).get(("lag_seconds", name)) and found
+
+    found = eventually(measured)
+    assert found["echoes_total", name] == 4
+    assert found["decisions_total", label, "decided", name] == found["station_up", name] == 1
+    assert found["peak_dbfs", "1", name] == -3
+    station.close()
+    eventually(lambda: ask(address, "/healthz").json() == {"ok": False, "stations": {name: "quiet"}})
+    assert ("peak_dbfs", "1", name) not in samples(ask(address, "/metrics"))
+
+
+def test_twenty_pages_with_one_stalled_lose_no_message(serve, ask, new_station, stack):
+    station = new_station()
+    address = serve(station.endpoint)
+    stalled, *pages = [stack.enter_context(feed(address, max_queue=1, close_timeout=0)) for _ in range(20)]
+    for _ in range(50):
+        stalled.send("{}")  # and never reads
+    for number in range(5):
+        station.publish(train(number, 2.0 * number, echoes=500))
+        for page in pages:
+
+            def heard(page=page):
+                page.send('{"channel": 1}')
+                return json.loads(page.recv())["stations"][0]["echoes"]
+
+            eventually(lambda number=number: heard() == 500 * (number + 1))
+    found = samples(ask(address, "/metrics"))
+    assert (found["pages",], found["stream_holes_total", station.endpoint]) == (20, 0)
+
+
+@pytest.mark.parametrize("wish", ["", "[1]", '{"since": "x"}', b"\0", "[" * 1000, " " * 5000])
+def test_a_senseless_wish_ends_only_that_feed(serve, wish, caplog):
+    address = serve()
+    with feed(address) as page:
+        page.send(wish)
+        with pytest.raises(ConnectionClosed):
+            page.recv()
+    with feed(address) as page:
+        page.send('{"station": -5, "channel": 99}')
+        assert json.loads(page.recv())["detail"] is None
+    assert not caplog.records
+
+
+def test_a_station_with_keys_admits_or_refuses(serve, ask, new_station, tmp_path):
+    (public, secret), (_, stranger) = make_keys(tmp_path / "station"), make_keys(tmp_path / "stranger")
+    station = new_station(key=str(secret))
+    admitted = serve(station.endpoint, key=str(secret))
+    station.publish(train(0, 1.0))
+    eventually(lambda: ask(admitted, "/healthz").status == 200)
+    refused = serve(station.endpoint, key=str(stranger), server_key=str(public))
+    eventually(lambda: ask(refused, "/healthz").json()["stations"] == {station.endpoint: "refused"})
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example", "Origin": "http://localhost.other.example"},
+        {"Host": "other.example@localhost"},
+        {"Host": "192.0.2.1"},
+        {"Host": ""},
+    ],
+)
+def test_other_origins_and_foreign_hosts_are_refused(serve, ask, log_of, tmp_path, headers):
+    address = serve(db=log_of(recording()))
+    assert ask(address, LABEL, {"label": "x"}, **headers).status == 403
+    assert ask(address, "/stations/0/1/dismiss", {}, **headers).status == 403
+    assert ask(address, "/decisions", **headers).status == 403
+    assert not list(reviewed_trains(tmp_path / "log.db"))
+
+
+def test_the_feed_and_writes_are_for_the_pages_own_origin(serve, ask, log_of):
+    address = serve(db=log_of(recording()))
+    with pytest.raises(InvalidStatus, match="403"), feed(address, origin="http://other.example"):
+        pass
+    for host in ("localhost:9000", "[::1]:9000"):  # as through an SSH tunnel
+        assert ask(address, LABEL, {"label": "x"}, Host=host, Origin=f"http://{host}").status == 200
+    assert "default-src 'none'" in ask(address, "/").headers["content-security-policy"]
+    assert ask(address, "/../server.py").status == 404
+
+
+def test_beyond_loopback_everything_needs_the_token(monitor, ask, log_of):
+    address = monitor("--host", "0.0.0.0", "--db", log_of(recording()))[1]
+    token = urlsplit(address).query.removeprefix("token=")
+    for path in (
+        "/",
+        "/main.js",
+        "/healthz",
+        "/metrics",
+        "/decisions.csv",
+        "/?token=%C3%A9",
+        f"/?token={token}x",
+    ):
+        assert ask(address, path).status == 401
+    assert ask(address, LABEL, {"label": "x"}).status == 401
+    with pytest.raises(InvalidStatus), feed(address):
+        pass
+    welcome = ask(address, f"/?token={token}")
+    assert (welcome.status, welcome.headers["location"]) == (303, "/")
+    cookie = welcome.headers["set-cookie"].partition(";")[0]
+    assert ask(address, LABEL, {"label": "x"}, Cookie=cookie, Host="192.0.2.1:8556").status == 200
+    assert ask(address, LABEL, {"label": "x"}, Cookie=cookie, Host="other.example").status == 403
+    assert ask(address, "/metrics", Authorization=f"Bearer {token}").status == 200
+
+
+def test_the_operators_token_is_used_even_on_loopback(serve, ask, monkeypatch):
+    monkeypatch.setenv("RT_SONAR_TOKEN", "a-long-enough-token")
+    address = serve()
+    assert address.endswith("/?token=a-long-enough-token")
+    assert ask(address, "/").status == 401
+    monkeypatch.setenv("RT_SONAR_TOKEN", "short")
+    assert "16 to 200" in run("monitor", "--port", 0, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "words"),
+    [
+        ("/decisions?since=01/02/2024", None, 400, "ambiguous"),
+        ("/decisions.csv?since=2024-06-02&until=2024-06-01", None, 400, "earlier time first"),
+        ("/decisions?outcome=maybe", None, 400, "one of decided"),
+        ("/decisions?before=-1", None, 400, "whole number"),
+        (f"/decisions/{'9' * 5000}", None, 400, "whole number"),
+        (f"/decisions/{'9' * 19}/sound.wav", None, 404, "no such decision"),
+        ("/decisions/77/label", {"label": "x"}, 404, "no decision 77"),
+        ("/stations/3/1/dismiss", {}, 404, "no such channel"),
+        (LABEL, {"label": " "}, 400, "printable"),
+        (LABEL, {"label": "\ud800"}, 400, "JSON such as"),
+        (LABEL, {"label": 3}, 400, "JSON such as"),
+        (LABEL, b'{"label": "\xff"}', 400, "JSON such as"),
+        (LABEL, {"label": "x" * 5000}, 413, "at most"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_requests_are_explained(serve, ask, log_of, path, body, status, words):
+    answer = ask(serve(db=log_of(recording())), path, body)
+    assert answer.status == status
+    assert words in answer.json()["problem"]
+
+
+def test_a_log_may_come_after_the_monitor(serve, ask, log_of, tmp_path):
+    address = serve(db=str(tmp_path / "log.db"))
+    assert "no such log" in ask(address, "/decisions").json()["absent"]
+    assert not (tmp_path / "log.db").exists()
+    log_of(recording(), criterion=0.9)
+    assert ask(address, "/decisions").json()["labels"] == ["glycerol", "saline"]
+    assert ask(address, "/decisions/1").json()["criterion"] == 0.9  # the run's own, not the monitor's
+
+
+def test_the_table_is_whole_and_safe_for_spreadsheets(serve, ask, log_of, monkeypatch):
+    monkeypatch.setattr(past, "CSV_PAGE", 2)
+    address = serve(db=log_of(recording("=cmd.wav", ["+a", 'b,"c', "d", None, "é"])))
+    ask(address, LABEL, {"label": "@sum"})
+    rows = list(csv.DictReader(io.StringIO(ask(address, "/decisions.csv").content.decode())))
+    assert [row["label"] for row in rows] == ["é", "", "d", 'b,"c', "'+a"]
+    assert (rows[-1]["source"], rows[-1]["correction"]) == ("'=cmd.wav", "'@sum")
+
+
+def test_the_sound_is_slowed_into_hearing_range(serve, ask, log_of):
+    tone = (0.001 * np.sin(2 * np.pi * 120 / 500 * np.arange(256))).astype("<f4").tobytes()
+    results = [replace(m, window=tone) if isinstance(m, Echo) else m for m in recording()]
+    sound, rate_hz = soundfile.read(
+        io.BytesIO(ask(serve(db=log_of(results)), "/decisions/1/sound.wav").content)
+    )
+    assert np.abs(np.fft.rfft(sound)).argmax() * rate_hz / len(sound) == pytest.approx(120_000 / 40, rel=0.01)
+    assert np.abs(sound).max() == pytest.approx(0.7, abs=0.01)
+    assert np.count_nonzero(sound) == pytest.approx(2 * 256, rel=0.1)
+
+
+def test_a_long_decision_is_thinned_but_keeps_its_ends(serve, ask, log_of):
+    evidence = ask(serve(db=log_of(recording(labels=["a"], echoes=900, used=900))), "/decisions/1").json()
+    numbers = [echo["number"] for echo in evidence["echoes"]]
+    assert (len(numbers), numbers[0], numbers[-1]) == (past.MOST_ECHOES, 1, 900)
+    assert [echoes for echoes, _ in evidence["steps"]] == numbers
+
+
+def test_a_taken_port_is_an_error_only_if_it_was_asked_for(ask, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        (line,) = run("monitor", "--port", port, status=1).stderr.splitlines()
+        assert f"port {port}: address already in use: choose another with --port" in line
+        monkeypatch.setattr(server, "DEFAULT_PORT", port)
+        with server.serving([], Settings()) as address:
+            assert urlsplit(address).port != port
+            assert ask(address, "/healthz").status == 200
+
+
+def test_wrong_arguments_get_one_line(tmp_path):
+    (tmp_path / "notes.txt").write_text("not a log, but long enough to be read as one")
+    assert "not an endpoint" in run("monitor", "5556", "--port", 0, status=2).stderr
+    assert (
+        "name an rt-sonar log" in run("monitor", "--db", tmp_path / "notes.txt", "--port", 0, status=1).stderr
+    )
+
+
+def test_a_stations_settings_file_is_enough_and_sigterm_ends_it(monitor, ask, log_of, tmp_path):
+    endpoint = free_endpoint()
+    (tmp_path / "station.toml").write_text(f"publish = '{endpoint}'\ndb = '{log_of(recording())}'\n")
+    process, address = monitor("--config", tmp_path / "station.toml")
+    assert list(ask(address, "/healthz").json()["stations"]) == [endpoint]
+    assert len(ask(address, "/decisions").json()["entries"]) == 2
+    with (
+        feed(address, close_timeout=0) as stalled,
+        socket.create_connection(("127.0.0.1", urlsplit(address).port)) as slow,
+    ):
+        stalled.send('{"since": 99}')
+        slow.sendall(f"POST {LABEL} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n".encode())
+        process.send_signal(signal.SIGTERM)
+        assert (process.communicate(timeout=60)[1], process.returncode) == ("", 0)
+
+
+def test_the_missing_extra_is_named():
+    program = "import sys; sys.modules['uvicorn'] = None; from rt_sonar.__main__ import main; main()"
+    done = subprocess.run([sys.executable, "-c", program, "monitor"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("rt-sonar: this needs the monitor extra (uvicorn is missing)")
