@@ -1,0 +1,91 @@
+"""Builds `bottles` and `bottles-1993` from the simulator alone, and prints their cards' figures.
+
+python tools/build_bottles.py
+"""
+
+from shipping import ship, verdicts  # isort: skip
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from rt_sonar.dsp.windows import without_rumble
+from rt_sonar.messages import UNKNOWN
+from rt_sonar.model import Model
+from rt_sonar.reports.text_table import text_table
+from rt_sonar.settings import Analysis
+from rt_sonar.sim import bottles
+from rt_sonar.sim.scenes import bottle_scene
+from rt_sonar.training.data_sets import DataSet, LabelledFiles
+from rt_sonar.training.labelled_recordings import Heard
+from rt_sonar.training.recipes import train
+
+SEED = 1993
+BAND_HZ = (50_000.0, 150_000.0)
+CUT = {(0, 8): 2100, (8, 24): 1800, (24, 56): 600}  # trains at each span of dB, as windows already cut
+SEGMENTED = {(11, 26): 900}  # and as recordings, whose windows the segmenter places
+DATA = f"{sum((CUT | SEGMENTED).values())} simulated trains, seed {SEED}"
+TRIALS = [
+    ("0-8 dB", bottles.LIQUIDS, (0, 8)),
+    ("8-24 dB", bottles.LIQUIDS, (8, 24)),
+    ("26-55 dB", bottles.LIQUIDS, (26, 55)),
+    ("air, 16-24 dB", ("air",), (16, 24)),
+    ("air, 8-16 dB", ("air",), (8, 16)),
+]
+
+
+def simulate(rng: np.random.Generator, folder: Path) -> list[str]:
+    for (low, high), trains in CUT.items():
+        bottle_scene(rng, trains, snr_db=(low, high)).write_trains(folder / f"{low}.npz")
+    for (low, high), trains in SEGMENTED.items():
+        scene = bottle_scene(rng, trains, snr_db=(low, high), interval_s=(0.003, 0.004), pause_s=0.06)
+        scene.write(folder / f"{low}.wav")
+    return sorted(str(path) for path in folder.iterdir() if path.suffix != ".txt")
+
+
+def new_trains(rng: np.random.Generator, contents: tuple[str, ...], snr_db: tuple[float, float]) -> DataSet:
+    trains = []
+    for number in range(900):
+        liquid = contents[number % len(contents)]
+        echoes = bottles.echo_train(rng, liquid, rng.integers(15, 46)) * 10 ** (rng.uniform(*snr_db) / 20)
+        windows = without_rumble(echoes + rng.standard_normal(echoes.shape), bottles.RATE_HZ, BAND_HZ[0])
+        trains.append(Heard(liquid, windows, bottles.RATE_HZ, "", number, number))
+    return DataSet.of(trains)
+
+
+def figures(model: Model, data: DataSet) -> list[str]:
+    labels, decided, echoes = verdicts(model, data)
+    right = labels == data.labels
+    shares = (decided, right[decided], labels == UNKNOWN, right)
+    return [*(f"{share.mean():.1%}" if len(share) else "-" for share in shares), f"{echoes.mean():.2f}"]
+
+
+def main() -> None:
+    rng, settings = np.random.default_rng(SEED), Analysis(band=BAND_HZ, train_gap=0.05)
+    with TemporaryDirectory() as folder:
+        files = LabelledFiles(simulate(rng, Path(folder)))
+        models = {
+            "bottles": train(files, settings, "default", SEED),
+            "bottles-1993": train(files, settings, "paper", SEED),
+        }
+    ship(models["bottles"], "bottles", "The liquid in a simulated bottle, from echoes of clicks.", DATA)
+    ship(
+        models["bottles-1993"],
+        "bottles-1993",
+        "The same simulated bottles, by the 1993 paper's design.",
+        DATA,
+    )
+
+    trials = {name: new_trains(rng, contents, snr_db) for name, contents, snr_db in TRIALS}
+    header = ("Model", "New trains", "Decided", "Right if decided", "Unknown", "Best guess right", "Echoes")
+    rows = [
+        (name, trial, *figures(model, data))
+        for name, model in models.items()
+        for trial, data in trials.items()
+    ]
+    print(text_table(header, rows))
+
+
+if __name__ == "__main__":
+    main()
