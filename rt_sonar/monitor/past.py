@@ -59,7 +59,7 @@ class Past:
     @property
     def _path(self) -> Path:
         if not self._db:
-            raise SonarError("there is no log: give the same --db FILE to the station and to the monitor")
+            raise SonarError("give the same --db FILE to the station and to the monitor")
         return Path(self._db)
 
     def page(self, request: Request) -> Response:

@@ -49,6 +49,7 @@ class Station:
         self._last_gap: Gap | None = None
         self._run_gaps = 0
         self._heard_at: float | None = None
+        self._heard_utc: str | None = None
         self._ended = False
 
     @property
@@ -67,7 +68,7 @@ class Station:
         return "quiet" if not self.connected or (self.status and silent_s > QUIET_S) else "listening"
 
     def take(self, messages: Iterable[Message], serial: int) -> None:
-        self._heard_at, self.refusal = time.monotonic(), None
+        self._heard_at, self._heard_utc, self.refusal = time.monotonic(), iso_utc(time.time()), None
         for message in messages:
             if message.run != self._run:
                 self._begin_run(message.run, serial)
@@ -91,7 +92,7 @@ class Station:
             "state": self.state,
             "connected": self.connected,
             "refusal": self.refusal,
-            "silent_s": self.silent_s,
+            "heard_utc": self._heard_utc,
             "source": self._source,
             "time_s": status and status.time_s,
             "utc": status and status.utc,

@@ -9,7 +9,7 @@ import { factsOf, filtersOf, peakOf, responsePlot, waveformPlot, whyNoResponse }
 const RAMP = [[4, 6, 20], [16, 22, 66], [32, 58, 124], [30, 116, 146], [84, 186, 140], [252, 240, 120]];
 const SHADES = 256;
 const PEAK_HOLD_MS = 1500; // keeps the waveform's scale from jumping with each echo
-const TIMELINE_EVERY_MS = 100;
+const TIMELINE_EVERY_MS = 200;
 
 const charts = {
   waveform: new Chart(byId("waveform"), "The latest echo's waveform"),
@@ -21,7 +21,7 @@ const picture = document.createElement("canvas");
 const shades = new Uint32Array(Uint8ClampedArray.from({ length: 4 * SHADES }, shadeByte).buffer);
 const trains = new Map();
 let columns = [];
-let held = { peak: 0, at: 0 };
+let peaks = [];
 let timeline = { due: false };
 
 function shadeByte(_, index) {
@@ -43,16 +43,14 @@ byId("quantity").onchange = () => drawTimeline();
 export function showEchoes(detail, limits, afresh) {
   if (afresh) {
     trains.clear();
-    columns = [];
+    [columns, peaks] = [[], []];
   }
   const { echo, responses } = detail;
   if (echo || afresh) {
-    const peak = peakOf(echo);
-    if (afresh || peak > held.peak / 2 || performance.now() > held.at + PEAK_HOLD_MS) {
-      held = { peak: afresh || peak <= held.peak / 2 ? peak : Math.max(peak, held.peak), at: performance.now() };
-    }
+    const now = performance.now();
+    peaks = [...peaks.filter(({ at }) => at > now - PEAK_HOLD_MS), { peak: peakOf(echo), at: now }];
     write(byId("latest"), echo ? `Latest ${factsOf(echo)}` : "");
-    charts.waveform.draw(waveformPlot(echo, held.peak));
+    charts.waveform.draw(waveformPlot(echo, Math.max(...peaks.map(({ peak }) => peak))));
     charts.response.draw(responsePlot(echo, limits.floor_db));
     drawWaterfall(echo, responses, limits);
   }

@@ -1,7 +1,7 @@
 // The list of past decisions, with its filters.
 
 import { introduce, named, verdictOf } from "./labels.js";
-import { byId, dateAndTime, element, fileName, fill, ratioText, request, sentence, write } from "./page.js";
+import { byId, dateAndTime, element, fileName, fill, ratioText, request, write } from "./page.js";
 import { review, reviewed } from "./review.js";
 
 const REFRESH_MS = 2000;
@@ -32,8 +32,9 @@ async function load() {
     new Option("Any", ""),
     ...labels.map((label) => new Option(label, label, false, label === chosen)),
   ]);
-  const nothing = `${query()}` ? "no decision matches these filters" : "the log holds no decisions yet";
-  write(byId("no-entries"), page.entries.length ? "" : sentence(page.absent ?? page.problem ?? nothing));
+  const nothing = `${query()}` ? "No decision matches these filters." : "The log holds no decisions yet.";
+  const problem = page.absent ?? page.problem;
+  write(byId("no-entries"), problem ? `Nothing to list: ${problem}.` : page.entries.length ? "" : nothing);
   filters.hidden = byId("paging").hidden = Boolean(page.absent);
   listing.hidden = !page.entries.length;
   byId("newer").disabled = !cursors.length;

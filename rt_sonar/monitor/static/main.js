@@ -2,7 +2,7 @@
 
 import { showEchoes } from "./echoes.js";
 import { refreshHistory } from "./history.js";
-import { byId, element, fill, joined, write } from "./page.js";
+import { byId, dateAndTime, element, fill, joined, write } from "./page.js";
 import { channelName, showStations, stationName } from "./stations.js";
 
 const PATIENCE_MS = 5000; // a frame comes at least twice a second
@@ -81,24 +81,19 @@ function show({ stations, criterion, limits, detail }, afresh) {
   // With a log and no station, the monitor is there for looking back.
   byId("empty").hidden = channels.length > 0 || (!stations.length && !byId("listing").hidden);
   byId("no-station").hidden = stations.length > 0;
-  byId("no-input").hidden = !stations.length;
+  byId("no-input").hidden = !stations.some(({ connected }) => connected);
+  byId("no-link").hidden = !stations.length || !byId("no-input").hidden;
   const publish = `--publish ${stations[0]?.endpoint}`;
   write(byId("commands"), `rt-sonar live --device NAME --model FILE ${publish}\nrt-sonar replay recording.wav ${publish}`);
   refreshHistory();
 }
 
-function alarmOf({ state, refusal, connected, silent_s }, name) {
-  const since = `${name} has sent nothing for ${duration(silent_s)}.`;
+function alarmOf({ state, refusal, connected, heard_utc }, name) {
+  const since = heard_utc && `Nothing from ${name} since ${dateAndTime(heard_utc)} UTC.`;
   const advice = connected ? "It is still connected: check its input." : "Check that it is running and can be reached.";
   if (state === "quiet") return ["Station quiet", `${since} ${advice}`];
   if (state === "stopped") return ["Station stopped", `${since} Its run has ended: start it again to go on listening.`];
   if (state === "refused") return ["Station refuses this monitor", refusal];
-}
-
-/** In coarse steps, as screen readers speak each change. */
-function duration(seconds) {
-  if (seconds < 60) return "under a minute";
-  return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
 }
 
 function showAlarms(alarms) {

@@ -36,7 +36,6 @@ export const fixed = (value, digits, unit = "") => (value == null ? "–" : minu
 export const counted = (count, one, many) => `${count} ${count === 1 ? one : many}`;
 export const dateAndTime = (utc) => utc.slice(0, 19).replace("T", " ");
 export const fileName = (path) => path.split(/[\\/]/).at(-1);
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + ".";
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 /** Rounded down, so that a ratio just short of the criterion never seems to have reached it. */

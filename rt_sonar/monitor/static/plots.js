@@ -45,7 +45,7 @@ export function waveformPlot(echo, peak) {
   const [unit, perSecond] = window_s > 0.002 ? ["ms", 1e3] : ["µs", 1e6];
   const length = window_s * perSecond || 1;
   const power = 10 ** Math.floor(Math.log10(100 * peak || 1));
-  const top = power * [1, 2, 5, 10].find((round) => round * power >= 100 * peak);
+  const top = power * [1, 1.5, 2, 3, 5, 10].find((round) => round * power >= 100 * peak);
   return {
     x: { label: `Time (${unit})`, range: [0, length] },
     y: { label: "Amplitude (% FS)", range: [-top, top] },

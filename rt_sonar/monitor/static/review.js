@@ -2,7 +2,7 @@
 
 import { Chart } from "./chart.js";
 import { lookOf, marker, named, reasonFor, showRatios, verdictOf } from "./labels.js";
-import { byId, dateAndTime, element, fixed, joined, request, sentence, write } from "./page.js";
+import { byId, dateAndTime, element, fixed, joined, request, write } from "./page.js";
 import { factsOf, peakOf, ratioPlot, responsePlot, waveformPlot } from "./plots.js";
 
 const [panel, slider, sound, form] = ["review", "review-echo", "sound", "correction"].map(byId);
@@ -28,7 +28,7 @@ export async function review(id, tell) {
     show(wav);
     tell(id, evidence.entry);
   } catch ({ message }) {
-    write(byId("no-entries"), sentence(message));
+    write(byId("no-entries"), `That decision cannot be shown: ${message}.`);
   }
 }
 

@@ -49,7 +49,7 @@ class StationView {
     gaps.classList.toggle("caution", station.gaps > 0);
     write(lag, fixed(station.lag_s && 1000 * station.lag_s, 0, " ms"));
     lag.classList.toggle("caution", station.lag_s > LATE_S);
-    const missed = `This monitor missed messages ${counted(station.holes, "time", "times")}. The station and its log did not.`;
+    const missed = `This monitor missed messages ${counted(station.holes, "time", "times")}.: it could not keep up.`;
     write(holes, station.holes ? missed : "");
     for (const [number, view] of this.#channels) {
       if (!(number in station.channels)) {
