@@ -1,15 +1,19 @@
 """The `rt-sonar` command."""
 
 import os
+import sys
 
 
 def main() -> None:
     # The matrices are small: BLAS threads only spin, and take the cores from other nodes and files.
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-    from rt_sonar.cli import run
+    try:
+        from rt_sonar.cli import run
 
-    run()
+        run()
+    except KeyboardInterrupt:  # before the command line is ready for it, or while it tidies up
+        sys.exit(130)
 
 
 if __name__ == "__main__":

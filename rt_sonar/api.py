@@ -36,7 +36,7 @@ def classify(
     model = prepare(checked)
     if isinstance(source, np.ndarray):
         return _messages(_array_items(source, checked, model), checked, model)
-    paths = find_inputs([os.fspath(source)])
+    paths = find_inputs([os.fspath(source)], checked.start)
     return _messages(chain.from_iterable(read_items(path, checked, model) for path in paths), checked, model)
 
 

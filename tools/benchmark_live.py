@@ -61,9 +61,10 @@ def watch(folder, name, samples, seconds, rate_hz=RATE_HZ, options=()):
                 ages_ms.append(1000 * (time.time() - datetime.fromisoformat(message.utc).timestamp()))
             elif isinstance(message, rt_sonar.Status) and round(message.time_s) in (2, seconds - 2):
                 spent.append(sum(sum(member.cpu_times()[:2]) for member in family(head)))
+    load = (spent[1] - spent[0]) / (seconds - 4)
     median, p95 = np.percentile(ages_ms, [50, 95])
     print(
-        f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, {(spent[1] - spent[0]) / (seconds - 4):.0%} of a core; "
+        f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, {load:.0%} of a core; "
         f"{message.frames / rate_hz:.0f} s read, {message.echoes} echoes, {message.gaps} gaps"
     )
 

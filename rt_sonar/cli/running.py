@@ -29,7 +29,7 @@ def for_files(values: dict[str, Any]) -> tuple[Settings, Model | None]:
     if not settings.inputs:
         raise UsageError("name at least one recording, folder, file of recorded trains or table")
     model = prepare(settings)
-    paths = find_inputs(settings.inputs)
+    paths = find_inputs(settings.inputs, settings.start)
     if settings.format == "audacity" and len(paths) > 1:
         raise UsageError("Audacity labels belong to one recording: give one file, or use --format raven")
     return replace(settings, inputs=tuple(map(str, paths))), model

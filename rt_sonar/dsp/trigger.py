@@ -121,7 +121,8 @@ class Trigger:
         weights: np.ndarray = np.linalg.eigvalsh(overlap[abs(lags[:, None] - lags)]).clip(
             0
         )  # reads one triangle only
-        return weights / float(weights.sum())
+        weights /= weights.sum()
+        return weights
 
     def noise_quantile(self, sigmas: float) -> float:
         """A level of white noise over its mean, near the middle of its distribution (Wilson and Hilferty)."""

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.dsp.cochlea import Cochlea
-from rt_sonar.errors import InputError
+from rt_sonar.errors import InputError, UsageError
 from rt_sonar.flow import Block, Closed, Echoes, Source
 from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
 from rt_sonar.io.opening import STANDARD_INPUT, name_of
@@ -24,8 +25,11 @@ from rt_sonar.stages.segmenter import BATCH
 Timed = tuple[float, Block | Echoes]  # the seconds into its source at which an item is whole, and the item
 
 
-def find_inputs(names: Iterable[str]) -> list[Path]:
-    """The files named, with each folder's recordings in its place, in name order at any depth."""
+def find_inputs(names: Iterable[str], start: str | None = None) -> list[Path]:
+    """The files named, with each folder's recordings in its place, in name order at any depth.
+
+    A `start` time can be that of only one file.
+    """
     paths: list[Path] = []
     for path in map(Path, names):
         found = list(_recordings_in(path)) if path.is_dir() else [path]
@@ -34,15 +38,25 @@ def find_inputs(names: Iterable[str]) -> list[Path]:
         paths += found
     if paths and not any(path == STANDARD_INPUT or path.exists() for path in paths):
         raise InputError(f"{name_of(paths[0])}: no such file or folder: check the name")
+    undated = [path for path in paths if start and not _is_dated(path)]
+    if len(set(undated)) > 1:
+        raise UsageError(
+            f"--start is one file's time, but neither {undated[0]} nor {undated[-1]} has its own: "
+            "give them one at a time, or put the time in their names (20240601_140505.wav)"
+        )
     return paths
 
 
-def _recordings_in(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: {error.strerror}: mend it, or name the other folders")
+def _is_dated(path: Path) -> bool:
+    with suppress(InputError):  # reported when the file is read
+        return start_time(path, None, None) is not None
+    return True
 
+
+def _recordings_in(folder: Path) -> Iterator[Path]:
+    unreadable: list[OSError] = []
     seen: set[Path] = set()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=unreadable.append, followlinks=True):
         if (real := Path(parent).resolve()) in seen:  # a link back into the tree
             folders.clear()
             continue
@@ -51,6 +65,7 @@ def _recordings_in(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
         yield from (path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES)
+    yield from (Path(error.filename) for error in unreadable)  # to be named and skipped like a bad file
 
 
 def read_input(
@@ -103,11 +118,12 @@ def _recorded_trains(
     rows = np.flatnonzero(np.isin(channel, settings.channel)) if settings.channel else slice(None)
     windows, train, time_s = trains.windows[rows], trains.train[rows], time_s[rows]
     source = Source(name_of(path), trains.rate_hz, int(channel.max(initial=1)), frames=len(train))
-    Listening.to(source, settings, model)
+    band_hz = Listening.to(source, settings, model).band_hz
+    unix_s = start_time(path, settings.timezone, settings.start) if settings.start else None
     pauses_s = np.nan_to_num(np.diff(time_s, prepend=time_s[:1]), nan=capture.ROW_INTERVAL_S)
     dues_s = np.cumsum(pauses_s.clip(0))
     for echoes in capture.recorded_echoes(
-        source, windows, train, channel[rows], time_s, _stops(dues_s, span_s)
+        source, windows, train, channel[rows], time_s, _stops(dues_s, span_s), band_hz, unix_s
     ):
         yield float(dues_s[echoes.until - 1]), echoes
 

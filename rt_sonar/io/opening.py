@@ -20,6 +20,8 @@ def name_of(path: Path) -> str:
 def reading(path: Path) -> Iterator[BufferedReader]:
     """Opens a regular file. A failure to open or read it is an InputError."""
     try:
+        if path.is_dir():
+            os.scandir(path).close()  # a forbidden folder is better named as that
         if path.exists() and not path.is_file():  # opening a pipe would wait for ever
             raise InputError(f"{name_of(path)}: is a folder, pipe or device: give a file")
         with path.open("rb") as file:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import DecodeError, Struct, msgpack, structs
 
 from rt_sonar.errors import SonarError
-from rt_sonar.flow import Block, Closed, Echoes, Item, Result, Source
+from rt_sonar.flow import Block, Closed, Echoes, Item, Source
 from rt_sonar.messages import End, Gap, Message, Status, Train, iso_utc
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
 
@@ -41,7 +41,6 @@ def _to_array(_: type, parts: Any) -> np.ndarray:
 
 
 encode = msgpack.Encoder(enc_hook=_from_array).encode
-decode_results = msgpack.Decoder(list[Result]).decode
 _decode_version = msgpack.Decoder(_Versioned).decode
 _decode_message = msgpack.Decoder(Message).decode
 _decode_item = msgpack.Decoder(tuple[int, Item], dec_hook=_to_array).decode

@@ -1,5 +1,6 @@
 """Every output that the settings ask for, as one sink."""
 
+import errno
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from rt_sonar.errors import UsageError
+from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.flow import Closed, Progress, Result, Sink
+from rt_sonar.io.arrays import read_arrays
 from rt_sonar.io.audio import AUDIO_SUFFIXES
 from rt_sonar.io.files import refuse_overwriting, require_folder
 from rt_sonar.messages import End, Gap
@@ -81,15 +83,31 @@ def open_outputs(settings: Settings, inputs: Sequence[Path], append: bool = Fals
     written = [*files.values(), *map(Path, filter(None, [settings.db]))]
     read = map(Path, filter(None, [settings.model, settings.key, settings.server_key]))
     refuse_overwriting([*inputs, *filter(Path.is_file, read)], written)
-    for path in files.values():
+    for name, path in files.items():
         require_folder(path)
-        if path.suffix.lower() in AUDIO_SUFFIXES:  # as from `-o *.wav`
-            raise UsageError(f"{path} is the name of a recording, and results are not sound: choose another")
-    with ExitStack() as stack:
-        outputs = Outputs(stack, settings, files, append)
-        yield outputs
-        if not outputs.failed:
-            outputs.write([Progress(1)])  # no results at all still make a file
+        if _looks_like_input(name, path):  # as after `-o *.wav`
+            raise UsageError(
+                f"{path} has the name of a recording, trains or a model: choose another for --{name}"
+            )
+    try:
+        with ExitStack() as stack:
+            outputs = Outputs(stack, settings, files, append)
+            yield outputs
+            if not outputs.failed:
+                outputs.write([Progress(1)])  # no results at all still make a file
+    except OSError as error:
+        if error.errno != errno.ENOSPC or error.filename or not files:
+            raise
+        raise SonarError(
+            f"the disk is full, so {' or '.join(map(str, files.values()))} is incomplete"
+        ) from None
+
+
+def _looks_like_input(option: str, path: Path) -> bool:
+    if option != "windows":
+        return path.suffix.lower() in {*AUDIO_SUFFIXES, ".npz"}
+    # An earlier export may be replaced, unless the user has labelled it.
+    return path.is_file() and read_arrays(path, keys=frozenset({"sources", "label"})).keys() != {"sources"}
 
 
 def _is_failure(result: Result) -> bool:

@@ -37,10 +37,12 @@ def classify_files(settings: Settings, model: Model | None) -> Generator[list[Re
         reused = set() if settings.windows or settings.publish else finished
         fresh = _analysed([path for path in paths if path not in reused], settings, model)
         stack.enter_context(closing(fresh))
+        stored = {path.absolute() for path in finished}
         outlet.wait_for(settings.wait_for)
         for path in paths:
             for results in log.results_of(path, fingerprint) if path in reused else next(fresh):
-                yield outlet.deliver(results, stored_already=path in finished)
+                yield outlet.deliver(results, stored_already=path.absolute() in stored)
+            stored.add(path.absolute())  # a file that is named twice is stored once
         yield outlet.deliver([End()])
 
 

@@ -1,6 +1,7 @@
 """Files on a Dask cluster, whose workers see the same file system and have rt-sonar installed."""
 
 import io
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,31 +24,37 @@ AHEAD = 1000  # files: enough for a large cluster, while the results that wait s
 def on_cluster(job: FileJob, paths: list[Path], address: str) -> Iterator[Iterator[list[Result]]]:
     """If a worker dies, Dask gives its files to another."""
     dask: Any = distributed
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs a traceback for each retry
     try:
         client = dask.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SonarError(f"no Dask scheduler answers at {address}: check the address ({error})") from None
     with client:
+        if not client.nthreads():
+            logging.getLogger(__name__).warning("waiting for workers to join %s", address)
         shared = client.submit(FileJob, job.settings, job.model)  # a task, so that Dask can make it again
-        futures = (client.submit(_spool, shared, path.absolute(), pure=False) for path in paths)
-        for path, future in zip(paths, ahead(futures, AHEAD), strict=True):
+        submissions = (
+            client.submit(_spool, shared, path.absolute(), pure=False, priority=-number)
+            for number, path in enumerate(paths)
+        )
+        futures = ahead(submissions, AHEAD)
+        for name in map(name_of, paths):
             try:
-                content, warnings = future.result()
+                content = next(futures).result()
             except dask.KilledWorker:
-                yield iter([[Closed(name_of(path), error=f"{name_of(path)}: several workers died on it")]])
+                yield iter([[Closed(name, error=f"{name}: several workers died on it")]])
             except Exception as error:  # whatever a worker or a lost scheduler raised
-                cause = f"{type(error).__name__}: {error}".splitlines()[0]
+                cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
                 raise SonarError(
-                    f"the cluster failed ({cause}): is this rt-sonar on every worker?"
+                    f"the cluster failed ({cause}): check its scheduler, and that its workers have this rt-sonar"
                 ) from error
             else:
-                yield (_renamed(results, name_of(path)) for results in unspool(io.BytesIO(content), warnings))
+                yield (_renamed(results, name) for results in unspool(io.BytesIO(content)))
 
 
-def _spool(job: FileJob, path: Path) -> tuple[bytes, list[str]]:
-    file = io.BytesIO()
-    warnings = job.spool(path, file)
-    return file.getvalue(), warnings
+def _spool(job: FileJob, path: Path) -> bytes:
+    job.spool(path, file := io.BytesIO())
+    return file.getvalue()
 
 
 def _renamed(results: list[Result], source: str) -> list[Result]:

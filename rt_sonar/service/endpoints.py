@@ -54,10 +54,19 @@ def bound(socket: Socket, endpoint: str, settings: Settings) -> Iterator[None]:
             socket.bind(address)
         except zmq.ZMQError as error:
             raise SonarError(
-                f"cannot listen on {endpoint}: {zmq.strerror(error.errno).lower()}: "
+                f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0).lower()}: "
                 "stop what uses it, or choose another endpoint"
             ) from None
         yield
+
+
+def remove_if_abandoned(endpoint: str | None) -> None:
+    """Removes the socket file of a process that was killed, if that is what the endpoint is."""
+    if endpoint and endpoint.startswith("ipc://"):
+        path = Path(endpoint.removeprefix("ipc://"))
+        with suppress(SonarError, OSError, ValueError), exclusive(path):
+            if path.is_socket():
+                path.unlink()
 
 
 def connect(socket: Socket, endpoint: str, settings: Settings) -> None:
@@ -67,7 +76,7 @@ def connect(socket: Socket, endpoint: str, settings: Settings) -> None:
     try:
         socket.connect(address.replace("//0.0.0.0:", "//127.0.0.1:"))
     except zmq.ZMQError as error:
-        raise UsageError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno).lower()}") from None
+        raise UsageError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0).lower()}") from None
 
 
 def _resolved(socket: Socket, endpoint: str, settings: Settings) -> str:

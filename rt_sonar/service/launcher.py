@@ -19,9 +19,9 @@ from msgspec.structs import replace
 from rt_sonar.errors import SonarError
 from rt_sonar.flow import Result
 from rt_sonar.model import Model
-from rt_sonar.service.endpoints import new_socket, private_endpoints
+from rt_sonar.service.endpoints import new_socket, private_endpoints, remove_if_abandoned
 from rt_sonar.service.job import NODES, Finished, Job, Ready, Report
-from rt_sonar.service.vitals import handling
+from rt_sonar.service.vitals import handling, keeping_interrupts
 from rt_sonar.settings import Settings
 
 TICK_MS = 50
@@ -86,7 +86,7 @@ class Launcher:
         arguments = (name, self._job_file, os.getpid(), len(self._starts[name]))
         command = [sys.executable, "-P", "-m", "rt_sonar.service.node", *map(str, arguments)]
         stdin = None if name == "capture" else subprocess.DEVNULL
-        with handling(signal.SIGINT, signal.SIG_IGN):  # inherited: Ctrl-C is for the launcher alone
+        with keeping_interrupts():
             self._nodes[name] = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL)
         self._starts[name] = [*self._starts[name][1 - MOST_STARTS :], time.monotonic()]
 
@@ -119,3 +119,4 @@ class Launcher:
             node.kill()
         for node in self._nodes.values():
             node.wait()
+        remove_if_abandoned(self._settings.publish)

@@ -88,9 +88,13 @@ def _await_subscribers(outlet: Outlet, subscribers: int, vitals: Vitals, restart
 def _launched(name: str, job_file: str, launcher_pid: str, starts: str) -> None:
     """A node that the launcher started. It alone reacts to Ctrl-C, and alone prints errors."""
     logging.basicConfig(format="rt-sonar: %(message)s")
-    end_with(int(launcher_pid), lambda: shutil.rmtree(Path(job_file).parent, ignore_errors=True))
-    job: Job = pickle.loads(Path(job_file).read_bytes())  # from the launcher's private folder
+    try:
+        job: Job = pickle.loads(Path(job_file).read_bytes())  # from the launcher's private folder
+    except FileNotFoundError:  # the launcher is gone already
+        return
     assert job.launcher
+
+    end_with(int(launcher_pid), lambda: shutil.rmtree(job.folder, ignore_errors=True))
     vitals = Vitals((signal.SIGTERM,))
     with ExitStack() as stack:
         launcher = Outbox(stack, job.launcher, job.settings, vitals)

@@ -1,6 +1,8 @@
 """Receiving a published stream."""
 
 import logging
+import math
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Self
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 MAX_BYTES = 8 << 20
 BACKLOG = 10_000
 BATCH = 1000
+RETURN_S = 30.0
 REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 WATCHED = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | REFUSED
 FRUITLESS_TRIES = 10
@@ -52,11 +55,21 @@ class Subscription:
         self._stack.close()
 
     def batches(self) -> Iterator[list[Message]]:
-        """Up to and including `end`. A quiet quarter of a second gives an empty batch."""
+        """Up to and including `end`. A quiet quarter of a second gives an empty batch.
+
+        It waits for a publisher to appear for as long as it takes, but only a while for one to come back.
+        """
+        heard_at = math.inf
         while True:
             yield (batch := self.receive(0.25))
             if batch and isinstance(batch[-1], End):
                 return
+            if batch or self.connected:
+                heard_at = time.monotonic()
+            elif time.monotonic() > heard_at + RETURN_S:
+                raise SonarError(
+                    f"{self._endpoint}: the publisher left before its `end` came: messages are missing"
+                )
 
     def receive(self, patience_s: float) -> list[Message]:
         """What has arrived, waiting that long for the first. Nothing follows `end` in a batch."""

@@ -2,12 +2,12 @@
 
 import multiprocessing
 import os
+import pickle
 import shutil
-import signal
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -15,43 +15,55 @@ from typing import TypeVar
 from rt_sonar.errors import SonarError
 from rt_sonar.flow import Result
 from rt_sonar.service.file_job import FileJob, unspool
-from rt_sonar.service.vitals import end_with, handling
+from rt_sonar.service.vitals import end_with, keeping_interrupts
 
 AHEAD = 32  # files a worker, so that one long file does not idle the other workers
+FOLLOW_S = 0.25
+DIED = "a worker died, perhaps for lack of memory: try fewer --jobs"
 
-Future = TypeVar("Future")
+Work = TypeVar("Work")
 
 _job: FileJob  # in a worker
 
 
 def on_workers(job: FileJob, paths: list[Path], workers: int) -> Iterator[Iterator[list[Result]]]:
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
+        Path(folder, "job").write_bytes(pickle.dumps(job))  # sent through a pipe, it would hold up each start
         spools = [Path(folder, str(number)) for number in range(len(paths))]
         context = multiprocessing.get_context("spawn")  # forking is unsafe once ZeroMQ has threads
-        pool = ProcessPoolExecutor(workers, context, _prepare, (job, os.getpid(), folder))
+        pool = ProcessPoolExecutor(workers, context, _prepare, (os.getpid(), folder))
         try:
-            with handling(signal.SIGINT, signal.SIG_IGN):  # inherited: Ctrl-C is for this process alone
-                futures = ahead(
-                    (pool.submit(_spool, *pair) for pair in zip(paths, spools, strict=True)), AHEAD * workers
-                )
-            for future, spool in zip(futures, spools, strict=True):
-                warnings = future.result()
-                yield unspool(spool.open("rb"), warnings)
-                spool.unlink()
+            submissions = (pool.submit(_spool, *pair) for pair in zip(paths, spools, strict=True))
+            with keeping_interrupts():
+                futures = ahead(submissions, AHEAD * workers)
+            yield from map(_as_written, futures, spools)
         except BrokenExecutor:
-            raise SonarError("a worker died, perhaps for lack of memory: try fewer --jobs") from None
+            raise SonarError(DIED) from None
         finally:
             for worker in context.active_children():
                 worker.kill()
             pool.shutdown(cancel_futures=True)
 
 
-def ahead(submissions: Iterable[Future], count: int) -> Iterator[Future]:
+def _as_written(work: Future[None], spool: Path) -> Iterator[list[Result]]:
+    """Follows a worker through its file, so that a long one shows results and progress as it goes."""
+    spool.touch()
+    with spool.open("rb") as file:
+        while not wait([work], FOLLOW_S).done:
+            yield from unspool(file)
+        if isinstance(work.exception(), BrokenExecutor):
+            raise SonarError(DIED)
+        work.result()
+        yield from unspool(file)
+    spool.unlink()
+
+
+def ahead(submissions: Iterable[Work], count: int) -> Iterator[Work]:
     """The same futures, with `count` always submitted in advance; the first ones at once."""
     remaining = iter(submissions)
     waiting = deque(islice(remaining, count))
 
-    def in_order() -> Iterator[Future]:
+    def in_order() -> Iterator[Work]:
         while waiting:
             waiting.extend(islice(remaining, 1))
             yield waiting.popleft()
@@ -59,12 +71,12 @@ def ahead(submissions: Iterable[Future], count: int) -> Iterator[Future]:
     return in_order()
 
 
-def _prepare(job: FileJob, parent: int, folder: str) -> None:
+def _prepare(parent: int, folder: str) -> None:
     global _job
-    _job = job
     end_with(parent, lambda: shutil.rmtree(folder, ignore_errors=True))
+    _job = pickle.loads(Path(folder, "job").read_bytes())
 
 
-def _spool(path: Path, spool: Path) -> list[str]:
-    with spool.open("wb") as file:
-        return _job.spool(path, file)
+def _spool(path: Path, spool: Path) -> None:
+    with spool.open("ab") as file:
+        _job.spool(path, file)

@@ -1,6 +1,8 @@
 """The first stage's logic: input of each kind, cut into the items that the segmenter takes."""
 
+import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,6 +35,8 @@ def recorded_echoes(
     channel: np.ndarray,
     time_s: np.ndarray,
     stops: np.ndarray,
+    band_hz: tuple[float, float] | tuple[None, None] = (None, None),
+    origin_unix_s: float | None = None,
 ) -> Iterator[Echoes]:
     """Recorded trains in batches that end at the rows `stops`. A train ends with its last row."""
     order = np.lexsort((train, channel))
@@ -40,24 +44,25 @@ def recorded_echoes(
     counts = np.diff(firsts, append=len(order))
     position = np.empty_like(order)
     position[order] = np.arange(len(order)) - np.repeat(firsts, counts)
-    first_row_of = dict(zip(order[firsts + counts - 1].tolist(), order[firsts].tolist(), strict=True))
+    number_ending_at = {row: number for number, row in enumerate(order[firsts + counts - 1].tolist())}
+    spans_s = np.stack(
+        [extreme.reduceat(time_s[order], firsts) for extreme in (np.minimum, np.maximum)], axis=1
+    )
+    unix_s = time_s + (np.nan if origin_unix_s is None else origin_unix_s)
 
     def ended(last: int) -> Train:
         start_s, end_s = (
-            None if np.isnan(time_s[row]) else float(time_s[row]) for row in (first_row_of[last], last)
+            None if math.isnan(value) else value for value in spans_s[number_ending_at[last]].tolist()
         )
-        return Train(
-            source.name, int(channel[last]), int(train[last]), start_s, end_s, None, int(position[last]) + 1
-        )
+        utc = None if start_s is None or origin_unix_s is None else iso_utc(origin_unix_s + start_s)
+        echoes = int(position[last]) + 1
+        return Train(source.name, int(channel[last]), int(train[last]), start_s, end_s, utc, echoes, *band_hz)
 
-    since = 0
-    for until in stops.tolist():
+    for since, until in pairwise([0, *stops.tolist()]):
         rows = slice(since, until)
-        ends = [(row - since + 1, ended(row)) for row in range(since, until) if row in first_row_of]
-        unknown = np.full(until - since, np.nan)
-        columns = (channel[rows], train[rows], position[rows], time_s[rows], unknown)
+        ends = [(row - since + 1, ended(row)) for row in range(since, until) if row in number_ending_at]
+        columns = (channel[rows], train[rows], position[rows], time_s[rows], unix_s[rows])
         yield Echoes(source, since, until, *columns, ends, windows[rows])
-        since = until
 
 
 def table_rows(source: Source, since: int, envelopes: np.ndarray) -> Echoes:

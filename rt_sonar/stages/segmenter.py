@@ -110,10 +110,11 @@ class _Stream:
 
     def finish(self) -> list[Item]:
         items = self._take(self._screen.finish()) + self._splice(FOREVER)
-        if self._ranging and not self._ranging.clicks:
+        if self._ranging and not self._ranging.echoes:
             logging.getLogger(__name__).warning(
-                "%s: no outgoing click was heard, so no echo was kept: check --click-channel",
+                "%s: %d outgoing clicks were heard, and no echo in range: check --range and --click-channel",
                 self.source.name,
+                self._ranging.clicks,
             )
         return items
 

@@ -20,6 +20,7 @@ def folder(bottles, tmp_path_factory):
     (folder / "damaged.npz").write_bytes(b"PK\x03\x04")
     (folder / "rows.csv").write_text(",".join(["0.5"] * 60))
     (folder / "typo.toml").write_text("treshold = 9")
+    np.savez(folder / "labelled.npz", label=["a"])
     (folder / "nothing").mkdir()
     soundfile.write(folder / "slow.wav", np.zeros(9600), 96_000)
     return folder
@@ -53,6 +54,9 @@ def folder(bottles, tmp_path_factory):
         ("classify good.wav --publish tcp://0.0.0.0:5556", 2, "keys"),
         ("classify good.wav -o good.wav", 2, "overwritten"),
         ("classify slow.wav -o good.wav", 2, "recording"),
+        ("classify good.wav --windows labelled.npz", 2, "labelled.npz"),
+        ("classify good.wav --echoes /dev/full", 1, "/dev/full"),
+        ("classify good.wav slow.wav --start 2024-06-01", 2, "one file's time"),
         ("classify . --db ./good.wav", 2, "overwritten"),
         ("classify good.wav good.wav --format audacity", 2, "one recording"),
         ("replay good.wav --speed 0", 2, "speed"),

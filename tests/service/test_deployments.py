@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing
 
 import numpy as np
+import psutil
 from commands import PATIENCE_S, eventually, free_endpoint, messages, only, run, started
 
 
@@ -58,7 +60,7 @@ def test_a_killed_run_resumes_without_redoing_or_doubling(bottles, tmp_path):
     run(*job, "--windows", tmp_path / "windows.npz")
     assert len(np.load(tmp_path / "windows.npz")["train"]) == resumed[-1]["echoes"]
     assert stored(log, "SELECT count(*) FROM decisions") == 180
-    run(*job, "--criterion", 0.99)
+    run(*job[:2], folder / "day0", *job[2:], "--criterion", 0.99)
     assert stored(log, "SELECT count(*) FROM decisions") == 360
 
 
@@ -102,3 +104,12 @@ def test_a_cluster_that_is_not_there_is_named(bottles):
     env = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
     errors = run("classify", bottles[0], "--cluster", free_endpoint(), status=1, env=env).stderr
     assert (errors.count("\n"), "no Dask scheduler" in errors) == (1, True)
+
+
+def test_ctrl_c_while_workers_start_stops_the_run(bottles, tmp_path):
+    folder, env = deploy(tmp_path / "sea", bottles[0], 600), os.environ | {"TMPDIR": str(tmp_path)}
+    with started("classify", folder, "--jobs", 4, stderr=subprocess.PIPE, env=env) as classify:
+        eventually(lambda: len(psutil.Process(classify.pid).children()) > 1)
+        os.killpg(classify.pid, signal.SIGINT)
+        assert (classify.stderr.read().strip(), classify.wait()) == (b"", 130)
+    assert list(tmp_path.iterdir()) == [folder]

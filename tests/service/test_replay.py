@@ -26,9 +26,9 @@ def nodes_of(process):
     return nodes
 
 
-def playing(path, env=None):
+def playing(path, *options, env=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return started("replay", *[path] * 20, "--format", "json", env=env, **pipes)
+    return started("replay", *[path] * 20, "--format", "json", *options, env=env, **pipes)
 
 
 def test_classify_names_each_liquid(bottles):
@@ -89,15 +89,17 @@ def test_a_dead_node_ends_a_replay(bottles, name):
     assert not any(node.is_running() for node in nodes.values())
 
 
-@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM", "closed pipe", "kill"])
+@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM", "hang-up", "closed pipe", "kill"])
 def test_nothing_is_left_behind(bottles, private_tmp, how):
     folder, env = private_tmp
-    with playing(bottles[0], env) as replay:
+    publishing = () if how == "kill" else ("--publish", f"ipc://{folder}/published")
+    with playing(bottles[0], *publishing, env=env) as replay:
         nodes = nodes_of(replay).values()
         assert list(folder.iterdir())
         {
             "Ctrl-C": lambda: os.killpg(replay.pid, signal.SIGINT),
             "SIGTERM": replay.terminate,
+            "hang-up": lambda: os.killpg(replay.pid, signal.SIGHUP),
             "closed pipe": replay.stdout.close,
             "kill": replay.kill,
         }[how]()

@@ -27,7 +27,8 @@ def test_each_click_gets_its_strongest_echo_in_range(channels, click_channel):
 
 def test_a_click_is_no_echo_even_when_the_range_reaches_the_next_one():
     echoes = of(Echo, heard(scene(channels=2), range=(13, 30), click_channel=1))
-    assert echoes == []
+    assert echoes
+    assert all(abs(echo.range_m - 15) > 1 for echo in echoes)
 
 
 def test_range_goes_by_the_speed_of_sound():
@@ -43,4 +44,34 @@ def test_a_narrow_range_hears_fainter_echoes():
 
 def test_hearing_no_click_is_said(caplog):
     assert heard(add_clicks(hiss(0.1, channels=2), [9000], 30, 1), range=(2, 8), click_channel=1) == []
-    assert "no outgoing click" in caplog.text
+    assert "0 outgoing clicks" in caplog.text
+
+
+def ranges(samples, channels, range_m):
+    click_channel = 1 if channels == 2 else None
+    return [echo.range_m for echo in of(Echo, heard(samples, range=range_m, click_channel=click_channel))]
+
+
+def pinged(channels, target_m, levels_db=(50,)):
+    samples = hiss(1, channels=channels)
+    for first, level_db in enumerate(levels_db):
+        add_clicks(samples, SENT[first :: len(levels_db)], level_db)
+    return add_clicks(samples, SENT + round(target_m * SAMPLES_A_METRE), 20, channels - 1)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("delay", [300, 500, 2000])
+def test_a_clicks_bounce_off_the_surface_is_neither_click_nor_echo(channels, delay):
+    samples = add_clicks(pinged(channels, 5), SENT + delay, 44)
+    assert ranges(samples, channels, (2, 8)) == pytest.approx([5] * len(SENT), abs=0.01)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_clicks_may_vary_in_level(channels):
+    samples = pinged(channels, 5, levels_db=(52, 40))
+    assert ranges(samples, channels, (2, 50)) == pytest.approx([5] * len(SENT), abs=0.01)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_several_clicks_may_be_under_way(channels):
+    assert ranges(pinged(channels, 100), channels, (95, 105)) == pytest.approx([100] * len(SENT), abs=0.01)
