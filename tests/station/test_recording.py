@@ -1,0 +1,83 @@
+"""`--record`."""
+
+from datetime import datetime
+from subprocess import PIPE
+
+import numpy as np
+import pytest
+import soundfile
+from commands import messages, only, run
+
+from rt_sonar.io.model_file import load_model
+
+LIVE = ("live", "--model", "bottles", "--stdin", "--start", "2024-06-01T12:00")
+
+
+def record(samples, folder, *options):
+    samples.tofile(raw := folder.with_suffix(".raw"))
+    with raw.open("rb") as stdin:
+        return messages(*LIVE, "--record", folder, *options, stdin=stdin)
+
+
+def assert_same(replayed, live):
+    assert len(replayed) == len(live)
+    for again, first in zip(replayed, live, strict=True):
+        assert (again["label"], again["echoes"]) == (first["label"], first["echoes"])
+        assert again["confidence"] == pytest.approx(first["confidence"], abs=0.01)
+        apart = datetime.fromisoformat(again["utc"]) - datetime.fromisoformat(first["utc"])
+        assert abs(apart.total_seconds()) < 1e-5
+
+
+@pytest.mark.parametrize("options", [(), ("--train-limit", 0.3)], ids=["whole", "cut"])
+def test_recordings_replay_to_the_same_decisions_at_the_same_times(options, scene, tmp_path):
+    live = record(scene.samples, tmp_path / "sound", *options)
+    replayed = messages("classify", tmp_path / "sound")
+    assert_same(only("decision", replayed), only("decision", live))
+    trains = only("train", replayed)
+    assert [train["echoes"] for train in trains] == [train["echoes"] for train in only("train", live)]
+    assert len({train["source"] for train in trains}) == len(trains) >= 4
+
+
+def test_a_recording_holds_its_own_channel_and_no_echo_of_the_next_train(scene, tmp_path):
+    first = scene.decisions[0]["sample"]
+    pulse = scene.samples[first - 255_000 : first + 1000]  # each comes just after its forerunner's train ends
+    samples = np.c_[np.resize(scene.samples[:300_000], 8 * len(pulse)), np.tile(pulse, 8)]
+    live = record(samples, tmp_path / "sound", "--channels", 2)
+    files = sorted((tmp_path / "sound").iterdir())
+    assert [file.name[23:] for file in files] == [f"_ch2_train{number}.wav" for number in range(8)]
+    assert_same(only("decision", messages("classify", *files)), only("decision", live))
+    start = round(float(files[0].name[13:22]) * 500_000)
+    saved = soundfile.read(files[0], dtype="int16")[0]
+    np.testing.assert_array_equal(saved, samples[start : start + 100_000, 1])
+
+
+def test_recordings_sorted_into_folders_train_a_model(scene, tmp_path):
+    live = record(np.tile(scene.samples, 5), tmp_path / "sound")
+    for decision in only("decision", live):
+        [file] = (tmp_path / "sound").glob(f"*_train{decision['train']}.wav")
+        (tmp_path / "sorted" / decision["label"]).mkdir(parents=True, exist_ok=True)
+        file.rename(tmp_path / "sorted" / decision["label"] / file.name)
+    run("train", tmp_path / "sorted", "-o", tmp_path / "own.npz", "--recipe", "paper")
+    assert {"glycerol", "saline", "kerosene"} <= set(load_model(str(tmp_path / "own.npz")).labels)
+
+
+def test_the_budget_removes_the_oldest_recordings_and_nothing_else(scene, tmp_path):
+    (folder := tmp_path / "sound").mkdir()
+    old = "20200101T000000.000000Z_ch1_train7"
+    others = [folder / name for name in ("notes.txt", "dive.wav", f"{old} porpoise!.wav", f"{old}.wav.bak")]
+    for file in (*others, folder / f"{old}.wav"):
+        file.write_bytes(bytes(1_000_000))
+    record(scene.samples, folder, "--record-budget", 3)
+    kept = sorted(set(folder.iterdir()) - set(others))
+    assert [file.name[23:] for file in kept] == ["_ch1_train2.wav", "_ch1_train3.wav"]
+    assert sum(file.stat().st_size for file in kept) <= 3e6
+    assert all(file.stat().st_size == 1_000_000 for file in others)
+
+
+def test_the_run_goes_on_when_recordings_cannot_be_written(scene, start, tmp_path):
+    live = start(*LIVE, "--record", tmp_path / "sound", stdin=PIPE)
+    live.send(scene.samples[:250_000])
+    (tmp_path / "sound").rmdir()
+    live.send(scene.samples[250_000:])
+    assert scene.agrees(live.finish())
+    assert live.stderr.count("recordings are being lost") == 1
