@@ -118,9 +118,8 @@ class Trigger:
         lags = np.arange(SPAN * POINTS)
         padded = np.pad(self.taps, (0, len(lags) * self.step))
         overlap = np.array([np.vdot(self.taps, padded[lag * self.step :][: len(self.taps)]) for lag in lags])
-        weights: np.ndarray = np.linalg.eigvalsh(overlap[abs(lags[:, None] - lags)]).clip(
-            0
-        )  # reads one triangle only
+        lower_triangle = overlap[abs(lags[:, None] - lags)]  # of their covariance; eigvalsh reads no more
+        weights: np.ndarray = np.linalg.eigvalsh(lower_triangle).clip(0)
         weights /= weights.sum()
         return weights
 

@@ -46,7 +46,7 @@ def on_cluster(job: FileJob, paths: list[Path], address: str) -> Iterator[Iterat
             except Exception as error:  # whatever a worker or a lost scheduler raised
                 cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
                 raise SonarError(
-                    f"the cluster failed ({cause}): check its scheduler, and that its workers have this rt-sonar"
+                    f"the cluster failed ({cause}): check its scheduler, and rt-sonar on its workers"
                 ) from error
             else:
                 yield (_renamed(results, name) for results in unspool(io.BytesIO(content)))

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from rt_sonar.errors import InputError, SonarError
 from rt_sonar.flow import ENVELOPE, Block, Echoes, Item
 from rt_sonar.io.wire import MalformedError, decode_item
-from rt_sonar.pipeline import prepare
+from rt_sonar.model import Model
 from rt_sonar.service.endpoints import bound, connect, events, happened, new_socket
+from rt_sonar.service.job import Job
 from rt_sonar.service.vitals import Vitals
 from rt_sonar.settings import Settings
 from rt_sonar.stages.listening import Listening
@@ -33,14 +34,15 @@ def _backlog(settings: Settings) -> int:
 
 
 class Inbox:
-    """A `separate` node, which no launcher started, cannot know who sends to it, and so checks what comes."""
+    """A separate node, which no launcher started, cannot know who sends to it, and so checks what comes."""
 
-    def __init__(self, stack: ExitStack, endpoint: str, settings: Settings, separate: bool) -> None:
+    def __init__(self, stack: ExitStack, job: Job, node: str) -> None:
+        endpoint, settings, separate = job.endpoint(node), job.settings, not job.launcher
         self._endpoint, self._looked_at = endpoint, 0.0
         self._warnings: Counter[str] = Counter()
         self._socket = stack.enter_context(new_socket(zmq.PULL, _backlog(settings), MAX_BYTES))
         self._socket.rcvtimeo = TICK_MS
-        self._fit = _Fit(settings) if separate else None
+        self._fit = _Fit(settings, job.model) if separate else None
         self._hang_ups = (
             stack.enter_context(events(self._socket, zmq.EVENT_DISCONNECTED)) if separate else None
         )
@@ -77,8 +79,8 @@ class Inbox:
 class _Fit:
     """Raises InputError for what was made under other settings, or for another model."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._model = settings, prepare(settings)
+    def __init__(self, settings: Settings, model: Model | None) -> None:
+        self._settings, self._model = settings, model
         self._listening: Listening | None = None
 
     def check(self, item: Block | Echoes) -> None:

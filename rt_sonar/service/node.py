@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rt_sonar.errors import SonarError, describe
 from rt_sonar.flow import Item, Result
 from rt_sonar.io.wire import encode, encode_item
@@ -39,7 +41,7 @@ def run_node(
             return run_capture(job, Outbox(stack, job.endpoint("segmenter"), settings, vitals), vitals)
         status_every_s = 1.0 if settings.live else None if settings.speed == "max" else settings.speed
         stage = stages(settings, job.model, settings.needs_windows, status_every_s)[name]
-        items = _incoming(Inbox(stack, job.endpoint(name), settings, not job.launcher), job, vitals)
+        items = _incoming(Inbox(stack, job, name), job, vitals)
         if name == "decision":
             outlet = Outlet(stack, settings, job.model)
             _await_subscribers(outlet, settings.wait_for, vitals, restarted)
@@ -97,7 +99,7 @@ def _launched(name: str, job_file: str, launcher_pid: str, starts: str) -> None:
     end_with(int(launcher_pid), lambda: shutil.rmtree(job.folder, ignore_errors=True))
     vitals = Vitals((signal.SIGTERM,))
     with ExitStack() as stack:
-        launcher = Outbox(stack, job.launcher, job.settings, vitals)
+        launcher = Outbox(stack, job.launcher, replace(job.settings, key=None), vitals)
         vitals.ready = lambda: launcher.send(encode(Ready(name)))
         try:
             run_node(name, job, vitals, lambda results: launcher.send(encode(results)), int(starts) > 0)

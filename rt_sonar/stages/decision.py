@@ -16,6 +16,7 @@ from rt_sonar.stages.echo_messages import Places, echo_messages, places_of
 
 FIRST_LOOK = 4  # echoes of each train judged before the rest, which a settled train does not need
 DECIMALS = 6
+RESTARTED = "a node restarted"
 
 Key = tuple[int | None, int]  # channel and train
 
@@ -36,8 +37,8 @@ class Decider:
     def __init__(self, criterion: float, model: Model | None, with_windows: bool = False) -> None:
         self._criterion, self._model, self._with_windows = criterion, model, with_windows
         self._unsettled: dict[Key, _Unsettled] = {}
-        self._until = 0
-        self._fresh = True
+        self._until: int | None = None  # how far the source is accounted for
+        self._reported = 0  # samples in the gaps since then
 
     def push(self, item: Item) -> list[Result]:
         match item:
@@ -46,19 +47,24 @@ class Decider:
             case Closed() | End():
                 self._until = 0
                 return [*self._give_up(), item]
+            case Gap():
+                self._reported += item.lost_samples or 0
+                return [item]
             case Block():
                 return []
             case _:
                 return [item]
 
     def _missed(self, echoes: Echoes) -> list[Result]:
-        expected, fresh = self._until, self._fresh
-        self._until, self._fresh = echoes.until, False
-        if echoes.since == expected:
+        """Reports a hole before these echoes, as far as no gap has."""
+        expected, reported = self._until, self._reported
+        self._until, self._reported = echoes.until, 0
+        if echoes.since == (expected or 0):
             return []
-        known = not fresh and echoes.since > expected
-        sample, lost = (expected, echoes.since - expected) if known else (echoes.since, None)
-        return [*self._give_up(), Gap(echoes.source.name, sample, None, lost, "a node restarted")]
+        if expected is None or echoes.since < expected:
+            return [*self._give_up(), Gap(echoes.source.name, echoes.since, None, None, RESTARTED)]
+        lost = max(0, echoes.since - expected - reported)
+        return [*self._give_up(), Gap(echoes.source.name, expected, None, lost, RESTARTED)]
 
     def _give_up(self) -> list[Decision]:
         unsettled, self._unsettled = self._unsettled, {}

@@ -102,10 +102,10 @@ class _Stream:
 
     def lose(self, gap: Gap) -> list[Item]:
         items = self._take(self._screen.finish())
-        if gap.sample is not None and gap.lost_samples and gap.sample < self._next:
+        accounted = self._next - max(0, self._unexplained)
+        if gap.sample is not None and gap.lost_samples and gap.sample < accounted:
             # A restarted capture knows only roughly what it had sent.
-            lost = max(0, gap.sample + gap.lost_samples - self._next)
-            gap = self._gap(self._next, lost, gap.reason)
+            gap = self._gap(accounted, max(0, gap.sample + gap.lost_samples - accounted), gap.reason)
         return items + self._report(gap)
 
     def finish(self) -> list[Item]:

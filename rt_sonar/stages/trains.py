@@ -8,6 +8,8 @@ import numpy as np
 from rt_sonar.messages import Train, iso_utc
 from rt_sonar.stages.listening import Listening
 
+SLOT_S = 0.02  # a channel has one number for each: less than a segmenter lives before it numbers a train
+
 
 @dataclass(slots=True)
 class _Open:
@@ -29,7 +31,8 @@ class Trains:
         self._listening = listening
         self._pause = listening.settings.train_gap * listening.rate_hz
         self._longest = listening.settings.train_limit * listening.rate_hz
-        at_most = math.ceil(start / min(self._pause, self._longest)) * len(listening.channels)
+        slot = min(self._pause / 2, self._longest / 2, SLOT_S * listening.rate_hz)
+        at_most = math.ceil(start / slot) * len(listening.channels)
         self.numbered = numbered + at_most
         self._open: dict[int, _Open] = {}
         self._soonest_end = math.inf  # never later than the truth, and put right when it passes

@@ -73,6 +73,25 @@ def test_a_gap_that_capture_announced_is_not_reported_again():
     assert through([*blocks[:10], gap, *blocks[20:]]) == [gap]
 
 
+def test_an_outage_keeps_its_reason_while_empty_blocks_mark_the_time():
+    blocks = live_blocks(hiss(0.4))
+    empty = [replace(block, samples=block.samples[:0]) for block in blocks]
+    first, rest = (
+        Gap("test", 50_000, None, 10_000, "unplugged"),
+        Gap("test", 60_000, None, 40_000, "unplugged"),
+    )
+    assert through([*blocks[:10], first, *empty[12:20], rest, *blocks[20:]]) == [first, rest]
+
+
+def test_segmenters_that_start_close_together_share_no_train_number():
+    blocks = live_blocks(clicks_at(0.6, 0.22, 0.42))
+    first, second = (
+        of(Echoes, pushed(Segmenter(Analysis(train_gap=5), None), blocks[start : start + 10]))[0]
+        for start in (20, 40)
+    )
+    assert first.train[0] < second.train[0]
+
+
 def test_no_train_number_is_used_again_after_a_restart():
     def numbers(segmenter, blocks):
         return {train for echoes in of(Echoes, pushed(segmenter, blocks)) for train in echoes.train.tolist()}
