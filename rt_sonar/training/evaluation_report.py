@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -10,10 +11,12 @@ from pathlib import PurePath
 import msgspec
 import numpy as np
 
+from rt_sonar.errors import InputError
 from rt_sonar.messages import UNKNOWN
 from rt_sonar.reports.text import printable, ratio
 from rt_sonar.reports.text_table import text_table
 from rt_sonar.training.evaluation import STRANGER, Evaluation, Score
+from rt_sonar.training.summary import validation_of
 
 MOST_NAMES = 8  # in one sentence
 
@@ -104,13 +107,24 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
             f"{_names(targets)}. So every train counts as a stranger, and this says nothing of how well the "
             "model tells its own labels apart. If they mean the same things, rename them in the data."
         )
+    if likeness := _likeness_to_training_data(evaluation):
+        yield (
+            f"The model was trained on data with {likeness}. If it is this data, these figures flatter the "
+            "model: for those on held-out trains, run rt-sonar models with its name or file."
+        )
+
+
+def _likeness_to_training_data(evaluation: Evaluation) -> str | None:
+    """A model keeps only its data's file names and counts. The counts survive a renamed or re-saved copy."""
     fitted = evaluation.model.provenance.get("data")
     names = dict.fromkeys(PurePath(source).name for source in dict.fromkeys(evaluation.data.sources))
     if isinstance(fitted, list) and (seen := [name for name in names if name in fitted]):
-        yield (
-            f"The model was trained on data of the same name ({_names(seen)}). If it is the same data, these "
-            "figures flatter the model: rt-sonar models gives those for held-out trains."
-        )
+        return f"the same name ({_names(seen)})"
+    with suppress(InputError):
+        counts = {label: own.trains for label, own in validation_of(evaluation.model).labels.items()}
+        if counts == Counter(evaluation.data.labels.tolist()):
+            return "just as many trains of each label"
+    return None
 
 
 def _targets(evaluation: Evaluation) -> list[str]:

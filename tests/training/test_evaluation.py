@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from rt_sonar.flow import Source
-from rt_sonar.io.model_file import save_model
+from rt_sonar.io.model_file import load_model, save_model
 from rt_sonar.messages import Decision
 from rt_sonar.model import Model
 from rt_sonar.nets.gateway import Gateway
@@ -173,6 +173,12 @@ def test_scoring_the_training_data_is_pointed_out():
     trained = replace(EVERY_CASE, model=replace(EVERY_CASE.model, provenance={"data": ["made"]}))
     assert "flatter" in json.loads(as_json(trained))["cautions"][0]
     assert "flatter" not in as_text(EVERY_CASE)
+
+
+@pytest.mark.parametrize(("rocks", "pointed_out"), [(97, True), (96, False)])
+def test_a_renamed_copy_of_the_training_data_is_pointed_out(rocks, pointed_out):
+    data = data_set(["cylinder"] * 111 + ["rock"] * rocks, [1] * (111 + rocks))
+    assert ("flatter" in as_text(Evaluation.of(load_model("cylinder-rock"), data, 0.96))) == pointed_out
 
 
 @pytest.mark.parametrize(
