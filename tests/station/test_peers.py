@@ -20,6 +20,7 @@ from rt_sonar.messages import End, Gap, Status
 from rt_sonar.pipeline import prepare, read_items, stages
 from rt_sonar.reports.text import TextReport
 from rt_sonar.service.endpoints import new_socket
+from rt_sonar.service.job import Job
 from rt_sonar.service.links import MAX_BYTES, Inbox, _Fit
 from rt_sonar.service.outlet import Outlet
 from rt_sonar.settings import Settings
@@ -62,8 +63,8 @@ def peer(stack, endpoint):
 @pytest.mark.parametrize("words", WRONG)
 def test_each_fault_is_named_and_the_next_message_is_taken(words, folder, caplog):
     with ExitStack() as stack:
-        inbox = Inbox(stack, endpoint := f"ipc://{folder}/in", Settings(), separate=True)
-        sender = peer(stack, endpoint)
+        job = Job(Settings(), prepare(Settings()), folder)
+        inbox, sender = Inbox(stack, job, "segmenter"), peer(stack, job.endpoint("segmenter"))
         sender.send(WRONG[words])
         sender.send(encode_item(End()))
         assert next(item for _ in range(200) if (item := inbox.receive())) == End()
@@ -101,7 +102,7 @@ def test_what_the_stages_really_send_passes_the_checks(kind, tmp_path):
     segmented = [outcome for item in sent for outcome in segmenter.push(item)]
     sent += segmented + [outcome for item in segmented for outcome in cochlea.push(item)]
     assert any(isinstance(item, Echoes) and len(item.train) for item in sent)
-    fit = _Fit(own)
+    fit = _Fit(own, prepare(own))
     for item in sent:
         if isinstance(decoded := decode_item(encode_item(item)), Block | Echoes):
             fit.check(decoded)
@@ -175,7 +176,7 @@ def test_what_passes_the_checks_breaks_no_stage_and_no_log(data, real_items, tmp
     with suppress(MalformedError, InputError):
         decoded = decode_item(msgpack.encode(message))
         if isinstance(decoded, Block | Echoes):
-            _Fit(own).check(decoded)
+            _Fit(own, prepare(own)).check(decoded)
         item = decoded
     if item:
         items = [item, original, End()]
