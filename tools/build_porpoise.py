@@ -10,7 +10,6 @@ label away. So it is filled with noise like the clip's own, and the gate is shor
 from shipping import ratios, ship, verdicts  # isort: skip
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +50,7 @@ def clips(windows: np.ndarray, labels: np.ndarray, days: np.ndarray) -> list[Hea
 def filled(rng: np.random.Generator, windows: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """The padding gets noise of the clips' usual colour, as strong as the quieter part of its own clip."""
     real = (valid[:, :1] <= SAMPLES) & (valid[:, 1:] > SAMPLES)
-    tails = np.abs(np.fft.rfft(windows * (SAMPLES > GATE[1]))) ** 2
+    tails = np.abs(np.fft.rfft(windows * (GATE[1] < SAMPLES))) ** 2
     colour = (tails / (tails.sum(axis=1, keepdims=True) + 1e-30)).mean(axis=0)
     noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(windows.shape)) * np.sqrt(colour))
     power = gaussian_filter1d(windows**2, 8) / (gaussian_filter1d(real * 1.0, 8) + 1e-9)

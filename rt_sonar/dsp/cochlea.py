@@ -101,4 +101,5 @@ class Cochlea(Struct, frozen=True, dict=True, tag="cochlea"):
         parts = windows[:, gate].astype(np.float64) @ transform
         parts *= parts
         powers: np.ndarray = (parts[:, : len(bank)] + parts[:, len(bank) :]) @ bank
-        return np.minimum(powers, np.finfo(np.float32).max, out=powers).astype(np.float32)
+        np.minimum(powers, np.finfo(np.float32).max, out=powers)
+        return powers.astype(np.float32)

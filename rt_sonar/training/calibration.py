@@ -13,6 +13,7 @@ CRITERION = Analysis().criterion
 OTHER_CRITERIA = (0.7, 0.8, 0.9, 0.99)
 MARGIN = 1.1  # new targets are a little harder than held-out ones
 UNSEEN_ERRORS = 0.5  # Jeffreys's prior: what a run without errors still leaves open
+BAD_LUCK = 1  # errors let off, as one must not silence a label with few decisions
 TEMPERATURES = 1.04 ** np.arange(-8, 150)
 AT_ONCE = 2048  # trains
 
@@ -81,20 +82,21 @@ def calibrated(gateway: Gateway, held_out: HeldOut) -> Gateway:
 
 
 def _honest(ratios: np.ndarray, held_out: HeldOut) -> bool:
-    """The errors are fewer than the ratios themselves admit to, and few enough for other criteria too.
+    """The errors are fewer than the ratios themselves admit to, and every label keeps every promise.
 
-    Merely 96% right would not do: clear trains would then hide the errors on faint ones.
+    Merely 96% right would not do: clear trains would hide the errors on faint ones, and a common label
+    those of a rare one.
     """
-
-    def decisions(criterion: float) -> tuple[float, float, float]:
+    for criterion in (CRITERION, *OTHER_CRITERIA):
         stopped = stops(ratios, held_out.lengths, criterion)
         decided = held_out.decided(stopped, criterion)
-        columns = (decided, stopped.choice != held_out.truth, 1 - stopped.ratio)
-        count, errors, doubt = (float(column[decided].sum()) / held_out.repeats for column in columns)
-        return count, errors, doubt
-
-    count, errors, doubt = decisions(CRITERION)
-    if count and MARGIN * errors + UNSEEN_ERRORS > doubt:
-        return False
-    others = ((criterion, *decisions(criterion)) for criterion in OTHER_CRITERIA)
-    return all(errors <= (1 - criterion) * count + 1 for criterion, count, errors, _ in others)
+        count, errors, doubt = (
+            np.bincount(stopped.choice, decided * column) / held_out.repeats
+            for column in (1, stopped.choice != held_out.truth, 1 - stopped.ratio)
+        )
+        if (errors > (1 - criterion) * count + BAD_LUCK).any():
+            return False
+        unseen = UNSEEN_ERRORS * decided.mean()
+        if criterion == CRITERION and MARGIN * errors.sum() + unseen > doubt.sum():
+            return False
+    return True

@@ -16,9 +16,11 @@ from rt_sonar.training.variations import Variations
 ROUND = 16_384  # echoes varied at once
 PASSES = 3  # over one round's echoes, each in a new order
 LONGEST = 48  # echoes of one train in one round
-STRANGERS = 0.25  # made-up trains for each real one
+STRANGERS = 0.3  # made-up trains for each real one
 RESTARTS = (1, 0.3, 0.1, 0)  # a train's chance, at each echo, of being begun afresh
 FIRST_DOUBT = 0.3  # of a stranger's target at its first echo, shared out among all outputs
+LIKE_THE_DATA = 0.5  # a stranger's ratio for `unknown`, at most
+SHORT, JOINED, JOINED_TRAINS = 3, 0.4, 24  # of trains so short, this share is joined in runs so long
 WEEDING_FROM = 0.25  # of the steps
 
 
@@ -101,7 +103,9 @@ class _Fitting:
         rng, lesson, batch = self._rng, self._lesson, self._plan.batch
         while True:
             trains, lengths, evidence = self._real_trains()
-            parts = [(lengths, evidence, lesson.truth[trains], lesson.shown[:, trains].T)]
+            parts: list[tuple[np.ndarray, ...]] = [
+                (lengths, evidence, lesson.truth[trains], lesson.shown[:, trains].T)
+            ]
             if self._plan.strangers:
                 parts.append(self._strange_trains(lengths))
             lengths, evidence, truth, shown = map(np.concatenate, zip(*parts, strict=True))
@@ -123,10 +127,25 @@ class _Fitting:
         rng, data = self._rng, self._lesson.data
         usable = np.minimum(data.lengths, LONGEST)
         trains = rng.integers(len(usable), size=round(ROUND / usable.mean()))
+        trains = trains[np.lexsort((*self._lesson.shown[:, trains], self._lesson.truth[trains]))]
         lengths = usable[trains]
         starts = data.starts[trains] + rng.integers(data.lengths[trains] - lengths + 1)
         rows = data.rows[np.repeat(starts, lengths) + positions(lengths)]
-        return trains, lengths, self._gateway.evidence(self._lesson.variations.own(rng, rows, lengths))
+        responses = self._lesson.variations.own(rng, rows, lengths, data.labels[trains])
+        heads = np.flatnonzero(~self._joins(trains, lengths))
+        return trains[heads], np.add.reduceat(lengths, heads), self._gateway.evidence(responses)
+
+    def _joins(self, trains: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Marks short trains that are to carry on the one before, which is of the same label and fold.
+
+        A stream brings long trains, whose smooth mean a network that knew only clips would misread.
+        """
+        truth, shown = self._lesson.truth[trains], self._lesson.shown[:, trains]
+        alike = np.r_[False, (truth[1:] == truth[:-1]) & (shown[:, 1:] == shown[:, :-1]).all(axis=0)]
+        run, place = np.divmod(np.arange(len(trains)), JOINED_TRAINS)
+        chosen = self._rng.random(run[-1] + 1)[run] < JOINED
+        joins: np.ndarray = alike & chosen & (place > 0) & (lengths <= SHORT) & self._plan.sequential
+        return joins
 
     def _strange_trains(self, real_lengths: np.ndarray) -> tuple[np.ndarray, ...]:
         """Made-up trains, as long as the real ones so that length tells nothing.
@@ -138,7 +157,7 @@ class _Fitting:
         evidence = self._gateway.evidence(self._lesson.variations.strange(self._rng, lengths))
         whole = self._gateway.inputs(np.add.reduceat(evidence, np.cumsum(lengths) - lengths), lengths)
         unknown = self._gateway.outputs(self._network.forward(self._conditioned(whole))[-1])[..., -1]
-        shown = (unknown > 0.5) | (self._steps_done < WEEDING_FROM * self._plan.steps)
+        shown = (unknown > LIKE_THE_DATA) | (self._steps_done < WEEDING_FROM * self._plan.steps)
         return lengths, evidence, np.full(len(lengths), self._lesson.outputs - 1), shown.T
 
     def _prefixes(self, evidence: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -145,12 +145,12 @@ def label_recordings(
         paths = {name: _meant(name, table, by_name) if name else owner for name in names}
         for selection in found:
             # A table that names just one recording may have been renamed along with it.
-            if not (path := paths[selection.recording] or (owner if len(paths) == 1 else None)):
+            if not (meant := paths[selection.recording] or (owner if len(paths) == 1 else None)):
                 raise InputError(
                     f"{selection.where}: its recording {selection.recording or 'is not stated, and'} is not "
                     "clear from the files given: name it too, or put the table beside it under the same name"
                 )
-            selections.setdefault(path, []).append(selection)
+            selections.setdefault(meant, []).append(selection)
 
     annotated = {path.parent for path in selections}
     recordings = []

@@ -4,9 +4,8 @@ import numpy as np
 
 from rt_sonar.flow import ENVELOPE, ONSET, WINDOW
 
-# Shares of the made-up sounds
 CLICK, HIGHLIGHTS, TONE, BURST, NOTHING = KINDS = range(5)
-SHARES = (0.4, 0.25, 0.2, 0.08, 0.07)
+SHARES = (0.36, 0.22, 0.17, 0.2, 0.05)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float, size: int) -> np.ndarray:
@@ -26,40 +25,46 @@ def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[f
     """
     trains, echoes = len(lengths), int(lengths.sum())
     kinds = rng.choice(KINDS, trains, p=SHARES)
-    kind, wobble = (
-        each_echo(kinds, lengths),
-        each_echo(rng.uniform(0, 0.1, trains) * (kinds != TONE), lengths),
-    )
+    kind = np.repeat(kinds, lengths)
 
-    def varying(values: np.ndarray) -> np.ndarray:
-        return each_echo(values, lengths) * np.exp(wobble * rng.standard_normal((echoes, 1), np.float32))
+    def sometimes(chance: float, values: np.ndarray) -> np.ndarray:
+        return each_echo(values * (rng.random(trains) < chance), lengths)
 
-    def phases() -> np.ndarray:
-        return rng.random((echoes, 1), np.float32) * np.float32(2 * np.pi)
+    def wobbling(values: np.ndarray) -> np.ndarray:
+        wobble = each_echo(rng.uniform(0, 0.1, trains) * (kinds != TONE), lengths)
+        wobbled: np.ndarray = each_echo(values, lengths) * np.exp(
+            wobble * rng.standard_normal((echoes, 1), np.float32)
+        )
+        return wobbled
 
-    centres = rng.uniform(0.9 * band[0], min(1.1 * band[1], 0.48), trains)
+    centres = rng.uniform(0.6 * band[0], min(1.15 * band[1], 0.48), trains)
     cycles = log_uniform(rng, 0.3, 2.5, trains) * np.where(rng.random(trains) < 0.7, 1, 3)
-    centre, width = varying(centres), varying(cycles / centres)
-    sweep = each_echo(rng.normal(0, 0.001, trains) * centres * (rng.random(trains) < 0.3), lengths)
-    lasting = each_echo(
-        np.where(np.isin(kinds, (TONE, BURST)), log_uniform(rng, 20, 400, trains), 0), lengths
-    )
-    t = np.arange(WINDOW, dtype=np.float32) - ONSET
+    centre, width = wobbling(centres), wobbling(cycles / centres)
+    sweep = sometimes(0.3, rng.normal(0, 0.001, trains) * centres)
+    lasting = each_echo(log_uniform(rng, 20, 400, trains) * np.isin(kinds, (TONE, BURST)), lengths)
+    phase = rng.random((echoes, 1), np.float32)
 
-    def pulse(t: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    def pulse(t: np.ndarray, rows: np.ndarray, carrier: np.ndarray | None = None) -> np.ndarray:
+        if carrier is None:
+            carrier = np.cos(2 * np.pi * ((centre[rows] + sweep[rows] * t) * t + phase[rows]))
         outside = (t - t.clip(0, lasting[rows])) / width[rows]
-        carrier = np.cos(2 * np.pi * (centre[rows] + sweep[rows] * t) * t + phase[rows])
-        carrier[bursts[rows]] = rng.standard_normal((bursts[rows].sum(), WINDOW), np.float32) / 2
         waves: np.ndarray = carrier * np.exp(-np.minimum(outside * outside, 30))
         return waves
 
-    phase, bursts = phases(), kind[:, 0] == BURST
-    windows = pulse(t, slice(None)) * (kind != NOTHING)
-    several = kind[:, 0] == HIGHLIGHTS
+    t, windows = np.arange(WINDOW, dtype=np.float32) - ONSET, np.zeros((echoes, WINDOW), np.float32)
+    tonal, several, bursts = kind < BURST, kind == HIGHLIGHTS, kind == BURST
+    windows[tonal] = pulse(t, tonal)
     for chance in (1, 0.4):
-        delay = each_echo(rng.uniform(6, 130, trains), lengths)[several]
-        gain = each_echo(rng.uniform(-1.2, 1.2, trains) * (rng.random(trains) < chance), lengths)[several]
-        windows[several] += gain * pulse(t - delay, several)
+        delay, gain = (
+            sometimes(1, rng.uniform(6, 130, trains)),
+            sometimes(chance, rng.uniform(-1.2, 1.2, trains)),
+        )
+        windows[several] += gain[several] * pulse(t - delay[several], several)
+    # A burst that is the same every time is the echo of something rough.
+    same = sometimes(0.4, np.ones(trains))[:, 0] > 0
+    draws = np.where(same, np.repeat(np.cumsum(lengths) - 1, lengths), np.arange(echoes))[bursts]
+    distinct, draws = np.unique(draws, return_inverse=True)
+    windows[bursts] = pulse(t, bursts, rng.standard_normal((len(distinct), WINDOW), np.float32)[draws] / 2)
     return windows
 
 
@@ -74,7 +79,7 @@ def strange_envelopes(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarr
     shapes = sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, len(waves))) @ waves
     shapes -= (sometimes(0.4, 3, 100) * (bands - rng.random((trains, 1)))) ** 2
     shapes += sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, ENVELOPE))
-    envelopes = np.exp(np.maximum(shapes - shapes.max(axis=1, keepdims=True), -30)) + sometimes(
+    envelopes: np.ndarray = np.exp(np.maximum(shapes - shapes.max(axis=1, keepdims=True), -30)) + sometimes(
         0.5, 1e-3, 0.3
     )
     envelopes *= rng.random((trains, 1)) > 0.02

@@ -19,16 +19,21 @@ SLOW_BINS = 10  # removing the rumble takes more from these at a window's ends t
 BAND_SHARES = (0.01, 0.99)  # of the echoes' energy, below each edge
 GATE_SHARES = (0.02, 0.95)
 SHORTEST_GATE = 96
+EMPTY = 0.02  # of the strongest label's energy over the background
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`noise` is the background's power at evenly spaced frequencies from 0 to half the rate."""
+    """`noise` is the background's power at evenly spaced frequencies from 0 to half the rate.
+
+    `empty_labels` are those whose windows hold nothing but that background.
+    """
 
     rate_hz: int
     band_hz: tuple[float, float]
     gate: tuple[int, int]
     noise: np.ndarray
+    empty_labels: list[str]
 
     @property
     def cochlea(self) -> Cochlea:
@@ -41,9 +46,9 @@ class Survey:
 def survey(data: DataSet, band_hz: tuple[float, float] | None = None) -> Survey:
     """Every label has the same say. A `band_hz` that is given is kept."""
     assert data.rate_hz
-    row_labels = np.repeat(data.labels, data.lengths)
+    labels, row_labels = sorted(set(data.labels)), np.repeat(data.labels, data.lengths)
     noises, excesses = [], []
-    for label in sorted(set(data.labels)):
+    for label in labels:
         rows = np.flatnonzero(row_labels == label)
         rows = rows[:: -(-len(rows) // ECHOES_A_LABEL)]
         power = _mean_spectrogram(without_rumble(data.rows[rows], data.rate_hz, LOWEST * data.rate_hz))
@@ -60,7 +65,9 @@ def survey(data: DataSet, band_hz: tuple[float, float] | None = None) -> Survey:
     first, last = _span(FRAME / 2 + HOP * np.arange(len(excess)), in_band, GATE_SHARES)
     start = max(0, round(min(first, ONSET - 8)) - TAPER)
     stop = min(WINDOW, max(round(last) + 2 * TAPER, start + SHORTEST_GATE))
-    return Survey(data.rate_hz, band_hz, (start, stop), np.mean(noises, axis=0))
+    strengths = np.sum(excesses, axis=(1, 2))
+    empty = [label for label, own in zip(labels, strengths, strict=True) if own < EMPTY * strengths.max()]
+    return Survey(data.rate_hz, band_hz, (start, stop), np.mean(noises, axis=0), empty)
 
 
 def _mean_spectrogram(windows: np.ndarray) -> np.ndarray:

@@ -15,19 +15,25 @@ from rt_sonar.training.survey import Survey
 COLOURS = 32
 NOISE_SAMPLES = 1 << 16  # of each colour
 NOISIER = 0.6  # the share of trains that get more noise
-ADDED_SNR_DB = (0, 26)
+ADDED_SNR_DB = (1, 26)
+GENTLER_SNR_DB = (16, 32)  # beside a label for plain noise, which a drowned echo would look like
 STRANGE_SNR_DB = (6, 45)
 MISPLACED = 0.04  # the segmenter takes a bump of noise, or a later highlight, for the first
 FARTHEST_MISPLACED = 64
 CLEARER = 0.2
 TILT = 0.3  # rms, in nepers of power from the bank's middle to its ends
+STRANGE_TILT = 2.0
+MIXED = 0.35  # the share of strangers' trains in which unlike sounds follow each other
+SPECKLE = 0.5  # nepers rms, at most, by which another target's bands differ
 JITTER = 0.15  # of an envelope's rms amplitude
 
 
 class Variations(Protocol):
     """Both give responses, train after train. `lengths` counts each train's echoes."""
 
-    def own(self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray: ...
+    def own(
+        self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
+    ) -> np.ndarray: ...
 
     def strange(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray: ...
 
@@ -37,17 +43,25 @@ class WindowVariations:
 
     def __init__(self, rng: np.random.Generator, survey: Survey, cochlea: Cochlea) -> None:
         self._cochlea, self._low_hz = cochlea, survey.band_hz[0]
+        self._empty_labels = survey.empty_labels
         self._band = survey.band_hz[0] / survey.rate_hz, survey.band_hz[1] / survey.rate_hz
         self._noises = sliding_window_view(_noises(rng, survey.noise, self._band), WINDOW, axis=1)
 
-    def own(self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    def own(
+        self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
+    ) -> np.ndarray:
         peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))[:, None]
-        noise = _rms(rng.uniform(*ADDED_SNR_DB, len(lengths))) * (rng.random(len(lengths)) < NOISIER)
+        snr_db = rng.uniform(*GENTLER_SNR_DB if self._empty_labels else ADDED_SNR_DB, len(lengths))
+        snr_db[np.isin(labels, self._empty_labels)] = 0  # or a network learns their very noise by heart
+        noise = _rms(snr_db) * (rng.random(len(lengths)) < NOISIER)
         return self._heard(rng, rows / (peaks + np.float32(1e-30)), lengths, noise)
 
     def strange(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
         noise = _rms(log_uniform(rng, *STRANGE_SNR_DB, len(lengths)))
-        return self._heard(rng, strange_windows(rng, lengths, self._band), lengths, noise)
+        responses = self._heard(rng, strange_windows(rng, lengths, self._band), lengths, noise)
+        spreads = STRANGE_TILT * rng.random(len(lengths)) ** 2
+        responses *= np.repeat(_gains(rng, spreads, self._cochlea.count, ripples=6), lengths, axis=0)
+        return _mixed(rng, responses, lengths)
 
     def _heard(
         self, rng: np.random.Generator, windows: np.ndarray, lengths: np.ndarray, noise_rms: np.ndarray
@@ -71,7 +85,9 @@ class WindowVariations:
         # Noise cannot be taken out of a window, but muting the weak filters looks much like it.
         muted = each_echo(log_uniform(rng, 0.01, 0.3, trains) * (rng.random(trains) < CLEARER), lengths)
         responses *= (responses / (responses + muted * responses.mean(axis=1, keepdims=True) + 1e-30)) ** 2
-        responses *= np.repeat(_gains(rng, trains, self._cochlea.count), lengths, axis=0)
+        responses *= np.repeat(
+            _gains(rng, np.full(trains, TILT), self._cochlea.count, ripples=2), lengths, axis=0
+        )
         return responses
 
 
@@ -82,15 +98,31 @@ class EnvelopeVariations:
         spreads = _amplitudes(envelopes).std(axis=0) + np.float32(1e-6)
         self._jitter = JITTER * np.sqrt(spreads / spreads.mean())
 
-    def own(self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        varied: np.ndarray = _amplitudes(rows) + self._jitter * rng.standard_normal(rows.shape, np.float32)
-        return varied * varied
+    def own(
+        self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
+    ) -> np.ndarray:
+        return self._jittered(rng, rows, lengths)
+
+    def _jittered(self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        def by_train() -> np.ndarray:
+            """Jitter from ping to ping averages out, and would leave a few targets to learn by heart."""
+            draws = rng.standard_normal((len(lengths), rows.shape[1]), np.float32) * (lengths > 1)[:, None]
+            return np.repeat(draws, lengths, axis=0)
+
+        varied: np.ndarray = _amplitudes(rows)
+        jitter = rng.standard_normal(rows.shape, np.float32)
+        if lengths.max() > 1:
+            varied *= np.exp(each_echo(rng.uniform(0, SPECKLE, len(lengths)), lengths) * by_train())
+            jitter = jitter * each_echo(np.where(lengths > 1, 0.5, 1), lengths) + by_train()
+        varied += self._jitter * jitter
+        varied *= varied
+        return varied
 
     def strange(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
         """Most are jittered too, or the jitter would be what marks a real envelope."""
         envelopes = strange_envelopes(rng, lengths)
         jittered = each_echo(rng.random(len(lengths)) < 0.7, lengths)
-        return np.where(jittered, self.own(rng, envelopes, lengths), envelopes)
+        return _mixed(rng, np.where(jittered, self._jittered(rng, envelopes, lengths), envelopes), lengths)
 
 
 def _amplitudes(envelopes: np.ndarray) -> np.ndarray:
@@ -105,11 +137,22 @@ def _rms(snr_db: np.ndarray) -> np.ndarray:
     return rms
 
 
-def _gains(rng: np.random.Generator, trains: int, bands: int) -> np.ndarray:
+def _gains(rng: np.random.Generator, spreads: np.ndarray, bands: int, ripples: int) -> np.ndarray:
     """Smooth changes of frequency response, as trains × bands."""
-    shapes = np.cos(np.pi * np.outer([1, 2], np.linspace(0, 1, bands)))
-    gains: np.ndarray = np.exp(rng.normal(0, (TILT, TILT / 2), (trains, 2)) @ shapes)
+    orders = np.arange(1, ripples + 1)
+    shapes = np.cos(np.pi * np.outer(orders, np.linspace(0, 1, bands)))
+    gains: np.ndarray = np.exp(rng.normal(0, spreads[:, None] / orders) @ shapes)
     return gains.astype(np.float32)
+
+
+def _mixed(rng: np.random.Generator, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """A train is all that one channel hears, so some get their echoes from a few others, or from many."""
+    mixed = np.flatnonzero(np.repeat(rng.random(len(lengths)) < MIXED, lengths))
+    reach = np.repeat(log_uniform(rng, 1, 30, len(lengths)) * lengths, lengths)[mixed]
+    responses[mixed] = responses[
+        (mixed + reach * rng.uniform(-1, 1, len(mixed))).astype(int) % len(responses)
+    ]
+    return responses
 
 
 def _noises(rng: np.random.Generator, own: np.ndarray, band: tuple[float, float]) -> np.ndarray:
