@@ -9,6 +9,7 @@ a later echo. It needs an idle machine, the test extra, chromium and about 300 M
 
 import argparse
 import json
+import re
 import shutil
 import signal
 import sqlite3
@@ -17,7 +18,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, chdir, closing, contextmanager
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -25,6 +26,8 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from rt_sonar.sim.scenes import bottle_scene
 
@@ -101,8 +104,10 @@ class Station:
         with Path("live.json").open() as lines:
             messages = list(map(json.loads, lines))
         end = messages[-1]
+        lag_s = np.median([message["lag_s"] for message in messages if message["type"] == "status"])
         losses = (
-            f"the station had {end['gaps']} gaps; the monitor heard {health['echoes_total']:,.0f} of its "
+            f"the station's median lag was {1000 * lag_s:.0f} ms, and it had {end['gaps']} gaps\n"
+            f"  the monitor heard {health['echoes_total']:,.0f} of its "
             f"{end['echoes']:,} echoes, with {health['stream_holes_total']:.0f} holes"
         )
         return np.array([message["time_s"] for message in messages if message["type"] == "echo"]), losses
@@ -165,16 +170,25 @@ def buzz(browser, stack, seconds):
 
 
 def pages(browser, stack, seconds):
-    """Small windows: one machine stands in for twenty, and must still have room for the station."""
+    """One page is timed and one is frozen. The other eighteen stand in for browsers on other machines: they
+    take frames as fast as they are given, and draw nothing."""
     station = Station(stack, **BUZZ)
-    others = [opened(browser, station.address) for _ in range(19)]
-    for page in others:
-        page.set_viewport_size({"width": 390, "height": 500})
-    stalled = others[0].context.new_cdp_session(others[0])
-    stalled.send("Debugger.enable")
-    stalled.send("Debugger.pause")
+    frozen = opened(browser, station.address)
+    tools = frozen.context.new_cdp_session(frozen)
+    tools.send("Debugger.enable")
+    tools.send("Debugger.pause")
+    for _ in range(18):
+        threading.Thread(target=take_frames, args=[station.address], daemon=True).start()
     with watching(browser, station, "twenty pages, one stalled"):
         time.sleep(seconds)
+
+
+def take_frames(address):
+    with suppress(ConnectionClosed), connect(f"ws{address.removeprefix('http')}feed", proxy=None) as feed:
+        serial = 0
+        while True:
+            feed.send(json.dumps({"since": serial, "channel": 1}))
+            serial = int(re.search(r'"serial":(\d+)', feed.recv())[1])
 
 
 def history(browser, stack, _):

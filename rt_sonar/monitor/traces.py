@@ -19,9 +19,9 @@ def floats(content: bytes) -> np.ndarray:
 
 def decibels(responses: Sequence[bytes]) -> list[list[float]]:
     """Responses of one length, each in dB under its own strongest filter."""
-    if not responses or len(responses[0]) < 4:
+    if not (responses and (filters := len(responses[0]) // 4)):
         return []
-    powers = np.stack([floats(response) for response in responses])
+    powers = floats(b"".join(response[: 4 * filters] for response in responses)).reshape(-1, filters)
     shares = powers / np.maximum(powers.max(axis=1, keepdims=True), 1e-100)
     levels: list[list[float]] = (10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DB / 10)))).round(1).tolist()
     return levels

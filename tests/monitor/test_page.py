@@ -113,7 +113,7 @@ def test_corrections_are_stored_beside_the_decisions_and_trained_on(page, stack,
     with History(db) as log:
         stored = {(entry.decision.label, entry.correction) for entry in log.page()}
     assert stored == {("saline", "brine"), ("glycerol", "glycerol"), ("kerosene", "kerosene")}
-    run("train", db, "-o", model)
+    run("train", db, "-o", model, "--recipe", "paper")
     again = only("decision", messages("classify", wav, "--model", model))
     assert {new["label"] for old, new in zip(decided, again, strict=True) if old == "saline"} >= {"brine"}
     assert "saline" not in {decision["label"] for decision in again}
