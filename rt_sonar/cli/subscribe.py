@@ -20,6 +20,7 @@ def subscribe(endpoint: str, db: str | None, since: str | None, **options: Any) 
     """Print what a station publishes at ENDPOINT, until its end."""
     from rt_sonar.io.start_times import parse_time
     from rt_sonar.reports.outputs import open_outputs
+    from rt_sonar.service.catching_up import stored_then_live, without_waiting
     from rt_sonar.service.subscriber import Subscription
 
     if since and not db:
@@ -28,12 +29,9 @@ def subscribe(endpoint: str, db: str | None, since: str | None, **options: Any) 
     with Subscription(endpoint, settings, ("decision", "end") if db else ("",)) as subscription:
         batches = subscription.batches()
         if db:
-            from rt_sonar.service.catching_up import stored_then_live
-
-            batches = stored_then_live(
-                subscription, Path(db), parse_time(since, settings.timezone) if since else None
-            )
+            since_s = parse_time(since, settings.timezone) if since else 0
+            batches = stored_then_live(batches, Path(db), since_s)
         with open_outputs(settings, [Path(db)] if db else []) as outputs:
             for messages in batches:
-                outputs.write(messages)
+                outputs.write(without_waiting(messages, settings.format) if db else messages)
     return int(subscription.malformed > 0)

@@ -1,34 +1,52 @@
 """A station's stored decisions, then its live ones, with no hole and no repeat."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 
-from rt_sonar.messages import Decision, End, Message
-from rt_sonar.service.subscriber import BATCH, Subscription
+from rt_sonar.flow import Closed, Result
+from rt_sonar.messages import Decision, Message, Train
+from rt_sonar.settings import Format
+from rt_sonar.store.backlog import LIMITS
 from rt_sonar.store.reader import Reader
 
 
 def stored_then_live(
-    subscription: Subscription, log: Path, since_unix_s: float | None
+    batches: Iterable[list[Message]], log: Path, since_unix_s: float
 ) -> Iterator[list[Message]]:
-    """A decision is stored before it is published. So whatever the subscription has not brought is in the
-    log, which is read again whenever the stream may have had a hole."""
-    given: set[int] = set()
+    """A decision is stored before it is published, so the log is followed, and read on before each batch.
 
-    def new(messages: Iterable[Message]) -> Iterator[Message]:
-        for message in messages:
-            if not isinstance(message, Decision):
-                yield message
-            elif (key := hash((message.run, message.source, message.channel, message.train))) not in given:
-                given.add(key)
-                yield message
-
+    The stream adds only what the log has not given, as while storing fails.
+    """
+    early: OrderedDict[int, None] = OrderedDict()  # given from the stream, and perhaps still to be stored
+    last_id = 0
     with Reader(log) as reader:
-        breaks = -1
-        for batch in subscription.batches():
-            if subscription.breaks != breaks or (batch and isinstance(batch[-1], End)):
-                breaks = subscription.breaks
-                stored = new(reader.decisions_since(since_unix_s or 0))
-                yield from iter(lambda: list(islice(stored, BATCH)), [])  # noqa: B023
-            yield list(new(batch))
+        for batch in batches:
+            while stored := reader.decisions_since(since_unix_s, last_id):
+                last_id = max(stored)
+                yield [decision for decision in stored.values() if early.pop(_key(decision), True)]
+            fresh = []
+            for message in batch:
+                if isinstance(message, Decision):
+                    if reader.gave(message, since_unix_s, last_id):
+                        continue
+                    early[_key(message)] = None
+                    if len(early) > LIMITS["decisions"]:  # the station has given up on storing it
+                        early.popitem(last=False)
+                fresh.append(message)
+            yield fresh
+
+
+def without_waiting(batch: list[Message], form: Format) -> list[Result]:
+    """A table holds a decision back until its train ends, which these batches never tell of."""
+    decisions = [message for message in batch if isinstance(message, Decision)]
+    if form == "csv":  # where a train that has no end gets empty cells
+        return [*batch, *(Closed(decision.source) for decision in decisions[-1:])]
+    if form in ("raven", "audacity"):  # which select the deciding echo
+        ends = (Train(d.source, d.channel, d.train, d.time_s, d.time_s, d.utc, d.echoes) for d in decisions)
+        return [*batch, *ends]
+    return list(batch)
+
+
+def _key(decision: Decision) -> int:
+    return hash((decision.run, decision.source, decision.channel, decision.train))

@@ -196,20 +196,27 @@ class Reader:
                 yield [message for _, message in sorted(found, key=itemgetter(0))]
         yield [Closed(source.name, source.frames, source.duration_s, source.utc, source.error)]
 
-    def decisions_since(self, unix_s: float) -> Iterator[Decision]:
-        """In the order stored, each with its `run`."""
-        since = iso_utc(unix_s)
-        first = "SELECT min(id) FROM decisions INDEXED BY decisions_by_time WHERE filed_utc >= ?"
-        ((next_id,),) = self.rows(first, [since])
-        fields = fields_of("decisions")
-        page = (
-            f"SELECT m.id, run, name, {fields} FROM decisions AS m JOIN sources ON sources.id = source_id "
-            f"WHERE m.id >= ? AND +filed_utc >= ? ORDER BY m.id LIMIT {PAGE}"
+    def decisions_since(self, unix_s: float, after_id: int = 0) -> dict[int, Decision]:
+        """The next page of them by id, in the order stored, each with its `run`."""
+        first = "SELECT min(id) FROM decisions INDEXED BY decisions_by_time WHERE filed_utc >= :since"
+        rows = self.rows(
+            f"SELECT m.id, run, name, {fields_of('decisions')} FROM decisions AS m "
+            "CROSS JOIN sources ON sources.id = source_id "
+            f"WHERE m.id >= ({':after + 1' if after_id else first}) AND +filed_utc >= :since "
+            f"ORDER BY m.id LIMIT {PAGE}",
+            {"since": iso_utc(unix_s), "after": after_id},
         )
-        while rows := self.rows(page, (next_id, since)):
-            next_id = rows[-1][0] + 1
-            for _, run, *columns in rows:
-                yield stored_decision(*columns, run=run)
+        return {found: stored_decision(*columns, run=run) for found, run, *columns in rows}
+
+    def gave(self, decision: Decision, unix_s: float, last_id: int) -> bool:
+        """Whether a published decision is among those that `decisions_since` gives up to `last_id`."""
+        found = self.rows(
+            "SELECT 1 FROM sources CROSS JOIN decisions AS d INDEXED BY decisions_by_train "
+            "ON source_id = sources.id WHERE run = ? AND name = ? AND channel IS ? AND train = ? "
+            "AND filed_utc >= ? AND d.id <= ? ORDER BY number DESC LIMIT 1",
+            (str(decision.run), decision.source, decision.channel, decision.train, iso_utc(unix_s), last_id),
+        )
+        return bool(found)
 
 
 def _conditions(labels: int, outcomes: int) -> dict[str, str]:

@@ -123,9 +123,9 @@ def test_filters_choose_whole_trains(db):
             ("first", 4, True),
             ("second", 2, False),
         ]
-        late = [(d.run, d.train, d.stored) for d in log.decisions_since(NOON + 3)]
+        late = [(d.run, d.train, d.stored) for d in log.decisions_since(NOON + 3).values()]
         assert late == [("first", 2, True), ("second", 0, True), ("second", 1, True)]
-        assert not list(log.decisions_since(NOON + 1000))
+        assert not log.decisions_since(NOON + 1000)
 
 
 def test_two_stations_share_a_log(db):
