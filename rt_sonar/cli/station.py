@@ -1,6 +1,5 @@
 """`live`, `node` and `keys`: listening to a hydrophone, from one command or as separate services."""
 
-import signal
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,7 @@ def node(name: str, config: str) -> int:
         settings, model = for_files(values)
     else:
         settings, model = settings_from(values | NOT_LIVE), prepare(settings)
-    job, vitals = Job(settings, model, station_folder(settings)), Vitals((signal.SIGINT, signal.SIGTERM))
+    job, vitals = Job(settings, model, station_folder(settings)), Vitals()
     if name != "decision":
         run_node(name, job, vitals)
         return 0

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import zmq
 
 from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.io.files import require_folder
 from rt_sonar.service import curve
 from rt_sonar.settings import Settings
 
@@ -44,6 +45,7 @@ def bound(socket: Socket, endpoint: str, settings: Settings) -> Iterator[None]:
     with ExitStack() as stack:
         if endpoint.startswith("ipc://") and not endpoint.startswith("ipc://@"):
             path = Path(endpoint.removeprefix("ipc://"))
+            require_folder(path)
             if path.exists() and not path.is_socket():
                 raise UsageError(f"{endpoint}: a file is already there: choose another path")
             stack.enter_context(exclusive(path))  # a second bind would silently take the path over

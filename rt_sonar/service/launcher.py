@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
@@ -21,18 +20,19 @@ from rt_sonar.flow import Result
 from rt_sonar.model import Model
 from rt_sonar.service.endpoints import new_socket, private_endpoints, remove_if_abandoned
 from rt_sonar.service.job import NODES, Finished, Job, Ready, Report
-from rt_sonar.service.vitals import handling, keeping_interrupts
+from rt_sonar.service.vitals import STOP_SIGNALS, handling, keeping_interrupts
 from rt_sonar.settings import Settings
 
 TICK_MS = 50
 MOST_STARTS = 10  # of one node within a minute
 ENDING_S = 15.0
+REPEAT_S = 1.0  # `timeout` and its like pass one signal on twice: to the process, and to its group
 
 
 class Launcher:
     """Capture starts once the other nodes are ready. A dead node fails a replay; a live run restarts it.
 
-    The first Ctrl-C or SIGTERM ends the run in order and sets `interrupted`; a second ends it at once.
+    The first Ctrl-C or SIGTERM ends the run in order and sets `interrupted`; a later one ends it at once.
     """
 
     def __init__(self, settings: Settings, model: Model | None) -> None:
@@ -40,8 +40,8 @@ class Launcher:
         self._nodes: dict[str, subprocess.Popen[bytes]] = {}
         self._starts: dict[str, list[float]] = {name: [] for name in NODES}
         self._ready: set[str] = set()
-        self._deadline = float("inf")
-        self._job_file = Path()
+        self._ending_since = float("inf")
+        self._job_file, self._job_pickle = Path(), b""
         self.interrupted = False
 
     def results(self) -> Generator[list[Result]]:
@@ -50,12 +50,11 @@ class Launcher:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rt-sonar-")))
             job = self._job(folder)
-            self._job_file = folder / "job"
-            self._job_file.write_bytes(pickle.dumps(job))
+            self._job_file, self._job_pickle = folder / "job", pickle.dumps(job)
             reports = stack.enter_context(new_socket(zmq.PULL, backlog=4, max_bytes=-1))
             reports.rcvtimeo = TICK_MS
             reports.bind(str(job.launcher))
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in STOP_SIGNALS:
                 stack.enter_context(handling(number, self._on_signal))
             stack.callback(self._kill_all)
             for name in NODES[1:]:
@@ -75,6 +74,8 @@ class Launcher:
                         raise error
                     case list():
                         yield report
+                    case None if time.monotonic() > self._ending_since + ENDING_S:
+                        raise SonarError("the nodes did not stop in time, and were killed")
                 self._watch()
 
     def _job(self, folder: Path) -> Job:
@@ -83,6 +84,8 @@ class Launcher:
         return Job(replace(self._settings, **endpoints), self._model, folder, own)
 
     def _start(self, name: str) -> None:
+        if not self._job_file.exists():  # also after some days, when the system clears old temporary files
+            self._job_file.write_bytes(self._job_pickle)
         arguments = (name, self._job_file, os.getpid(), len(self._starts[name]))
         command = [sys.executable, "-P", "-m", "rt_sonar.service.node", *map(str, arguments)]
         stdin = None if name == "capture" else subprocess.DEVNULL
@@ -93,10 +96,13 @@ class Launcher:
     def _watch(self) -> None:
         if "capture" not in self._nodes and self._ready.issuperset(NODES[1:]):
             self._start("capture")
-        if time.monotonic() > self._deadline:
-            raise SonarError("the nodes did not stop in time, and were killed")
+        if self.interrupted and "capture" in self._ready and sys.platform != "win32":  # where it has Ctrl-C
+            self._ready.remove("capture")
+            self._nodes["capture"].terminate()
         for name, node in self._nodes.items():
-            if not (status := node.poll()):
+            if (status := node.poll()) == 0:  # the end has passed, and no restarted node will get it
+                self._ending_since = min(self._ending_since, time.monotonic())
+            if not status:
                 continue
             death = f"the {name} node died ({f'signal {-status}' if status < 0 else f'status {status}'})"
             starts = self._starts[name]
@@ -109,10 +115,9 @@ class Launcher:
             self._start(name)
 
     def _on_signal(self, *_: object) -> None:
-        if self.interrupted or "capture" not in self._ready:
+        if "capture" not in self._nodes or time.monotonic() > self._ending_since + REPEAT_S:
             raise KeyboardInterrupt
-        self.interrupted, self._deadline = True, time.monotonic() + ENDING_S
-        self._nodes["capture"].terminate()
+        self.interrupted, self._ending_since = True, min(self._ending_since, time.monotonic())
 
     def _kill_all(self) -> None:
         for node in self._nodes.values():

@@ -3,7 +3,6 @@
 import logging
 import pickle
 import shutil
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -41,7 +40,7 @@ def run_node(
             return run_capture(job, Outbox(stack, job.endpoint("segmenter"), settings, vitals), vitals)
         status_every_s = 1.0 if settings.live else None if settings.speed == "max" else settings.speed
         stage = stages(settings, job.model, settings.needs_windows, status_every_s)[name]
-        items = _incoming(Inbox(stack, job, name), job, vitals)
+        items = _incoming(Inbox(stack, job, name), vitals)
         if name == "decision":
             outlet = Outlet(stack, settings, job.model)
             _await_subscribers(outlet, settings.wait_for, vitals, restarted)
@@ -58,14 +57,12 @@ def run_node(
         )
 
 
-def _incoming(inbox: Inbox, job: Job, vitals: Vitals) -> Iterator[Item | None]:
+def _incoming(inbox: Inbox, vitals: Vitals) -> Iterator[Item | None]:
     """Items up to the end, and None for each quiet moment."""
     vitals.ready()
     item = None
     while not isinstance(item, End):
         vitals.beat()
-        if vitals.stopping_for(GRACE_S) and job.launcher:
-            sys.exit(1)  # stopped on its own: to the launcher that is a death like any other
         item = End() if vitals.stopping_for(GRACE_S) else inbox.receive()
         yield item
 
@@ -97,7 +94,7 @@ def _launched(name: str, job_file: str, launcher_pid: str, starts: str) -> None:
     assert job.launcher
 
     end_with(int(launcher_pid), lambda: shutil.rmtree(job.folder, ignore_errors=True))
-    vitals = Vitals((signal.SIGTERM,))
+    vitals = Vitals(stoppable=name == "capture")  # the others run until its end reaches them
     with ExitStack() as stack:
         launcher = Outbox(stack, job.launcher, replace(job.settings, key=None), vitals)
         vitals.ready = lambda: launcher.send(encode(Ready(name)))

@@ -11,18 +11,19 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 BEAT_EVERY_S = 1.0
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Vitals:
     """SIGTERM or Ctrl-C sets `stop`. Call `beat` from the node's own loop, so a hang starves the watchdog."""
 
-    def __init__(self, signals: tuple[signal.Signals, ...]) -> None:
+    def __init__(self, stoppable: bool = True) -> None:
         self.stop = threading.Event()
         self._stopped_at = float("inf")
         self._beaten_at = 0.0
         self.ready: Callable[[], None] = lambda: _notify("READY=1")
-        for number in signals:
-            signal.signal(number, self._on_signal)
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._on_signal if stoppable else signal.SIG_IGN)
 
     def stopping_for(self, seconds: float) -> bool:
         return time.monotonic() > self._stopped_at + seconds
@@ -41,7 +42,7 @@ class Vitals:
 
 def _notify(state: str) -> None:
     """sd_notify(3): one datagram, to a path or, after `@`, an abstract socket."""
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform != "win32" and (address := os.environ.get("NOTIFY_SOCKET")):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, suppress(OSError):
             manager.sendto(state.encode(), "\0" + address[1:] if address.startswith("@") else address)
 

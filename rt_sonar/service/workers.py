@@ -19,6 +19,7 @@ from rt_sonar.service.vitals import end_with, keeping_interrupts
 
 AHEAD = 32  # files a worker, so that one long file does not idle the other workers
 FOLLOW_S = 0.25
+MOST_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
 DIED = "a worker died, perhaps for lack of memory: try fewer --jobs"
 
 Work = TypeVar("Work")
@@ -27,6 +28,7 @@ _job: FileJob  # in a worker
 
 
 def on_workers(job: FileJob, paths: list[Path], workers: int) -> Iterator[Iterator[list[Result]]]:
+    workers = min(workers, MOST_ON_WINDOWS) if os.name == "nt" else workers
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
         Path(folder, "job").write_bytes(pickle.dumps(job))  # sent through a pipe, it would hold up each start
         spools = [Path(folder, str(number)) for number in range(len(paths))]

@@ -1,5 +1,6 @@
 """`live`: the launcher, and what each fault becomes."""
 
+import os
 import signal
 import sqlite3
 import threading
@@ -11,8 +12,9 @@ from subprocess import PIPE
 import numpy as np
 import psutil
 import pytest
+import soundfile
 from adc import virtual_adc
-from commands import eventually, free_endpoint, messages, only
+from commands import eventually, free_endpoint, messages, only, run
 
 RATE_HZ = 500_000
 PIPED = ("live", "--model", "bottles", "--stdin")
@@ -95,6 +97,62 @@ def test_being_stopped_finishes_the_open_train_and_sends_end(number, scene, star
     train, end = live.finish()[-2:]
     assert (train["type"], end["frames"], end["decisions"]) == ("train", RATE_HZ, 1)
     assert not list(folder.iterdir())
+
+
+def test_sigterm_to_every_process_and_twice_as_from_timeout_ends_the_run_in_order(scene, start):
+    live = start(*PIPED, stdin=PIPE)
+    live.send(scene.samples[:RATE_HZ])
+    live.until(lambda: live.all("status"))
+    (segmenter := live.node("segmenter")).suspend()
+    live.process.terminate()
+    time.sleep(0.1)
+    os.killpg(live.process.pid, signal.SIGTERM)
+    time.sleep(3.5)  # longer than a separate node waits for the end
+    segmenter.resume()
+    assert [message["type"] for message in live.finish()[-2:]] == ["train", "end"]
+
+
+def test_sigterm_while_capture_restarts_ends_the_run_in_order(listening):
+    listening.node("capture").kill()
+    listening.says("restarting it")
+    assert listening.stop()[-1]["type"] == "end"
+
+
+def test_a_node_is_restarted_after_the_system_has_cleared_old_temporary_files(listening, folder):
+    next(folder.glob("*/job")).unlink()
+    listening.node("cochlea").kill()
+    listening.says("restarting it")
+    listening.next("status")
+    listening.next("decision")
+    assert listening.stop()[-1]["type"] == "end"
+
+
+def test_a_node_that_dies_holding_the_end_does_not_leave_the_run_waiting(scene, start):
+    live = start(*PIPED, stdin=PIPE)
+    live.send(scene.samples[:RATE_HZ])
+    live.until(lambda: live.all("status"))
+    (segmenter := live.node("segmenter")).suspend()
+    live.process.stdin.close()
+    time.sleep(2)  # for capture to send its end
+    segmenter.kill()
+    live.finish(status=1)
+    assert "did not stop in time" in live.stderr
+
+
+def test_active_sonar_gives_the_ranges_and_decisions_of_the_file(tmp_path):
+    run("simulate", "-o", wav := tmp_path / "active.wav", "--trains", 1, "--range", 4, "--seed", 1)
+    samples = soundfile.read(wav, dtype="int16")[0]
+    device = ("--device", "sonar", "--duration", len(samples) / RATE_HZ)
+    env, active = virtual_adc(tmp_path / "adc", samples), ("--model", "bottles", "--range", "2:8")
+    live, filed = messages("live", *device, *active, env=env), messages("classify", wav, *active)
+    for kind, field in (("echo", "range_m"), ("decision", "label")):
+        heard, expected = ([(m["sample"], m[field]) for m in only(kind, stream)] for stream in (live, filed))
+        assert heard == expected != []
+
+
+def test_a_socket_in_a_folder_that_is_not_there_is_refused(folder):
+    refusal = run(*PIPED, "--publish", f"ipc://{folder}/absent/socket", status=2).stderr
+    assert "folder" in refusal
 
 
 def test_killing_the_launcher_ends_its_nodes_and_removes_its_folder(scene, start, folder):
