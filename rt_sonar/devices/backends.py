@@ -18,15 +18,16 @@ def offers() -> dict[Device, str]:
     return {device: portaudio.offer(facts) for device, facts in portaudio.inputs().items()}
 
 
-def open_device(name: str, settings: Settings) -> tuple[str, Stream]:
-    """Starts a device. Also returns its full name, which finds the same device after an outage."""
+def open_device(settings: Settings, full_name: str | None) -> tuple[str, Stream]:
+    """Starts a device, and also returns its full name. Given that after an outage, it takes no namesake."""
+    name = full_name or str(settings.device)
     if HAS_ALSA:
-        name = alsa.find(name)
+        name = full_name or alsa.find(name)
         return name, _open_on_linux(name, settings)
     if settings.backend == "alsa":
         raise UsageError("ALSA is only on Linux: leave out --backend")
     inputs = portaudio.inputs()
-    if not (device := match(name, list(inputs))):
+    if not (device := match(name, [one for one in inputs if full_name in (None, one.name)])):
         raise no_such_device(name, list(inputs))
     return device.name, portaudio.Recording(inputs[device], settings)
 

@@ -77,18 +77,18 @@ def _from_pipe(settings: Settings, stop: threading.Event, timeline: Timeline) ->
 def _from_device(
     settings: Settings, stop: threading.Event, timeline: Timeline, patient: bool
 ) -> Iterator[Block | Gap]:
-    name, problem = str(settings.device), None
+    name = problem = None
     while timeline.left and not stop.is_set():
         try:
-            name, stream = open_device(name, settings)
+            name, stream = open_device(settings, name)
         except SonarError as error:
             if not (timeline.frames or (patient and isinstance(error, UnavailableError))):
                 raise
             if str(error) != problem:
                 problem = str(error)
                 logging.getLogger(__name__).warning("%s (still trying)", problem)
-            if timeline.reason == STALLED and isinstance(error, MissingError):
-                timeline.reason = UNPLUGGED  # to PortAudio the two look the same
+            if timeline.frames and isinstance(error, MissingError):
+                timeline.reason = UNPLUGGED  # which PortAudio shows as a stall, and a driver as any error
             timeline.lose(str(error))
         else:
             patient, problem, frames = True, None, timeline.frames

@@ -32,7 +32,7 @@ class Pipe:
             if not select.select([STDIN], [], [], WAIT_S)[0]:
                 return b""
             if self._is_pipe and not self._partial:
-                if whole := self._whole_frames_waiting():
+                if whole := _whole_frames_waiting(self._frame_bytes):
                     size = min(size, whole)
                 elif not _writer_has_left():
                     return b""
@@ -53,20 +53,21 @@ class Pipe:
         self._partial = raw[whole:]
         return raw[:whole]
 
-    def _whole_frames_waiting(self) -> int:
-        """In bytes. A frame's start stays in the pipe, so that a restarted node does not read out of step."""
-        import fcntl
-        import termios
 
+if sys.platform != "win32":
+    import fcntl
+    import termios
+
+    def _whole_frames_waiting(frame_bytes: int) -> int:
+        """In bytes. A frame's start stays in the pipe, so that a restarted node does not read out of step."""
         deadline_s = time.monotonic() + WAIT_S
         while True:
             waiting = int.from_bytes(fcntl.ioctl(STDIN, termios.FIONREAD, bytes(4)), sys.byteorder)
-            if not 0 < waiting < self._frame_bytes or time.monotonic() > deadline_s:
-                return waiting - waiting % self._frame_bytes
+            if not 0 < waiting < frame_bytes or time.monotonic() > deadline_s:
+                return waiting - waiting % frame_bytes
             time.sleep(RETRY_S)
 
-
-def _writer_has_left() -> bool:
-    poller = select.poll()
-    poller.register(STDIN)
-    return any(event & select.POLLHUP for _, event in poller.poll(0))
+    def _writer_has_left() -> bool:
+        poller = select.poll()
+        poller.register(STDIN)
+        return any(event & select.POLLHUP for _, event in poller.poll(0))

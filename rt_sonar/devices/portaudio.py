@@ -30,14 +30,24 @@ def library() -> Any:
         raise SonarError(
             "this needs the PortAudio library: install libportaudio2 (portaudio on Fedora), or use --stdin"
         ) from None
+    except Exception as error:  # its PortAudioError, as when a sound server that it was built for is absent
+        raise _cannot_start(error) from error
     return sounddevice
+
+
+def _cannot_start(error: Exception) -> UnavailableError:
+    return UnavailableError(f"PortAudio cannot start ({error}): use --stdin or, on Linux, --backend alsa")
 
 
 def inputs() -> dict[Device, dict[str, Any]]:
     """The capture devices that are there now, with what PortAudio says of each. It ends open streams."""
     if "sounddevice" in sys.modules:  # PortAudio looks for devices only as it starts
-        library()._terminate()
-        library()._initialize()
+        with suppress(library().PortAudioError):  # the last start may have failed
+            library()._terminate()
+        try:
+            library()._initialize()
+        except library().PortAudioError as error:
+            raise _cannot_start(error) from None
     sounddevice, found = library(), {}
     for facts in sounddevice.query_devices():
         system = sounddevice.query_hostapis(facts["hostapi"])["name"]

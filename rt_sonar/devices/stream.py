@@ -72,7 +72,9 @@ def match(name: str, devices: Sequence[Device]) -> Device | None:
     found = (
         [device for device in devices if device.name == name]
         or [device for device in devices if device.name.casefold() == part]
-        or [device for device in devices if part in f"{device.name}\n{device.description}".casefold()]
+        or [
+            device for device in devices if part and part in f"{device.name}\n{device.description}".casefold()
+        ]
     )
     if len(found) > 1:
         raise SonarError(f"{name!r} fits several devices: choose one of {', '.join(map(str, found))}")

@@ -9,11 +9,12 @@ from adc import needs_portaudio, virtual_adc
 from capturing import capturing
 from commands import run as run_command
 
-from rt_sonar.devices import alsa
+from rt_sonar.devices import alsa, backends, portaudio
 from rt_sonar.devices.stream import Device, MissingError, match
 from rt_sonar.errors import SonarError
 from rt_sonar.flow import Block
 from rt_sonar.messages import Gap
+from rt_sonar.settings import Settings
 
 RATE_HZ = 96_000
 COUNT = np.arange(30 * RATE_HZ, dtype=np.int32)  # each sample says when it was taken
@@ -179,12 +180,16 @@ def test_a_rate_past_portaudio_needs_no_setting(tmp_path):
     assert "--stdin" in refusal(env, backend="portaudio")
 
 
-def test_without_portaudio_alsa_serves(tmp_path):
-    (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [("OSError('library not found')", "install libportaudio2"), ("Exception('no server')", "no server")],
+)
+def test_without_a_working_portaudio_alsa_serves(tmp_path, failure, advice):
+    (tmp_path / "sounddevice.py").write_text(f"raise {failure}")
     env = virtual_adc(tmp_path, SILENCE, RATE_HZ) | {"PYTHONPATH": str(tmp_path)}
     with capturing(env, device="sonar", rate=RATE_HZ, duration=0.1) as run:
         assert run.finish().frames == 9600
-    assert "install libportaudio2" in refusal(env, rate=RATE_HZ, backend="portaudio")
+    assert advice in refusal(env, rate=RATE_HZ, backend="portaudio")
 
 
 def test_without_alsa_the_message_says_what_to_install(monkeypatch):
@@ -215,10 +220,43 @@ def test_a_device_that_will_not_open_says_why(tmp_path, code, advice):
 
 def test_names_match_exactly_or_by_a_unique_part():
     devices = [Device("sonar"), Device("sonar2"), Device("hw:CARD=U,DEV=0", "UltraMic 384K")]
-    found = [match(name, devices) for name in ("sonar", "SONAR", "ultramic", "other")]
-    assert found == [devices[0], devices[0], devices[2], None]
+    found = [match(name, devices) for name in ("sonar", "SONAR", "ultramic", "other", " ")]
+    assert found == [devices[0], devices[0], devices[2], None, None]
     with pytest.raises(SonarError, match="'sonar', 'sonar2'"):
         match("son", devices)
+
+
+def test_a_namesake_does_not_stand_in_for_an_unplugged_device(monkeypatch):
+    monkeypatch.setattr(backends, "HAS_ALSA", False)
+    monkeypatch.setattr(portaudio, "inputs", lambda: {Device("UltraMic #2"): {}})
+    with pytest.raises(MissingError, match="'UltraMic': plug it in"):
+        backends.open_device(Settings(device="ultra"), "UltraMic")
+
+
+@pytest.mark.parametrize(("code", "unplugged"), [("EBADFD", True), ("ESTRPIPE", False)])
+def test_a_drivers_own_errors_are_outages_too(tmp_path, code, unplugged):
+    """A kernel driver gives the first for some unplugged cards, and the second after the host has slept."""
+    env, shim = virtual_adc(tmp_path, SILENCE), tmp_path / "driver.so"
+    fault, gone = tmp_path / "fault", tmp_path / ("gone" if unplugged else "over")
+    source = f"""#include <dlfcn.h>
+        #include <errno.h>
+        #include <stdio.h>
+        int snd_pcm_wait(void *pcm, int ms) {{
+            int (*real)(void *, int) = dlsym(dlopen("{alsa.LIBRARY}", RTLD_NOW), "snd_pcm_wait");
+            return rename("{fault}", "{gone}") ? real(pcm, ms) : -{code};
+        }}"""
+    build = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", shim, "-Wl,--no-as-needed", "-lasound"]
+    subprocess.run(build, input=source.encode(), check=True)
+    (tmp_path / "sitecustomize.py").write_text(f"from rt_sonar.devices import alsa; alsa.LIBRARY = '{shim}'")
+    with capturing(env | {"PYTHONPATH": str(tmp_path)}, device="sonar") as run:
+        run.frames()
+        fault.touch()
+        gap = run.gap()
+        gone.unlink()
+        run.frames()
+        run.stop()
+    assert ("unplugged" if unplugged else "the device failed") in gap.reason
+    run.assert_all_accounted_for()
 
 
 def test_a_portaudio_name_finds_its_card_whatever_its_number(monkeypatch):
