@@ -42,6 +42,7 @@ def _checked(path: Path, mode: str, create: bool, wait_s: float) -> sqlite3.Conn
     try:
         version = _version(connection, path, create)
         connection.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS too
         if create:
             connection.execute("PRAGMA page_size = 8192")  # seven windows fill a page with little left over
             connection.execute("PRAGMA journal_mode = WAL")

@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -24,6 +25,7 @@ COMMIT_EVERY_S = 1.0
 COMMIT_ROWS = 1000  # so many rows are committed without waiting; a backlog drains in pieces of this size
 LOCK_WAIT_S = 0.02  # long enough for an operator's correction to be committed
 LAST_WAIT_S = 2.0
+LONG_WAL_BYTES = 200e6  # SQLite empties it at about 8 MB, unless a reader holds it back
 EVERYTHING = sys.maxsize
 PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
@@ -53,6 +55,7 @@ class Log:
         self._failure: sqlite3.Error | None = None
         self._tried_s = 0.0
         self._shed: Counter[str] = Counter()
+        self._wal, self._wal_was_long = Path(f"{path.resolve()}-wal"), False
         try:
             self._flush(EVERYTHING)
             if self._failure and cause(self._failure) not in PASSING:
@@ -155,6 +158,15 @@ class Log:
         self._run_row = None
         if end:
             self._end = None
+        self._watch_wal()
+
+    def _watch_wal(self) -> None:
+        with suppress(OSError):
+            was_long, self._wal_was_long = self._wal_was_long, self._wal.stat().st_size > LONG_WAL_BYTES
+            if self._wal_was_long and self._streaming and not was_long:
+                logger.warning(
+                    "%s grows past the budget: end the read that another program has open", self._wal
+                )
 
     def _disconnect(self) -> None:
         if self._connection:

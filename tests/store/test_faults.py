@@ -237,3 +237,12 @@ def test_a_migration_happens_once_and_wholly_or_not_at_all(version_1, monkeypatc
             assert reader.rows("SELECT vessel, user_version FROM runs, pragma_user_version") == [
                 (None, len(steps) + 1)
             ]
+
+
+def test_a_reader_that_makes_the_wal_file_grow_is_named_once(db, monkeypatch, caplog):
+    monkeypatch.setattr(writer, "LONG_WAL_BYTES", 1e6)
+    with closing(Log(db, "run", LIVE)) as log, closing(sqlite3.connect(db)) as other:
+        other.execute("BEGIN")
+        other.execute("SELECT * FROM runs").fetchall()
+        assert all(stored(log.store(train(number, number))) == [True] for number in range(30))
+    assert caplog.text.count("-wal grows past the budget") == 1
