@@ -1,9 +1,13 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# In a background job or under nohup these are ignored, and the commands under test would inherit that.
+for name in {"SIGINT", "SIGHUP"} & set(dir(signal)):
+    signal.signal(getattr(signal, name), signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
