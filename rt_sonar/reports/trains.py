@@ -63,8 +63,9 @@ class Pairing:
 
     def _end(self, train: Train) -> Iterator[Judged]:
         key = train.source, train.channel, train.train
-        # Only the segmenter gives a band, and its trains take turns on a channel. Recorded ones may overlap.
-        if train.low_hz is not None:
+        # The segmenter's trains take turns on a channel, so any other has lost its end.
+        # Recorded trains may overlap.
+        if not train.source.lower().endswith(".npz"):
             yield from self._abandon([other for other in self._open if other[:2] == key[:2] and other != key])
         ended = self._open.pop(key, None)
         yield Judged(train, ended.decision if ended else None)

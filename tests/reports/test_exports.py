@@ -68,7 +68,7 @@ def test_csv_has_a_row_a_train_whatever_is_missing():
 
 def test_recorded_trains_may_overlap_on_a_channel():
     results = interleaved(train(0, 1.0, echoes=9), train(1, 1.01, "glycerol"))
-    results = [replace(r, low_hz=None, high_hz=None) if isinstance(r, Train) else r for r in results]
+    results = [replace(result, source="trains.npz") for result in results]
     assert columns(rows_of(TrainCsv, results), "echoes", "label") == [("4", "glycerol"), ("9", "saline")]
 
 

@@ -121,3 +121,15 @@ def test_the_demo_shows_bars_and_the_truth():
         f"decision: {liquid}   truth: {liquid}" in shown for liquid in ("glycerol", "saline", "kerosene")
     )
     assert "█████████" in shown
+
+
+def test_recorded_trains_that_overlap_get_one_row_each(tmp_path):
+    windows = pcm(add_clicks(hiss(256 / 5e5), [48], 30).T.repeat(4, axis=0))
+    np.savez(
+        tmp_path / "t.npz", windows=windows, sample_rate_hz=500_000, train=[1, 2, 1, 2], time_s=[3, 2, 1, 4]
+    )
+    rows = run("classify", tmp_path / "t.npz", "--format", "csv").stdout.splitlines()[1:]
+    assert [row.split(",")[2:7] for row in rows] == [
+        ["1", "", "1.0", "3.0", "2"],
+        ["2", "", "2.0", "4.0", "2"],
+    ]
