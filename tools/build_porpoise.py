@@ -24,6 +24,7 @@ from rt_sonar.model import Model
 from rt_sonar.reports.text_table import text_table
 from rt_sonar.sim import bottles
 from rt_sonar.training.data_sets import DataSet
+from rt_sonar.training.fitting import Plan
 from rt_sonar.training.labelled_recordings import Heard
 from rt_sonar.training.recipes import Untrained, train_on
 
@@ -31,7 +32,9 @@ SEED = 2019
 RATE_HZ = 500_000
 BAND_HZ = (70_000.0, 160_000.0)
 GATE = (24, 100)
-HEARING = Untrained(Cochlea.fine(RATE_HZ, 45_000, 175_000, GATE), BAND_HZ)  # 384 kHz recordings will do
+# The bank ends where 384 kHz recordings do. So few clicks call for few filters and a smooth network.
+HEARING = Untrained(Cochlea(RATE_HZ, 32, 45_000, 175_000, 2500, 0, gate=GATE, even=True), BAND_HZ)
+PLAN = Plan("average", "sigmoid", 80, steps=10_000, batch=256, learning_rate=0.03, weight_decay=0.1)
 COPIES = 5
 PITCH = (0.84, 1.04)  # these clicks peak near 137 kHz, and those of other sites as low as 118 kHz
 LATEST = 12  # samples by which the peak may follow the first highlight, where the segmenter puts a window
@@ -92,7 +95,7 @@ def fitted(rng: np.random.Generator, stored: dict[str, np.ndarray], rows: np.nda
     for copy in range(COPIES):
         whole = filled(rng, windows, valid)
         trains += clips(elsewhere(rng, whole) if copy > 1 else whole, labels, days)
-    return train_on(DataSet.of(trains), HEARING, seed=SEED)
+    return train_on(DataSet.of(trains), HEARING, seed=SEED, plan=PLAN)
 
 
 def forms(rng: np.random.Generator, windows: np.ndarray, valid: np.ndarray) -> dict[str, np.ndarray]:

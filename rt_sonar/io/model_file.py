@@ -137,6 +137,11 @@ def _model(name: str, header: _Header, arrays: dict[str, np.ndarray]) -> Model:
 
 def _layer(arrays: dict[str, np.ndarray], key: str) -> np.ndarray:
     array = arrays.get(key)
-    if array is None or array.ndim != 3 or array.dtype.kind != "f" or not (abs(array) <= MAX_WEIGHT).all():
+    if (
+        array is None
+        or array.ndim != 3
+        or array.dtype.kind != "f"
+        or not (abs(array) <= np.float64(MAX_WEIGHT)).all()
+    ):
         raise ValueError(f"{key} is missing, or is not an array of weights")
     return array.astype(np.float64)

@@ -76,9 +76,12 @@ def calibrated(gateway: Gateway, held_out: HeldOut) -> Gateway:
     """The gateway at the lowest temperature at which its decisions on the held-out trains are honest."""
     for temperature in TEMPERATURES.tolist():
         gateway = replace(gateway, temperature=round(temperature, 3))
-        if _honest(gateway.ratios_of(held_out.drive), held_out):
+        if _honest(ratios := gateway.ratios_of(held_out.drive), held_out):
             break
-    return gateway
+    if held_out.decided(stops(ratios, held_out.lengths, CRITERION), CRITERION).any():
+        return gateway
+    # Only silence was honest. The model is surer than its folds, and must not start deciding after all.
+    return replace(gateway, temperature=2 * gateway.temperature)
 
 
 def _honest(ratios: np.ndarray, held_out: HeldOut) -> bool:

@@ -19,9 +19,9 @@ from rt_sonar.errors import InputError
 from rt_sonar.flow import WINDOW, Source
 from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
 from rt_sonar.io.inputs import find_inputs
-from rt_sonar.io.opening import name_of, reading
+from rt_sonar.io.opening import STANDARD_INPUT, name_of, reading
 from rt_sonar.io.recorded_trains import read_trains
-from rt_sonar.io.tables import STANDARD_INPUT, read_table
+from rt_sonar.io.tables import read_table
 from rt_sonar.messages import UNKNOWN
 from rt_sonar.model import FrontEnd, Hearing, Model
 from rt_sonar.settings import Analysis

@@ -121,8 +121,11 @@ def train_on(
     seed: int = 0,
     surveyed: Survey | None = None,
     effort: float = 1.0,
+    plan: Plan | None = None,
 ) -> Model:
-    """Cross-validates, and calibrates on the held-out trains. `effort` multiplies the training steps.
+    """Cross-validates, and calibrates on the held-out trains.
+
+    `effort` multiplies the recipe's training steps, and a `plan` takes the place of the recipe's own.
 
     The model is several networks together, or has seen all the data, or both. Either way it does a little
     better than the folds did, which adds to the margin.
@@ -135,7 +138,7 @@ def train_on(
     folds = _folds(rng, data)
     count = int(folds.max()) + 1
 
-    plan = _plan(data, hearing.front_end, recipe, effort)
+    plan = plan or _plan(data, hearing.front_end, recipe, effort)
     shown = np.arange(count + (plan.finals if plan else 1))[:, None] != folds
     if plan:
         variations = (

@@ -1,0 +1,236 @@
+"""The `train` and `models` commands, and the recipes behind them, on simulated data."""
+
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from commands import command, messages, only, run
+from sounds import RATE_HZ, add_clicks, gabor, hiss, pcm
+
+from rt_sonar.dsp.chirp import Chirp
+from rt_sonar.errors import InputError
+from rt_sonar.io.model_file import load_model
+from rt_sonar.settings import Analysis
+from rt_sonar.sim import bottles
+from rt_sonar.sim.scenes import bottle_scene, chirp_scene
+from rt_sonar.store.corrections import add_correction
+from rt_sonar.training.data_sets import LabelledFiles, load_data
+from rt_sonar.training.recipes import Untrained, train, train_on
+from rt_sonar.training.survey import survey
+
+TIMES_S = (np.arange(256) - 48) / RATE_HZ
+
+
+def save_trains(path, labels, trains, **columns):
+    lengths = [len(train) for train in trains]
+    columns |= {"train": range(len(trains)), "label": labels}
+    repeated = {key: np.repeat(values, lengths) for key, values in columns.items()}
+    np.savez(path, windows=np.concatenate(trains), sample_rate_hz=RATE_HZ, **repeated)
+    return path
+
+
+def noisy(rng, echoes, snr_db):
+    return echoes * 10 ** (rng.uniform(*snr_db) / 20) + rng.standard_normal(echoes.shape)
+
+
+def clickers(path, seed, count, echoes):
+    """Labels that are just what the made-up strangers are: bare clicks, narrow ones, and plain noise."""
+    rng = np.random.default_rng(seed)
+    shapes = {
+        "dolphin": lambda: gabor(TIMES_S, rng.uniform(70e3, 110e3), 30e-6),
+        "porpoise": lambda: gabor(TIMES_S, rng.uniform(125e3, 140e3), 120e-6),
+        "noise": lambda: np.zeros(256),
+    }
+    labels = list(shapes) * count
+    trains = [noisy(rng, np.array([shapes[label]() for _ in range(echoes)]), (15, 30)) for label in labels]
+    return save_trains(path, labels, trains), labels
+
+
+def table(path, seed, rows=80, level=1.0):
+    rng = np.random.default_rng(seed)
+    labels = ["low", "high"] * (rows // 2)
+    centres = np.array([[20], [40]] * (rows // 2)) + rng.normal(0, 2, (rows, 1))
+    values = (np.exp(-(((np.arange(60) - centres) / 9) ** 2)) + 0.05) * rng.uniform(0.6, 0.9, (rows, 60))
+    lines = (",".join(f"{value:.6f}" for value in row) for row in values * level)
+    path.write_text("".join(f"{line},{label}\n" for line, label in zip(lines, labels, strict=True)))
+    return path, labels
+
+
+def decisions(path, model):
+    """Each train's label if it was decided, or else its outcome."""
+    found = only("decision", messages("classify", path, "--model", model))
+    return np.array([d["label"] if d["outcome"] == "decided" else d["outcome"] for d in found])
+
+
+@pytest.fixture(scope="module")
+def own_bottles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own")
+    scene = bottle_scene(
+        np.random.default_rng(0),
+        120,
+        snr_db=(16, 24),
+        echoes=(8, 12),
+        interval_s=(0.003, 0.004),
+        pause_s=0.06,
+    )
+    scene.write(folder / "bay.wav")
+    return folder / "own.npz", run("train", folder, "--train-gap", 0.05, "-o", folder / "own.npz")
+
+
+def test_training_says_how_good_the_model_is_and_models_repeats_it(own_bottles):
+    path, done = own_bottles
+    assert "decisions were right: between" in done.stdout
+    assert not done.stderr
+    assert run("models", path).stdout in done.stdout
+    model = load_model(str(path))
+    assert model.labels == ("glycerol", "kerosene", "saline", "unknown")
+    assert 40e3 < model.band_hz[0] < 70e3 < 135e3 < model.band_hz[1] < 170e3
+
+
+@pytest.mark.parametrize("snr_db", [(16, 24), (40, 70)])
+@pytest.mark.parametrize("model", ["own", "bottles"])
+def test_new_bottles_are_decided_though_clearer_or_first_misplaced(own_bottles, tmp_path, model, snr_db):
+    rng, labels = np.random.default_rng(1), list(bottles.LIQUIDS) * 15
+    trains = [noisy(rng, bottles.echo_train(rng, liquid, 12), snr_db) for liquid in labels]
+    for echoes in trains[::4]:
+        echoes[0] = np.roll(echoes[0], 55)
+    path = save_trains(tmp_path / "new.npz", labels, trains)
+    assert (decisions(path, own_bottles[0] if model == "own" else model) == labels).sum() >= 42
+
+
+@pytest.mark.parametrize("model", ["own", "bottles"])
+def test_strangers_are_not_named(own_bottles, tmp_path, model):
+    rng = np.random.default_rng(2)
+    strangers = [
+        *(bottles.clicks_and_echoes(rng, "air", 12)[number % 2] for number in range(20)),
+        *(np.tile(gabor(TIMES_S, hz, 1e-3), (12, 1)) for hz in np.linspace(60e3, 140e3, 10)),
+    ]
+    strangers += [np.array([train[0] for train in rng.permutation(strangers)[:12]]) for _ in range(10)]
+    path = save_trains(tmp_path / "new.npz", ["?"] * 40, [noisy(rng, train, (18, 40)) for train in strangers])
+    assert (decisions(path, own_bottles[0] if model == "own" else model) == "unknown").sum() >= 38
+
+
+@pytest.mark.parametrize(("count", "echoes"), [(30, 10), (100, 1)])
+def test_unknown_does_not_compete_with_clicks_or_noise(tmp_path, count, echoes):
+    run("train", clickers(tmp_path / "own.npz", 0, count, echoes)[0], "-o", tmp_path / "model.npz")
+    path, labels = clickers(tmp_path / "new.npz", 1, 20, 15)
+    assert (decisions(path, tmp_path / "model.npz") == labels).sum() >= 57
+
+
+def test_clicks_below_the_usual_band_need_no_setting(tmp_path):
+    for label, centre_hz in (("low", 14e3), ("high", 90e3)):
+        samples = hiss(0.5)
+        add_clicks(samples, range(20_000, 240_000, 10_000), 25, centre_hz=centre_hz, width_s=200e-6)
+        (tmp_path / label).mkdir()
+        soundfile.write(tmp_path / label / "x.wav", pcm(samples), RATE_HZ)
+    model = train(LabelledFiles([str(tmp_path)]), Analysis(train_gap=0.01), "paper")
+    assert model.band_hz[0] < 14e3 < 90e3 < model.band_hz[1]
+    assert (model.labels, model.front_end.count, model.gateway.integrator) == (
+        ("high", "low"),
+        30,
+        "accumulator",
+    )
+    assert model.provenance["validation"]["all"]["guessed"] == 44
+
+
+def test_the_band_and_gate_come_from_the_echoes_and_not_the_rumble(tmp_path):
+    rng = np.random.default_rng(3)
+    echo = gabor(TIMES_S, 120e3, 60e-6) + gabor(TIMES_S - 260e-6, 120e3, 60e-6)
+    trains = [
+        noisy(rng, np.tile(echo, (50, 1)), (20, 20)) + rng.normal(0, 1, (50, 256)).cumsum(axis=1)
+        for _ in "ab"
+    ]
+    found = survey(load_data([str(save_trains(tmp_path / "x.npz", ["a", "b"], trains))], Analysis()))
+    assert 45e3 < found.band_hz[0] < 100e3 < 135e3 < found.band_hz[1] < 170e3
+    assert found.gate[0] < 36 < 190 < found.gate[1]
+
+
+def test_chirp_recordings_give_a_model_that_integrates_over_pings(tmp_path):
+    chirp = Chirp(16_000, 2000, 6000, 0.03)
+    scenes = [
+        chirp_scene(np.random.default_rng(seed), trains, chirp) for seed, trains in enumerate((200, 80))
+    ]
+    scenes[0].write(tmp_path / "own.wav"), scenes[1].write(tmp_path / "new.wav")
+    run("train", tmp_path / "own.wav", "--chirp", "2000:6000:0.03", "-o", tmp_path / "model.npz")
+    found = only("decision", messages("classify", tmp_path / "new.wav", "--model", tmp_path / "model.npz"))
+    assert sum(d["label"] == t.label for d, t in zip(found, scenes[1].trains, strict=True)) >= 72
+    assert any(d["outcome"] == "decided" and d["echoes"] > 1 for d in found)
+
+
+def test_a_table_gives_a_level_free_model_that_the_seed_repeats(tmp_path):
+    own, _ = table(tmp_path / "own.csv", 0)
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        run("train", own, "-o", tmp_path / name, "--seed", seed)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() != (tmp_path / "c").read_bytes()
+    new, labels = table(tmp_path / "new.csv", 1, level=0.01)
+    assert (decisions(new, tmp_path / "a") == labels).mean() > 0.9
+    new.write_text("0.5," * 59 + "0.5\n" + "0.0," * 59 + "0.0\n")
+    assert decisions(new, tmp_path / "a").tolist() == ["unknown", "unknown"]
+
+
+def test_the_1988_recipe_is_one_network_of_12_sigmoids(tmp_path):
+    data = load_data([str(table(tmp_path / "own.csv", 0, rows=20)[0])], Analysis())
+    model = train_on(data, Untrained(), "paper")
+    assert [layer.shape for layer in model.gateway.network.weights] == [(1, 60, 12), (1, 12, 2)]
+    assert model.provenance["validation"]["all"]["guessed"] == 20
+
+
+def test_a_few_reviewed_trains_train_with_a_warning_and_decide_little(tmp_path):
+    scene = bottle_scene(np.random.default_rng(4), 18, interval_s=(0.003, 0.004))
+    scene.write(tmp_path / "bay.wav")
+    run("classify", tmp_path / "bay.wav", "--db", tmp_path / "log.db")
+    for decision, true in enumerate(scene.trains[:6], 1):
+        add_correction(tmp_path / "log.db", decision, true.label)
+    warnings = run("train", tmp_path / "log.db", "-o", tmp_path / "model.npz").stderr
+    assert "'saline' has only 2 trains" in warnings
+    assert "too little data" in warnings
+    assert np.isin(decisions(tmp_path / "bay.wav", tmp_path / "model.npz")[6:], bottles.LIQUIDS).sum() <= 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "groups", "named"),
+    [
+        ("aaaa", [0, 1, 2, 3], "only the label 'a'"),
+        (["a", "a", "unknown", "unknown"], [0, 1, 2, 3], "only the label 'a'"),
+        ("aaab", [0, 1, 2, 3], r"x.npz, train 3 .*'b' has only one train"),
+        ("aabb", [0, 1, 2, 2], "'b' has trains of one group only"),
+    ],
+)
+def test_data_that_cannot_be_validated_is_refused(tmp_path, labels, groups, named):
+    path = save_trains(tmp_path / "x.npz", list(labels), np.ones((4, 2, 256)), group=groups)
+    with pytest.raises(InputError, match=named):
+        train(LabelledFiles([str(path)]), Analysis())
+
+
+def test_the_output_never_replaces_data(tmp_path):
+    own, other = table(tmp_path / "own.csv", 0)[0], table(tmp_path / "other.csv", 1)[0]
+    before = own.read_bytes(), other.read_bytes()
+    assert "is an input" in run("train", own, "-o", own, status=2).stderr
+    assert "is not a model" in run("train", "-o", other, own, status=2).stderr
+    assert "not a folder" in run("train", own, "-o", tmp_path / "no/model.npz", status=2).stderr
+    assert (own.read_bytes(), other.read_bytes()) == before
+
+
+def test_a_failed_or_interrupted_training_leaves_the_old_model(tmp_path):
+    model, old = (
+        tmp_path / "model.npz",
+        Path(__file__).parents[1].joinpath("io/model-version-1.npz").read_bytes(),
+    )
+    model.write_bytes(old)
+    run("train", tmp_path / "missing.csv", "-o", model, status=1)
+    own = save_trains(tmp_path / "own.npz", ["a", "A", "b", "b"], np.ones((4, 9, 256)))
+    with subprocess.Popen(command("train", own, "-o", model), stderr=subprocess.PIPE, text=True) as process:
+        assert "is taken to be" in process.stderr.readline()  # the data is read, and fitting begins
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert (process.returncode, model.read_bytes()) == (130, old)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.npz", "own.npz"]
+
+
+def test_models_lists_the_shipped_ones_and_prints_their_cards():
+    assert "porpoise: noise, porpoise, unknown" in run("models").stdout
+    assert "simulated" in run("models", "bottles").stdout
+    assert "no such model" in run("models", "bottle", status=1).stderr
