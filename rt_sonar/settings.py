@@ -146,7 +146,7 @@ def _checked(name: str, value: object) -> Any:
         raise UsageError(f"{name} cannot be {value!r}: it must be text")
     try:
         return msgspec.convert(_as_typed(value), kind, strict=False)
-    except (ValueError, OverflowError) as error:
+    except (msgspec.ValidationError, OverflowError) as error:
         problem = str(error).partition(" - at ")[0].replace(" | null", "").lower()
         for term, plain in _PLAIN_WORDS.items():
             problem = problem.replace(term, plain)
