@@ -32,11 +32,12 @@ SEED = 2019
 RATE_HZ = 500_000
 BAND_HZ = (70_000.0, 160_000.0)
 GATE = (24, 100)
-# The bank ends where 384 kHz recordings do. So few clicks call for few filters and a smooth network.
+# The bank ends where 384 kHz recordings do. So few clicks call for few filters.
 HEARING = Untrained(Cochlea(RATE_HZ, 32, 45_000, 175_000, 2500, 0, gate=GATE, even=True), BAND_HZ)
-PLAN = Plan("average", "sigmoid", 80, steps=10_000, batch=256, learning_rate=0.03, weight_decay=0.1)
-COPIES = 5
-PITCH = (0.84, 1.04)  # these clicks peak near 137 kHz, and those of other sites as low as 118 kHz
+PLAN = Plan("average", "relu", 80, steps=10_000, batch=256, learning_rate=0.01, weight_decay=0.05)
+COPIES = 4
+TRAINS, TRAIN_ECHOES = 3000, 12
+PITCH = (0.82, 1.04)  # these clicks peak near 137 kHz, and those of other sites as low as 118 kHz
 LATEST = 12  # samples by which the peak may follow the first highlight, where the segmenter puts a window
 OTHERS = 300  # trains of simulated bottle echoes, and as many of tones
 FOLDS = 5
@@ -61,14 +62,26 @@ def filled(rng: np.random.Generator, windows: np.ndarray, valid: np.ndarray) -> 
     return np.where(real, windows, noise / noise.std() * rms)
 
 
-def elsewhere(rng: np.random.Generator, windows: np.ndarray) -> np.ndarray:
+def elsewhere(rng: np.random.Generator, windows: np.ndarray, pitch: float | None = None) -> np.ndarray:
     """At another pitch and a little later. Both labels get this, so it says nothing of either."""
     fine = np.fft.irfft(np.fft.rfft(windows), 16 * WINDOW)
     each = (len(windows), 1)
-    places = ONSET + (
-        SAMPLES - ONSET - rng.uniform(0, LATEST, each) * (rng.random(each) < 0.5)
-    ) * rng.uniform(*PITCH, each)
+    late = rng.uniform(0, LATEST, each) * (rng.random(each) < 0.5)
+    places = ONSET + (SAMPLES - ONSET - late) * (pitch or rng.uniform(*PITCH, each))
     return np.take_along_axis(fine, np.rint(16 * places).astype(int) % (16 * WINDOW), axis=1)
+
+
+def day_trains(
+    rng: np.random.Generator, windows: np.ndarray, labels: np.ndarray, days: np.ndarray, count: int
+) -> list[Heard]:
+    """The clips carry no times, so a train is made of one day's clips of one label, at one pitch."""
+    trains = []
+    for first in rng.integers(len(windows), size=count).tolist():
+        alike = np.flatnonzero((labels == labels[first]) & (days == days[first]))
+        echoes = elsewhere(rng, windows[rng.permutation(alike)[:TRAIN_ECHOES]], rng.uniform(*PITCH))
+        cleaned = without_rumble(echoes, RATE_HZ, BAND_HZ[0])
+        trains.append(Heard(str(labels[first]), cleaned, RATE_HZ, "", first, int(days[first])))
+    return trains
 
 
 def others(rng: np.random.Generator) -> list[Heard]:
@@ -95,6 +108,7 @@ def fitted(rng: np.random.Generator, stored: dict[str, np.ndarray], rows: np.nda
     for copy in range(COPIES):
         whole = filled(rng, windows, valid)
         trains += clips(elsewhere(rng, whole) if copy > 1 else whole, labels, days)
+    trains += day_trains(rng, whole, labels, days, TRAINS)
     return train_on(DataSet.of(trains), HEARING, seed=SEED, plan=PLAN)
 
 

@@ -19,6 +19,7 @@ from rt_sonar.errors import InputError
 from rt_sonar.flow import WINDOW, Source
 from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
 from rt_sonar.io.inputs import find_inputs
+from rt_sonar.io.labels import read_selections
 from rt_sonar.io.opening import STANDARD_INPUT, name_of, reading
 from rt_sonar.io.recorded_trains import read_trains
 from rt_sonar.io.tables import read_table
@@ -33,7 +34,7 @@ from rt_sonar.training.labelled_recordings import Heard, label_recordings
 
 log = logging.getLogger(__name__)
 
-MAX_TABLE_ROWS = 2_000_000
+MAX_TABLE_ROWS = 1_000_000
 ENOUGH_FILES = 5  # of every label, for whole files to be held out rather than trains
 # How the 1988 returns are labelled where they are published.
 PUBLISHED = {"m": "cylinder", "mine": "cylinder", "r": "rock"}
@@ -184,13 +185,25 @@ def _is_log(path: Path) -> bool:
         return file.read(len(SQLITE)) == SQLITE
 
 
+def _holds_selections(path: Path) -> bool:
+    try:
+        return bool(read_selections(path))
+    except InputError:
+        return False
+
+
 def _kind(train: Heard) -> str:
     return f"sound at {train.rate_hz} Hz" if train.rate_hz else "envelopes"
 
 
 def _table(path: Path, hearing: Hearing | None) -> Iterator[Heard]:
     name = name_of(path)
-    table = read_table(path, MAX_TABLE_ROWS)
+    try:
+        table = read_table(path, MAX_TABLE_ROWS)
+    except InputError:
+        if _holds_selections(path):
+            raise InputError(f"{name}: holds labels only: name its recordings too") from None
+        raise
     if hearing and isinstance(hearing.front_end, Cochlea):
         raise InputError(f"{name}: is an envelope table, but the model {hearing.name} takes sound")
     if table.labels is None:
@@ -240,9 +253,9 @@ def _as_heard(
             f"{source.name}: its echoes were cut for another front end: "
             "use the chirp that they were heard with, or none for clicks"
         )
+    windowing = Listening.to(source, structs.replace(settings, click_channel=None), hearing).windowing
     if not (hearing and len(windows)):
         return windows, source.rate_hz
-    windowing = Listening.to(source, structs.replace(settings, click_channel=None), hearing).windowing
     starts = range(0, len(windows), BATCH)
     heard = np.concatenate([windowing.from_recorded(windows[start : start + BATCH]) for start in starts])
     return heard, windowing.rate_hz

@@ -16,12 +16,17 @@ from rt_sonar.training.variations import Variations
 ROUND = 16_384  # echoes varied at once
 PASSES = 3  # over one round's echoes, each in a new order
 LONGEST = 48  # echoes of one train in one round
-STRANGERS = 0.3  # made-up trains for each real one
+STRANGERS = 0.35  # made-up trains for each real one
 RESTARTS = (1, 0.3, 0.1, 0)  # a train's chance, at each echo, of being begun afresh
 FIRST_DOUBT = 0.3  # of a stranger's target at its first echo, shared out among all outputs
-LIKE_THE_DATA = 0.5  # a stranger's ratio for `unknown`, at most
-SHORT, JOINED, JOINED_TRAINS = 3, 0.4, 24  # of trains so short, this share is joined in runs so long
+
 WEEDING_FROM = 0.25  # of the steps
+LIKE_THE_DATA = 0.5  # a stranger's ratio for `unknown`, at most
+WEEDED = 0.1  # the weight that such a stranger keeps: enough to win where there is no data at all
+
+SHORT = 3  # echoes
+JOINED = 0.4  # the share of short trains that is joined into longer ones
+JOINED_TRAINS = 24
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,7 @@ class _Fitting:
         return replace(self._gateway, network=Mlp((first, *network.weights[1:]), biases, plan.activation))
 
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Inputs, one-hot targets, and which networks may learn from each row."""
+        """Inputs, one-hot targets, and each row's weight for each network."""
         rng, lesson, batch = self._rng, self._lesson, self._plan.batch
         while True:
             trains, lengths, evidence = self._real_trains()
@@ -151,14 +156,15 @@ class _Fitting:
         """Made-up trains, as long as the real ones so that length tells nothing.
 
         One that a half-trained network takes for a real label, even when it has heard all of it, is like
-        the user's own data. It is withheld from that network: `unknown` must not compete there.
+        the user's own data. It counts for little there: `unknown` must not compete with a label.
         """
         lengths = self._rng.choice(real_lengths, round(STRANGERS * len(real_lengths)))
         evidence = self._gateway.evidence(self._lesson.variations.strange(self._rng, lengths))
         whole = self._gateway.inputs(np.add.reduceat(evidence, np.cumsum(lengths) - lengths), lengths)
         unknown = self._gateway.outputs(self._network.forward(self._conditioned(whole))[-1])[..., -1]
-        shown = (unknown > LIKE_THE_DATA) | (self._steps_done < WEEDING_FROM * self._plan.steps)
-        return lengths, evidence, np.full(len(lengths), self._lesson.outputs - 1), shown.T
+        weeding = self._steps_done >= WEEDING_FROM * self._plan.steps
+        weights = np.where(weeding & (unknown <= LIKE_THE_DATA), WEEDED, 1)
+        return lengths, evidence, np.full(len(lengths), self._lesson.outputs - 1), weights.T
 
     def _prefixes(self, evidence: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The gateway's inputs after each echo, and whether that echo is a first one.

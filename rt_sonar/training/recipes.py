@@ -32,9 +32,8 @@ from rt_sonar.training.variations import EnvelopeVariations, WindowVariations
 Recipe = Literal["default", "paper"]
 
 FOLDS = 5
-HELD_OUT_ECHOES = (
-    150_000  # reordering the held-out trains, up to about this many echoes, steadies calibration
-)
+# Hearing the held-out trains again, with their echoes reordered, steadies calibration.
+HELD_OUT_ECHOES = 150_000
 MOST_REPEATS = 16
 HIDDEN_1988 = 12
 MOST_STEPS_1988 = 300_000

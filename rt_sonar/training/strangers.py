@@ -5,7 +5,8 @@ import numpy as np
 from rt_sonar.flow import ENVELOPE, ONSET, WINDOW
 
 CLICK, HIGHLIGHTS, TONE, BURST, NOTHING = KINDS = range(5)
-SHARES = (0.36, 0.22, 0.17, 0.2, 0.05)
+SHARES = (0.32, 0.14, 0.3, 0.18, 0.06)
+KNOCKS = 0.12  # the share that lies at the band's foot or below it, as most of the sea's transients do
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float, size: int) -> np.ndarray:
@@ -38,7 +39,12 @@ def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[f
         return wobbled
 
     centres = rng.uniform(0.6 * band[0], min(1.15 * band[1], 0.48), trains)
-    cycles = log_uniform(rng, 0.3, 2.5, trains) * np.where(rng.random(trains) < 0.7, 1, 3)
+    # Tones and clicks in the thick of the band are the ones that could pass for a target.
+    central = rng.random(trains) < 0.5
+    centres[central] = rng.triangular(band[0], np.mean(band), band[1], central.sum())
+    knocks = rng.random(trains) < KNOCKS
+    centres[knocks] = rng.uniform(0.5, 1.1, knocks.sum()) * band[0]
+    cycles = log_uniform(rng, 0.3, 2.5, trains) * np.where(rng.random(trains) < 0.65, 1, 4)
     centre, width = wobbling(centres), wobbling(cycles / centres)
     sweep = sometimes(0.3, rng.normal(0, 0.001, trains) * centres)
     lasting = each_echo(log_uniform(rng, 20, 400, trains) * np.isin(kinds, (TONE, BURST)), lengths)
@@ -51,15 +57,17 @@ def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[f
         waves: np.ndarray = carrier * np.exp(-np.minimum(outside * outside, 30))
         return waves
 
-    t, windows = np.arange(WINDOW, dtype=np.float32) - ONSET, np.zeros((echoes, WINDOW), np.float32)
+    t = np.arange(WINDOW, dtype=np.float32) - ONSET
+    windows: np.ndarray = np.zeros((echoes, WINDOW), np.float32)
     tonal, several, bursts = kind < BURST, kind == HIGHLIGHTS, kind == BURST
-    windows[tonal] = pulse(t, tonal)
+    late = sometimes(0.5, rng.random(trains)) * width  # a slow pulse is found before its peak
+    windows[tonal] = pulse(t - late[tonal], tonal)
     for chance in (1, 0.4):
         delay, gain = (
             sometimes(1, rng.uniform(6, 130, trains)),
             sometimes(chance, rng.uniform(-1.2, 1.2, trains)),
         )
-        windows[several] += gain[several] * pulse(t - delay[several], several)
+        windows[several] += gain[several] * pulse(t - (late + delay)[several], several)
     # A burst that is the same every time is the echo of something rough.
     same = sometimes(0.4, np.ones(trains))[:, 0] > 0
     draws = np.where(same, np.repeat(np.cumsum(lengths) - 1, lengths), np.arange(echoes))[bursts]

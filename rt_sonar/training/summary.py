@@ -61,7 +61,8 @@ class Summary(Struct, frozen=True):
         if interval(self.all.right, self.all.decided)[0] < CRITERION:
             cautions.append(
                 f"there is too little data to show that {CRITERION:.0%} of decisions are right, which takes "
-                "74 decided trains even if none is wrong. The model errs toward undecided: add more trains"
+                "74 decided trains even if none is wrong. The model errs toward undecided: add trains, "
+                "and check their labels"
             )
         return cautions
 

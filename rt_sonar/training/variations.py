@@ -22,8 +22,9 @@ MISPLACED = 0.04  # the segmenter takes a bump of noise, or a later highlight, f
 FARTHEST_MISPLACED = 64
 CLEARER = 0.2
 TILT = 0.3  # rms, in nepers of power from the bank's middle to its ends
+CLICK_ENERGY = 4.0  # with a peak of 1
 STRANGE_TILT = 2.0
-MIXED = 0.35  # the share of strangers' trains in which unlike sounds follow each other
+MIXED = 0.6  # the share of strangers' trains in which unlike sounds follow each other
 SPECKLE = 0.5  # nepers rms, at most, by which another target's bands differ
 JITTER = 0.15  # of an envelope's rms amplitude
 
@@ -58,7 +59,11 @@ class WindowVariations:
 
     def strange(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
         noise = _rms(log_uniform(rng, *STRANGE_SNR_DB, len(lengths)))
-        responses = self._heard(rng, strange_windows(rng, lengths, self._band), lengths, noise)
+        windows = strange_windows(rng, lengths, self._band)
+        # A long sound is found by its energy, with its peak far lower than a click's need be.
+        energies = np.square(windows[np.cumsum(lengths) - 1]).sum(axis=1)
+        noise *= np.maximum(energies / CLICK_ENERGY, 1) ** rng.uniform(0, 0.7, len(lengths))
+        responses = self._heard(rng, windows, lengths, noise)
         spreads = STRANGE_TILT * rng.random(len(lengths)) ** 2
         responses *= np.repeat(_gains(rng, spreads, self._cochlea.count, ripples=6), lengths, axis=0)
         return _mixed(rng, responses, lengths)
@@ -146,12 +151,10 @@ def _gains(rng: np.random.Generator, spreads: np.ndarray, bands: int, ripples: i
 
 
 def _mixed(rng: np.random.Generator, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """A train is all that one channel hears, so some get their echoes from a few others, or from many."""
-    mixed = np.flatnonzero(np.repeat(rng.random(len(lengths)) < MIXED, lengths))
-    reach = np.repeat(log_uniform(rng, 1, 30, len(lengths)) * lengths, lengths)[mixed]
-    responses[mixed] = responses[
-        (mixed + reach * rng.uniform(-1, 1, len(mixed))).astype(int) % len(responses)
-    ]
+    """A train is all that one channel hears, so in some a share of the echoes comes from anywhere."""
+    shares = rng.uniform(0.3, 0.9, len(lengths)) * (rng.random(len(lengths)) < MIXED)
+    mixed = rng.random(len(responses)) < np.repeat(shares, lengths)
+    responses[mixed] = responses[rng.integers(len(responses), size=mixed.sum())]
     return responses
 
 

@@ -57,6 +57,8 @@ def test_a_folders_name_is_the_label_however_it_is_named(tmp_path):
 def test_labels_beside_a_recording_or_named(tmp_path, text):
     recording = record(tmp_path / "x.wav")
     assert trains(write(tmp_path / "marks.txt", text), recording) == [("a", 3), ("b", 2)]
+    with pytest.raises(InputError, match="name its recordings too"):
+        load(tmp_path / "marks.txt")
     beside = write(tmp_path / "x.txt", text)
     assert trains(tmp_path) == trains(recording, beside) == [("a", 3), ("b", 2)]
 
