@@ -24,7 +24,7 @@ from rt_sonar.service.subscriber import Subscription
 from rt_sonar.settings import Settings
 
 PATIENCE_S = 0.1
-GATHER_S = 0.005  # lets a buzz's messages come in batches
+GATHER_S = 0.01  # lets a buzz's messages come in batches: waking for them costs more than taking them
 RETRY_S = 3.0
 FRAME_EVERY_S = 0.03
 IDLE_FRAME_S = 0.5

@@ -50,7 +50,7 @@ class Station:
         self._run_gaps = 0
         self._heard_at: float | None = None
         self._heard_utc: str | None = None
-        self._ended = False
+        self._end: End | None = None
 
     @property
     def silent_s(self) -> float | None:
@@ -62,7 +62,7 @@ class Station:
             return "refused"
         if (silent_s := self.silent_s) is None:
             return "waiting"
-        if self._ended:  # only a live run has a lag, and only a replay is meant to end
+        if self._end:  # only a live run has a lag, and only a replay is meant to end
             return "stopped" if self.status and self.status.lag_s is not None else "ended"
         # Recorded trains and tables send no status, so their silence means nothing.
         return "quiet" if not self.connected or (self.status and silent_s > QUIET_S) else "listening"
@@ -83,7 +83,7 @@ class Station:
                     self.lost_samples += message.lost_samples or 0
                     self._last_gap = message
                 case End():
-                    self._ended = True
+                    self._end = message
 
     def summary(self, since: int) -> dict[str, Any]:
         status = self.status
@@ -102,11 +102,12 @@ class Station:
             "gaps": max(self._run_gaps, status.gaps if status else 0),
             "gap_reason": self._last_gap and self._last_gap.reason,
             "holes": self.holes,
+            "failed": self._end.failed if self._end else 0,
             "channels": {number: channel.summary(since) for number, channel in self.channels.items()},
         }
 
     def _begin_run(self, run: object, serial: int) -> None:
-        self._run, self._ended, self.status, self._last_gap, self._run_gaps = run, False, None, None, 0
+        self._run, self._end, self.status, self._last_gap, self._run_gaps = run, None, None, None, 0
         for channel in self.channels.values():
             channel.status = None
             channel.end_trains(serial)

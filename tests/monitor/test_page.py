@@ -31,6 +31,17 @@ COLOURS = """(canvas) => {
     const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
     return [...new Set(new Uint32Array(data.buffer))];
 }"""
+# Which of two rows by four columns of a chart hold the ramp's last colour.
+BRIGHT = """(canvas) => {
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const { data, width, height } = copy.getImageData(0, 0, canvas.width, canvas.height);
+    const bright = (x, y) => {
+        const at = 4 * (Math.round(y * height) * width + Math.round(x * width));
+        return +(data[at] > 240 && data[at + 2] < 140);
+    };
+    return [0.2, 0.65].map((y) => [0.25, 0.45, 0.65, 0.87].map((x) => bright(x, y)));
+}"""
 GLYCEROL, KEROSENE = 0xFFB27200, 0xFF005ED5  # the first two labels' colours, as ABGR
 
 
@@ -103,17 +114,19 @@ def test_corrections_are_stored_beside_the_decisions_and_trained_on(page, stack,
     for row, label in zip(rows.all(), reversed(decided), strict=True):
         row.click()
         expect(row).to_have_attribute("aria-current", "true")
-        if label == "saline":
+        if label != "saline":
+            page.get_by_role("button", name=f"Confirm {label}").click()
+        elif rows.filter(has_text="brine").count():
+            page.get_by_role("button", name="brine").click()
+        else:
             page.get_by_label("Another label").fill("brine")
             page.keyboard.press("Enter")
-        else:
-            page.get_by_role("button", name=f"Confirm {label}").click()
         expect(row).to_contain_text("→ brine" if label == "saline" else f"✓ {label}")
 
     with History(db) as log:
         stored = {(entry.decision.label, entry.correction) for entry in log.page()}
     assert stored == {("saline", "brine"), ("glycerol", "glycerol"), ("kerosene", "kerosene")}
-    run("train", db, "-o", model, "--recipe", "paper")
+    run("train", db, "-o", model)
     again = only("decision", messages("classify", wav, "--model", model))
     assert {new["label"] for old, new in zip(decided, again, strict=True) if old == "saline"} >= {"brine"}
     assert "saline" not in {decision["label"] for decision in again}
@@ -215,7 +228,31 @@ def test_channels_and_stations_with_any_kind_of_input(page, serve, new_station):
     page.locator("#watched").select_option("0/3")
     expect(page.locator("#timeline")).to_have_attribute("data-absent", "")
     page.locator("#watched").select_option("1/0")
-    expect(page.locator("#waveform")).to_have_attribute("data-absent", "No echo yet")
+    expect(page.locator("#latest")).to_have_text("None yet")
+    expect(page.locator("#waveform")).to_be_hidden()
+    expect(part(page, "input").last).to_be_hidden()
+    expect(part(page, "when").first).to_have_text("2024-06-01 12:00:01 UTC")
+
+
+def test_the_criterion_is_said_to_be_unreached_only_while_it_is(page, serve, new_station):
+    station, stream = new_station(), train(0, 1.0)
+    page.goto(serve(station.endpoint))
+    station.publish(stream[:2])
+    expect(part(page, "reason")).to_have_text("No ratio has reached 0.96")
+    station.publish(stream[2:4])
+    expect(part(page, "ratios")).to_contain_text("0.970")
+    expect(part(page, "reason")).to_be_empty()
+
+
+def test_the_picture_of_responses_scrolls_to_the_left(page, serve, new_station):
+    station = new_station()
+    page.goto(serve(station.endpoint))
+    for number, powers in enumerate([[1, 0], [0, 1], [1, 1]]):
+        echo = replace(train(0, number)[0], response=np.array(powers, "<f4").tobytes())
+        station.publish([echo] * 50)
+        expect(page.locator("#latest")).to_contain_text(f"at {number}.000 s")
+        expect(part(page, "echoes")).to_have_text(f"{50 * (number + 1)}")
+    assert page.locator("#waterfall canvas").evaluate(BRIGHT) == [[0, 0, 1, 1], [0, 1, 0, 1]]
 
 
 def test_more_tabs_than_a_browser_has_connections(page, serve, new_station, log_of):
@@ -238,6 +275,20 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, serve):
     page.get_by_role("button", name="Light / dark").click()
     page.reload()
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
+
+
+def test_a_finished_run_tells_of_its_losses_and_is_not_called_again(page, monitor, new_station):
+    station = new_station()
+    process, address = monitor(station.endpoint)
+    page.clock.install()
+    page.goto(address)
+    station.publish([End(failed=1)])
+    expect(part(page, "losses")).to_contain_text("1 input could not be read")
+    expect(page.locator("#empty")).to_be_hidden()
+    process.send_signal(signal.SIGINT)
+    expect(page).to_have_title("The run has finished · rt-sonar monitor")
+    page.evaluate("() => { WebSocket = null; }")  # another try would be an error
+    page.clock.run_for(10_000)
 
 
 def test_the_page_says_when_it_has_lost_the_monitor(page, monitor):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from streams import interleaved, train
 
-from rt_sonar.dsp.cochlea import Cochlea
+from rt_sonar.io.model_file import load_model
 from rt_sonar.messages import Confidence, End, Status
 from rt_sonar.monitor import station as stations
 from rt_sonar.monitor.channel import MOST_RESPONSES, MOST_STEPS, SeenTrain
@@ -116,8 +116,18 @@ def test_any_window_and_response_can_be_drawn(window, response, span_hz):
     assert len(shown["response_db"]) == len(response) // 4
 
 
-def test_the_response_is_drawn_at_the_filters_own_frequencies():
-    cochlea = Cochlea(500_000, 30, 40e3, 200e3, 8e3)
+@pytest.mark.parametrize(
+    "model",
+    [
+        "bottles",
+        pytest.param(
+            "porpoise",
+            marks=pytest.mark.xfail(strict=True, reason="echoes do not say that filters are evenly spaced"),
+        ),
+    ],
+)
+def test_the_response_is_drawn_at_the_filters_own_frequencies(model):
+    cochlea = load_model(model).front_end
     window = np.sin(2 * np.pi * 100 / 500 * np.arange(256)).astype("<f4")
     response = cochlea.respond(window[None]).tobytes()
     shown = drawn(replace(ECHO, window=window.tobytes(), response=response, response_hz=cochlea.band_hz))

@@ -31,7 +31,8 @@ export class Chart {
 
   /**
    * `x` and `y` are each {label, range, whole, log, ticks}. `lines` are {colour, values, width, dash, fill}, over
-   * `xs`. `paint` is called with a Brush. `absent` is shown in place of the data.
+   * `xs`; those one pixel wide are much the quickest. `paint` is called with a Brush.
+   * `absent` is shown in place of the data.
    */
   draw(content) {
     const { x, y, xs = [], lines = [], absent = "" } = (this.#content = content);
@@ -52,7 +53,7 @@ export class Chart {
   }
 
   #options() {
-    const series = (this.#content.lines ?? []).map(({ colour, width = 1.5, dash, fill }) => ({
+    const series = (this.#content.lines ?? []).map(({ colour, width = 1, dash, fill }) => ({
       stroke: colourOf(colour),
       fill: fill && colourOf(fill),
       fillTo: (plot) => plot.scales.y.min,
@@ -150,11 +151,10 @@ class Brush {
     pen.fillText(text, area.left + area.width, y + 4 * devicePixelRatio);
   }
 
-  /** Stretches an image from `fromX` to the right edge, over the whole height. */
-  image(source, fromX) {
+  /** Stretches an image over the whole chart. */
+  image(source) {
     const { pen, area } = this;
-    const left = Math.max(area.left, this.x(fromX));
     pen.imageSmoothingEnabled = false;
-    pen.drawImage(source, left, area.top, area.left + area.width - left, area.height);
+    pen.drawImage(source, area.left, area.top, area.width, area.height);
   }
 }

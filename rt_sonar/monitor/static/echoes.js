@@ -20,7 +20,7 @@ const charts = {
 const picture = document.createElement("canvas");
 const shades = new Uint32Array(Uint8ClampedArray.from({ length: 4 * SHADES }, shadeByte).buffer);
 const trains = new Map();
-let columns = [];
+let pixels = []; // of the picture, whose latest response is at the right
 let peaks = [];
 let timeline = { due: false };
 
@@ -43,13 +43,14 @@ byId("quantity").onchange = () => drawTimeline();
 export function showEchoes(detail, limits, afresh) {
   if (afresh) {
     trains.clear();
-    [columns, peaks] = [[], []];
+    [pixels, peaks] = [[], []];
   }
   const { echo, responses } = detail;
   if (echo || afresh) {
     const now = performance.now();
     peaks = [...peaks.filter(({ at }) => at > now - PEAK_HOLD_MS), { peak: peakOf(echo), at: now }];
-    write(byId("latest"), echo ? `Latest ${factsOf(echo)}` : "");
+    write(byId("latest"), echo ? `Latest ${factsOf(echo)}` : "None yet");
+    byId("echo-charts").hidden = !echo; // a table's rows never have any
     charts.waveform.draw(waveformPlot(echo, Math.max(...peaks.map(({ peak }) => peak))));
     charts.response.draw(responsePlot(echo, limits.floor_db));
     drawWaterfall(echo, responses, limits);
@@ -63,14 +64,15 @@ export function showEchoes(detail, limits, afresh) {
 
 function drawWaterfall(echo, responses, { responses: most, floor_db }) {
   const filters = echo?.response_db.length ?? 0;
-  const shaded = responses.map((levels) => levels.map((level) => shades[Math.round((SHADES - 1) * (1 - level / floor_db))]));
-  columns = [...columns, ...shaded].filter((column) => column.length === filters).slice(-most);
-  const width = columns.length;
-  if (width) {
-    const pixels = new Uint32Array(width * filters);
-    columns.forEach((column, x) => column.forEach((shade, y) => (pixels[(filters - 1 - y) * width + x] = shade)));
-    putPixels(picture, pixels, width);
-  }
+  if (pixels.length !== most * filters) pixels = new Uint32Array(most * filters);
+  pixels.copyWithin(0, responses.length); // each row's start spills into the row above, where it is painted over
+  responses.forEach((levels, n) => {
+    const x = most - responses.length + n;
+    for (let y = 0; y < filters; y++) {
+      pixels[(filters - 1 - y) * most + x] = shades[Math.round((SHADES - 1) * (1 - levels[y] / floor_db))];
+    }
+  });
+  if (filters) putPixels(picture, pixels, most);
   // Each filter's row is centred on its frequency, so the axis runs half a row beyond the outermost.
   const { centres, axis } = filtersOf(echo);
   const beyond = (edge, inner) => (axis.log ? edge * Math.sqrt(edge / inner) : edge + (edge - inner) / 2);
@@ -80,7 +82,7 @@ function drawWaterfall(echo, responses, { responses: most, floor_db }) {
     x: { label: "Echoes before the latest", range: [-most, 0], whole: true },
     y: { ...axis, range },
     absent: whyNoResponse(echo),
-    paint: (brush) => brush.image(picture, -width),
+    paint: (brush) => brush.image(picture),
   });
 }
 

@@ -35,10 +35,10 @@ function connect() {
     document.body.dataset.link = finished ? "closed" : "lost";
     showAlarms([
       finished
-        ? ["The run has finished", "Its monitor has closed. To review its log, run rt-sonar monitor --db FILE."]
+        ? ["The run has finished", "Its monitor has closed. To review its log, run rt-sonar monitor --db FILE and reload this page."]
         : ["No link to the monitor", "What you see is out of date. Check that it is running; this page keeps trying."],
     ]);
-    setTimeout(connect, RETRY_MS);
+    if (!finished) setTimeout(connect, RETRY_MS);
   }
 
   socket.onopen = ask;
@@ -79,7 +79,7 @@ function show({ stations, criterion, limits, detail }, afresh) {
   if (detail) showEchoes(detail, limits, afresh);
 
   // With a log and no station, the monitor is there for looking back.
-  byId("empty").hidden = channels.length > 0 || (!stations.length && !byId("listing").hidden);
+  byId("empty").hidden = channels.length > 0 || finished || (!stations.length && !byId("listing").hidden);
   byId("no-station").hidden = stations.length > 0;
   byId("no-input").hidden = !stations.some(({ connected }) => connected);
   byId("no-link").hidden = !stations.length || !byId("no-input").hidden;
@@ -98,7 +98,7 @@ function alarmOf({ state, refusal, connected, heard_utc }, name) {
 
 function showAlarms(alarms) {
   fill(byId("alarms"), alarms, () => alarms.map(([title, text]) => element("p", "", element("strong", "", title), " ", text)));
-  document.title = joined(alarms[0] && `⚠ ${alarms[0][0]}`, "rt-sonar monitor");
+  write(document.querySelector("title"), joined(alarms[0] && `${finished ? "" : "⚠ "}${alarms[0][0]}`, "rt-sonar monitor"));
 }
 
 connect();

@@ -35,8 +35,6 @@ export function ratioPlot({ steps, decision }, criterion, absent) {
   };
 }
 
-const NO_ECHO = "No echo yet";
-
 export const peakOf = (echo) => Math.max(0, ...(echo?.waveform ?? []).map(Math.abs));
 
 /** `peak` is the share of full scale that the chart must hold. */
@@ -50,8 +48,8 @@ export function waveformPlot(echo, peak) {
     x: { label: `Time (${unit})`, range: [0, length] },
     y: { label: "Amplitude (% FS)", range: [-top, top] },
     xs: waveform.map((_, n) => (n * length) / waveform.length),
-    lines: [{ colour: "--trace", values: waveform.map((share) => 100 * share), width: 1.2 }],
-    absent: waveform.length ? "" : NO_ECHO,
+    lines: [{ colour: "--trace", values: waveform.map((share) => 100 * share) }],
+    absent: waveform.length ? "" : "No waveform",
   };
 }
 
@@ -67,7 +65,7 @@ export function filtersOf(echo) {
   return { centres, axis: { label: "Frequency (kHz)", range: [centres[0], centres.at(-1)], log } };
 }
 
-export const whyNoResponse = (echo) => (!echo ? NO_ECHO : echo.response_db.length ? "" : "No model, so no response");
+export const whyNoResponse = (echo) => (echo?.response_db.length ? "" : "No model, so no response");
 
 export function responsePlot(echo, floorDb) {
   const { centres, axis } = filtersOf(echo);

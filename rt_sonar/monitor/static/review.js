@@ -11,6 +11,7 @@ const charts = {
   waveform: new Chart(byId("review-waveform"), "The chosen echo's waveform"),
   response: new Chart(byId("review-response"), "The chosen echo's cochlear response"),
 };
+const given = new Set(); // so that a new label need be typed only once
 let open = null;
 let asked = 0;
 
@@ -61,7 +62,7 @@ function show(wav) {
   write(byId("slowing"), `Slowed ${slowing} times, with long pauses cut short`);
 
   const own = decision.label ?? "unknown";
-  const labels = new Set([own, ...Object.keys(ratios), "unknown", entry.correction ?? own]);
+  const labels = new Set([own, ...Object.keys(ratios), "unknown", entry.correction ?? own, ...given]);
   byId("labels").replaceChildren(...[...labels].map((label) => labelButton(label, label === own)));
   form.reset();
   showCorrection();
@@ -95,6 +96,7 @@ async function store(label) {
   const subject = open;
   try {
     subject.entry = await (await request(`decisions/${subject.entry.id}/label`, { label })).json();
+    given.add(subject.entry.correction);
     subject.tell(subject.entry.id, subject.entry);
     if (subject === open) showCorrection();
   } catch ({ message }) {

@@ -15,6 +15,7 @@ const STATES = {
 };
 const METER_DB = 120;
 const LATE_S = 1;
+const grouped = new Intl.NumberFormat("en").format;
 
 export const channelName = (number) => (+number ? `Channel ${number}` : "Input");
 export const stationName = ({ source, endpoint }, several) => joined(source && fileName(source), (several || !source) && endpoint);
@@ -37,20 +38,21 @@ class StationView {
   }
 
   show(station, criterion, several) {
-    const { root, state, name, time, echoes, decisions, gaps, lag, holes, channels } = this.#parts;
+    const { root, state, name, time, echoes, decisions, gaps, lag, losses, channels } = this.#parts;
     root.dataset.state = station.state;
     write(state, STATES[station.state]);
     write(name, stationName(station, several));
     name.title = joined(station.source, station.endpoint);
     write(time, station.utc ? `${dateAndTime(station.utc)} UTC` : fixed(station.time_s, 0, " s"));
-    write(echoes, station.echoes.toLocaleString("en"));
-    write(decisions, station.decisions.toLocaleString("en"));
+    write(echoes, grouped(station.echoes));
+    write(decisions, grouped(station.decisions));
     write(gaps, station.gap_reason ? `${station.gaps} (${station.gap_reason})` : `${station.gaps}`);
     gaps.classList.toggle("caution", station.gaps > 0);
     write(lag, fixed(station.lag_s && 1000 * station.lag_s, 0, " ms"));
     lag.classList.toggle("caution", station.lag_s > LATE_S);
-    const missed = `This monitor missed messages ${counted(station.holes, "time", "times")}.: it could not keep up.`;
-    write(holes, station.holes ? missed : "");
+    const missed = `This monitor missed messages ${counted(station.holes, "time", "times")}: it could not keep up.`;
+    const failed = `${counted(station.failed, "input", "inputs")} could not be read: the station's own output says why.`;
+    write(losses, joined(station.failed && failed, station.holes && missed));
     for (const [number, view] of this.#channels) {
       if (!(number in station.channels)) {
         view.root.remove();
@@ -86,6 +88,7 @@ class ChannelView {
       write(parts[name], fixed(level, 1));
       parts.meter.style.setProperty(`--${name}`, Math.min(1, 1 + (level ?? -999) / METER_DB));
     }
+    parts.input.hidden = !status && !clipped_utc;
     parts.dead.hidden = !status?.dead;
     parts.clipping.hidden = !clipped_utc;
     if (clipped_utc) write(parts.clipped, `Clipped at ${clipped_utc.slice(11, 19)} UTC`);
@@ -101,11 +104,14 @@ class ChannelView {
     this.#drawn = drawn;
     const absent = steps.length ? "" : echoes ? "No ratios for this train" : "Waiting for the first echo";
     this.#chart.draw(ratioPlot(train, criterion, absent));
-    showRatios(parts.ratios, steps.at(-1)?.[1] ?? {}, criterion);
+    const ratios = steps.at(-1)?.[1] ?? {};
+    showRatios(parts.ratios, ratios, criterion);
     const open = { name: steps.length ? "weighing…" : echoes ? "not judged" : "no echo yet", look: UNJUDGED };
     fill(parts.verdict, decision ? verdictOf(decision) : open, (verdict) => [named(verdict)]);
     parts.verdict.dataset.outcome = decision?.outcome ?? "";
-    const leading = steps.length ? `No ratio has reached ${criterion}` : "";
+    // The decision follows its ratios only once it is stored.
+    const leading = steps.length && Math.max(...Object.values(ratios)) < criterion ? `No ratio has reached ${criterion}` : "";
     write(parts.reason, decision ? joined(reasonFor(decision), decision.stored === false && "not yet in the log") : leading);
+    write(parts.when, decision?.utc ? `${dateAndTime(decision.utc)} UTC` : ""); // a verdict may stand for days
   }
 }
