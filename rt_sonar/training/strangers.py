@@ -81,7 +81,8 @@ def strange_envelopes(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarr
     trains, bands = len(lengths), np.linspace(0, 1, ENVELOPE)
 
     def sometimes(chance: float, low: float, high: float) -> np.ndarray:
-        return (log_uniform(rng, low, high, trains) * (rng.random(trains) < chance))[:, None]
+        values: np.ndarray = log_uniform(rng, low, high, trains) * (rng.random(trains) < chance)
+        return values[:, None]
 
     waves = np.cos(np.pi * np.outer(np.arange(1, 7), bands))
     shapes = sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, len(waves))) @ waves

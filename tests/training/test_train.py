@@ -155,7 +155,9 @@ def test_chirp_recordings_give_a_model_that_integrates_over_pings(tmp_path):
     ]
     scenes[0].write(tmp_path / "own.wav"), scenes[1].write(tmp_path / "new.wav")
     run("train", tmp_path / "own.wav", "--chirp", "2000:6000:0.03", "-o", tmp_path / "model.npz")
-    found = only("decision", messages("classify", tmp_path / "new.wav", "--model", tmp_path / "model.npz"))
+    # Most are decided by their first ping, unless more is asked.
+    options = ("--model", tmp_path / "model.npz", "--criterion", 0.995)
+    found = only("decision", messages("classify", tmp_path / "new.wav", *options))
     assert sum(d["label"] == t.label for d, t in zip(found, scenes[1].trains, strict=True)) >= 72
     assert any(d["outcome"] == "decided" and d["echoes"] > 1 for d in found)
 
