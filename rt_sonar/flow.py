@@ -45,6 +45,10 @@ class Block(Struct, frozen=True, tag=True):
     unix_s: float | None
     samples: np.ndarray
 
+    def unix_s_at(self, sample: int) -> float | None:
+        assert self.source.rate_hz
+        return None if self.unix_s is None else self.unix_s + (sample - self.sample) / self.source.rate_hz
+
 
 class Echoes(Struct, frozen=True, tag=True):
     """A batch of echoes as columns, one row an echo. Times that are not known are NaN.
@@ -67,7 +71,7 @@ class Echoes(Struct, frozen=True, tag=True):
     windows: np.ndarray | None = None
     window_rate_hz: int | None = None
     responses: np.ndarray | None = None
-    response_hz: tuple[float, float] | None = None
+    response_hz: bytes = b""
     measures: dict[str, np.ndarray] = {}
 
 

@@ -29,7 +29,7 @@ class Placed(Stamped, frozen=True):
 
 
 class Echo(Placed, frozen=True):
-    """One segmented echo. `window` and `response` are little-endian float32, left out where not needed."""
+    """One segmented echo. The bytes are little-endian float32, left out where not needed."""
 
     snr_db: float | None = None
     range_m: float | None = None
@@ -45,7 +45,7 @@ class Echo(Placed, frozen=True):
     window_rate_hz: int | UnsetType = UNSET
     window: bytes | UnsetType = UNSET
     response: bytes | UnsetType = UNSET
-    response_hz: tuple[float, float] | UnsetType | None = UNSET  # its lowest and highest filter
+    response_hz: bytes | UnsetType = UNSET  # the centre of each value's filter
 
 
 class Confidence(Placed, frozen=True):

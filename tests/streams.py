@@ -39,7 +39,7 @@ def train(
                 window_rate_hz=RATE_HZ,
                 window=window,
                 response=window[:120],
-                response_hz=(35e3, 165e3),
+                response_hz=np.arange(35e3, 155e3, 4e3).astype("<f4").tobytes(),
             )
         )
         if n < used:

@@ -17,8 +17,6 @@ MAX_TRAINS = 10_000
 SNR_DB = (-20, 50)
 RANGE_M = (0.5, 300)  # from a click clear of its own echo, to a round trip within the train gap
 MAX_SWEEP_S = 1.0
-MAX_SWEEP_SAMPLES = 500_000
-MIN_TIME_BANDWIDTH = 10
 
 
 @click.command(short_help="Write a simulated, labelled recording.")
@@ -122,22 +120,11 @@ def _checked_chirp(rate_hz: int, start_hz: float, stop_hz: float, duration_s: fl
     from rt_sonar.sim.scenes import ping_interval_s
 
     settings_from({"rate": rate_hz})
-    low_hz, high_hz = sorted((start_hz, stop_hz))
-    longest_s = min(MAX_SWEEP_S, MAX_SWEEP_SAMPLES / rate_hz)
-    if low_hz <= 0 or high_hz >= rate_hz / 2:
-        raise UsageError(
-            f"a chirp must lie between 0 and {rate_hz / 2:g} Hz, half the rate: change --chirp or --rate"
-        )
-    if not 0 < duration_s <= longest_s:
-        raise UsageError(
-            f"a chirp cannot last {duration_s:g} s: give its length in seconds, up to {longest_s:g}"
-        )
-    if (high_hz - low_hz) * duration_s < MIN_TIME_BANDWIDTH:
-        raise UsageError(
-            f"the chirp's width in Hz times its length in seconds is under {MIN_TIME_BANDWIDTH}: "
-            "widen or lengthen it"
-        )
     chirp = Chirp(rate_hz, start_hz, stop_hz, duration_s)
+    if duration_s > MAX_SWEEP_S:
+        raise UsageError(
+            f"a simulated chirp cannot last {duration_s:g} s: give up to {MAX_SWEEP_S:g} seconds"
+        )
     if (interval_s := ping_interval_s(chirp)[1]) >= Analysis().train_gap:
         logging.getLogger(__name__).warning(
             "pings this long are %.2f s apart: analyse them with --train-gap %.1f to keep each train whole",

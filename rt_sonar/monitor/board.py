@@ -27,6 +27,7 @@ PATIENCE_S = 0.1
 GATHER_S = 0.01  # lets a buzz's messages come in batches: waking for them costs more than taking them
 RETRY_S = 3.0
 FRAME_EVERY_S = 0.03
+SENSELESS = 1008  # the WebSocket close code for a message that breaks the rules
 IDLE_FRAME_S = 0.5
 
 
@@ -76,16 +77,20 @@ class Board:
         await page.accept()
         self.pages += 1
         try:
-            with suppress(WebSocketDisconnect, msgspec.DecodeError, KeyError):  # KeyError: it sent bytes
-                while True:
-                    wish = msgspec.json.decode(await page.receive_text(), type=Wish)
-                    if wish.since >= self._serial:
-                        with suppress(TimeoutError):
-                            await asyncio.wait_for(self._news.wait(), IDLE_FRAME_S)
-                    await page.send_text(msgspec.json.encode(self.frame(wish)).decode())
-                    await asyncio.sleep(FRAME_EVERY_S)
+            with suppress(WebSocketDisconnect):
+                with suppress(msgspec.DecodeError, KeyError):  # KeyError: it sent bytes
+                    while True:
+                        await self._grant(page, msgspec.json.decode(await page.receive_text(), type=Wish))
+                await page.close(SENSELESS)
         finally:
             self.pages -= 1
+
+    async def _grant(self, page: WebSocket, wish: Wish) -> None:
+        if wish.since >= self._serial:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), IDLE_FRAME_S)
+        await page.send_text(msgspec.json.encode(self.frame(wish)).decode())
+        await asyncio.sleep(FRAME_EVERY_S)
 
     def frame(self, wish: Wish) -> dict[str, Any]:
         station = dict(enumerate(self.stations)).get(wish.station)

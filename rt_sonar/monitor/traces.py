@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rt_sonar.flow import WINDOW
 from rt_sonar.messages import Echo
 
 MOST_POINTS = 1000  # of a waveform
@@ -40,9 +39,8 @@ def waveform(samples: np.ndarray) -> np.ndarray:
 def drawn(echo: Echo) -> dict[str, Any]:
     """The waveform is a share of full scale. `centres_hz` is None if the echo does not tell its filters."""
     samples, (response,) = floats(echo.window or b""), decibels([echo.response or b""]) or [[]]
-    spaced = np.geomspace if len(samples) == WINDOW else np.linspace
-    span_hz = echo.response_hz
-    known = span_hz and 0 < span_hz[0] < span_hz[1] < np.inf
+    centres_hz = floats(echo.response_hz or b"")
+    known = len(centres_hz) == len(response) > 0 and (np.diff(centres_hz, prepend=0) > 0).all()
     return {
         "time_s": echo.time_s,
         "utc": echo.utc,
@@ -53,5 +51,5 @@ def drawn(echo: Echo) -> dict[str, Any]:
         "window_s": len(samples) / echo.window_rate_hz if echo.window_rate_hz else None,
         "waveform": waveform(samples).round(7).tolist(),
         "response_db": response,
-        "centres_hz": spaced(*span_hz, len(response)).round().tolist() if span_hz and known else None,
+        "centres_hz": centres_hz.round().tolist() if known else None,
     }

@@ -32,7 +32,7 @@ class Outlet:
             from rt_sonar.service.publisher import Publisher
 
             window = model.front_end.window if model and isinstance(model.front_end, Chirp) else WINDOW
-            self._publisher = Publisher(stack, settings.publish, settings, run, echo_bytes=4 * window + 800)
+            self._publisher = Publisher(stack, settings.publish, settings, run, echo_bytes=4 * window + 1100)
         if settings.db:
             from rt_sonar.store.writer import Log
 

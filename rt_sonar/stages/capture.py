@@ -76,15 +76,11 @@ def table_rows(source: Source, since: int, envelopes: np.ndarray) -> Echoes:
 
 def closed_after(item: Block | Echoes) -> Closed:
     """How a source that started at 0 ends, if `item` is its last."""
-    match item:
-        case Block(Source(name, int(rate_hz)), sample, unix_s, samples):
-            frames = sample + len(samples)
-            return Closed(
-                name, frames, frames / rate_hz, None if unix_s is None else iso_utc(unix_s - sample / rate_hz)
-            )
-        case _:
-            assert isinstance(item, Echoes)
-            return Closed(item.source.name, item.until)
+    if isinstance(item, Echoes):
+        return Closed(item.source.name, item.until)
+    assert item.source.rate_hz
+    frames = item.sample + len(item.samples)
+    return Closed(item.source.name, frames, frames / item.source.rate_hz, iso_utc(item.unix_s_at(0)))
 
 
 def train_starts(channel: np.ndarray, train: np.ndarray) -> np.ndarray:

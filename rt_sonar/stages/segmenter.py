@@ -95,7 +95,7 @@ class _Stream:
 
     def push(self, block: Block) -> list[Item]:
         if block.unix_s is not None and (block.source.live or self.trains.origin_unix_s is None):
-            self.trains.origin_unix_s = block.unix_s - block.sample / self._listening.rate_hz
+            self.trains.origin_unix_s = block.unix_s_at(0)
         if len(self._channels) < block.source.channels:
             block = replace(block, samples=block.samples.take(self._channels - 1, axis=1))
         return self._take(self._screen.push(block))

@@ -114,8 +114,12 @@ class Backlog:
         elif isinstance(message, Confidence):
             if train.echo and train.echo[1].window:  # new ratios show that the decision uses this echo
                 position, echo = train.echo
-                band_hz = echo.response_hz or (None, None)
-                window = echo.window_rate_hz or None, echo.window, echo.response or None, *band_hz
+                window = (
+                    echo.window_rate_hz or None,
+                    echo.window,
+                    echo.response or None,
+                    echo.response_hz or None,
+                )
                 self._rows["windows"].append((source, (position, echo.channel, echo.train, *window)))
             train.echo = None
             self._add(source, "confidences", (*VALUES["confidences"](message)[:-1], as_json(message.ratios)))

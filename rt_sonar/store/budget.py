@@ -6,7 +6,7 @@ import sqlite3
 from rt_sonar.store.tables import same_train
 
 STEP_ROWS = 200
-ROW_BYTES = 350  # what a window takes besides its samples
+ROW_BYTES = 1000  # what a window takes besides its samples
 RECENT_SHARE = 0.1  # of the budget stays with the newest windows, so that operators can still review trains
 _UNREVIEWED = f"NOT EXISTS (SELECT 1 FROM corrections WHERE {same_train('corrections', 'windows')})"
 

@@ -17,7 +17,7 @@ MEASURES = (
     *("snr_db", "range_m", "clipped", "interval_s", "peak_hz", "centroid_hz"),
     *("bandwidth_3db_hz", "bandwidth_10db_hz", "duration_s", "peak_dbfs", "peak_db_re_1upa"),
 )
-WINDOW = ("rate_hz", "samples", "response", "response_low_hz", "response_high_hz")
+WINDOW = ("rate_hz", "samples", "response", "response_hz")
 # The fields after `source`, in the order in which each message's class takes them.
 FIELDS = {
     "echoes": (*PLACE, *MEASURES),
@@ -59,12 +59,11 @@ def as_json(value: object) -> str:
 
 def _echo(source: str, *values: Any) -> Echo:
     """After FIELDS comes WINDOW, which is all None where it was not kept."""
-    *fields, rate_hz, window, response, low_hz, high_hz = values
+    *fields, rate_hz, window, response, response_hz = values
     if fields[_CLIPPED] is not None:
         fields[_CLIPPED] = bool(fields[_CLIPPED])
     if window is not None:
-        band_hz = high_hz and (low_hz, high_hz)
-        fields += [value or msgspec.UNSET for value in (rate_hz, window, response, band_hz)]
+        fields += [value or msgspec.UNSET for value in (rate_hz, window, response, response_hz)]
     return Echo(source, *fields)
 
 

@@ -214,8 +214,9 @@ def test_channels_and_stations_with_any_kind_of_input(page, serve, new_station):
     page.goto(serve(first.endpoint, second.endpoint))
     echo = train(2, 1.0, channel=2)[0]
     long = np.sin(np.arange(6000), dtype="<f4").tobytes()
+    centres_hz = np.linspace(2e4, 6e4, 60, dtype="<f4").tobytes()
     unjudged = replace(echo, response=b"", snr_db=33.0)
-    chirp = replace(echo, channel=3, window=long, response=long[:240], response_hz=(2e4, 6e4), range_m=7.5)
+    chirp = replace(echo, channel=3, window=long, response=long[:240], response_hz=centres_hz, range_m=7.5)
     first.publish([*train(0, 1.0), unjudged, chirp])
     table_row = [replace(m, channel=None, sample=None, time_s=None) for m in train(0, 0, "rock", used=1)[1:3]]
     second.publish(table_row)

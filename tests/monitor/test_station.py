@@ -109,27 +109,19 @@ def test_a_drawn_waveform_keeps_its_peaks(length, seed):
     )
 
 
-@given(st.binary(max_size=40), st.binary(max_size=40), st.none() | st.tuples(st.floats(), st.floats()))
-def test_any_window_and_response_can_be_drawn(window, response, span_hz):
-    shown = drawn(replace(ECHO, window=window, response=response, response_hz=span_hz))
+@given(st.binary(max_size=40), st.binary(max_size=40), st.binary(max_size=40))
+def test_any_window_and_response_can_be_drawn(window, response, centres_hz):
+    shown = drawn(replace(ECHO, window=window, response=response, response_hz=centres_hz))
     assert np.isfinite(shown["waveform"] + shown["response_db"]).all()
     assert len(shown["response_db"]) == len(response) // 4
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        "bottles",
-        pytest.param(
-            "porpoise",
-            marks=pytest.mark.xfail(strict=True, reason="echoes do not say that filters are evenly spaced"),
-        ),
-    ],
-)
+@pytest.mark.parametrize("model", ["bottles", "porpoise"])
 def test_the_response_is_drawn_at_the_filters_own_frequencies(model):
     cochlea = load_model(model).front_end
     window = np.sin(2 * np.pi * 100 / 500 * np.arange(256)).astype("<f4")
+    centres_hz = cochlea.centres_hz.astype("<f4").tobytes()
     response = cochlea.respond(window[None]).tobytes()
-    shown = drawn(replace(ECHO, window=window.tobytes(), response=response, response_hz=cochlea.band_hz))
+    shown = drawn(replace(ECHO, window=window.tobytes(), response=response, response_hz=centres_hz))
     assert shown["centres_hz"] == pytest.approx(cochlea.centres_hz, abs=0.5)
     assert shown["centres_hz"][shown["response_db"].index(0)] == pytest.approx(100e3, rel=0.03)

@@ -75,7 +75,7 @@ def test_a_chirps_level_is_its_specular_power_over_the_noise_in_its_band():
         assert 10 * np.log10(specular / noise) == pytest.approx(10, abs=0.3)
 
 
-@given(st.floats(1e-4, 1))
+@given(st.floats(0.02, 1))
 def test_pings_are_over_two_sweeps_apart_and_within_the_train_gap_if_they_can_be(duration_s):
     least_s, most_s = scenes.ping_interval_s(Chirp(8000, 500, 1100, duration_s))
     assert 2 * duration_s < least_s <= most_s

@@ -69,7 +69,7 @@ def test_the_papers_chirp_says_that_it_needs_a_longer_train_gap(tmp_path):
         ("-o a.wav --range nan", "metres"),
         ("-o a.wav --rate 48000", "add --chirp"),
         ("-o a.wav --chirp 30k:90k:0.004", "plain numbers"),
-        ("-o a.wav --chirp 30:90:0.004", "widen"),
+        ("-o a.wav --chirp 30:90:0.004", "from 10 to 5000"),
         ("-o a.wav --chirp 30000:90000:4", "in seconds"),
         ("-o a.wav --chirp 30000:90000:0.004 --rate 96000", "half the rate"),
         ("-o a.wav --chirp 30000:90000:0.004 --rate 0", "rate cannot be 0"),
