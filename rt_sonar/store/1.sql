@@ -63,8 +63,7 @@ CREATE TABLE windows (
     rate_hz INTEGER,
     samples BLOB NOT NULL, -- little-endian float32
     response BLOB, -- likewise
-    response_low_hz REAL,
-    response_high_hz REAL,
+    response_hz BLOB, -- likewise
     UNIQUE (source_id, position)
 );
 
