@@ -7,7 +7,7 @@ import click
 
 @click.command()
 def devices() -> None:
-    """Lists the capture devices, by the names that --device takes."""
+    """List the capture devices, by the names that --device takes."""
     from rt_sonar.devices.backends import offers
 
     found = offers()

@@ -35,7 +35,7 @@ def export(
     outcomes: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Prints what a log holds, even while a run writes it."""
+    """Print what a log holds, even while a run writes it."""
     from rt_sonar.errors import UsageError
     from rt_sonar.io.start_times import parse_time
     from rt_sonar.reports.outputs import open_outputs

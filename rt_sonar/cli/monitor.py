@@ -20,7 +20,7 @@ from rt_sonar.cli.options import client_options, config_option, setting, setting
 @client_options
 @config_option
 def monitor(endpoints: tuple[str, ...], host: str, port: int | None, **options: Any) -> None:
-    """Serve a web page that shows the stations publishing at each ENDPOINT, until Ctrl-C.
+    """Serve the operator's web page. It shows the stations publishing at each ENDPOINT, until Ctrl-C.
 
     Beyond loopback the page needs a token. It is taken from RT_SONAR_TOKEN, or made anew, and is part of the
     address that is printed.

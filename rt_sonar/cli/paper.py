@@ -11,7 +11,7 @@ PAPERS_SIZES = (0, 2, 3, 6, 12, 24)
 
 @click.group()
 def paper() -> None:
-    """Reruns a paper's experiments, beside its published figures."""
+    """Rerun a paper's experiments, beside its published figures."""
 
 
 @paper.command("gorman-sejnowski")

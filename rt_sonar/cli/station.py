@@ -31,7 +31,7 @@ def live(monitor: bool, **options: Any) -> int:
 @click.argument("name", type=click.Choice(["capture", "segmenter", "cochlea", "decision"]))
 @setting("--config", "FILE", "The station's settings, the same for all four nodes.", required=True)
 def node(name: str, config: str) -> int:
-    """Run one of a station's four nodes, for systemd or on another host."""
+    """Run one of the four nodes, for systemd or on another host."""
     from rt_sonar.cli.running import NOT_LIVE, for_files, for_live
     from rt_sonar.errors import InputError, UsageError
     from rt_sonar.pipeline import prepare
@@ -72,7 +72,7 @@ def node(name: str, config: str) -> int:
 @click.command()
 @click.argument("name", type=click.Path(dir_okay=False, path_type=Path))
 def keys(name: Path) -> None:
-    """Make a key pair for endpoints beyond loopback: NAME.key and NAME.key_secret."""
+    """Make keys for endpoints beyond loopback. They are NAME.key and NAME.key_secret."""
     from rt_sonar.service.curve import make_keys
 
     public, secret = make_keys(name)
