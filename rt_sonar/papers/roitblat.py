@@ -17,7 +17,7 @@ from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.training.calibration import CRITERION
 from rt_sonar.training.data_sets import DataSet, LabelledFiles
 from rt_sonar.training.evaluation import STRANGER, Evaluation
-from rt_sonar.training.recipes import FOLDS, Recipe, Untrained, _folds, train_on
+from rt_sonar.training.recipes import FOLDS, Recipe, Untrained, folds_of, train_on
 from rt_sonar.training.survey import survey
 
 SIMULATED_TRAINS = 900
@@ -59,7 +59,7 @@ class Results:
 
 def heard(files: LabelledFiles, settings: Analysis) -> DataSet:
     """The trains at the paper's 500 kHz, whatever their own rate."""
-    return files.load(settings, Untrained(Cochlea.of_1993(), name="of 1993"))
+    return files.load(settings, Untrained(Cochlea.of_1993(), name="of 1993"), fewest_groups=FOLDS)
 
 
 def simulated(seed: int) -> DataSet:
@@ -102,7 +102,7 @@ def rerun(data: DataSet, seed: int, is_simulated: bool, effort: float = 1.0) -> 
 
 def hold_out(rng: np.random.Generator, data: DataSet) -> np.ndarray:
     """Marks the trains to test on: about two in five of each label, with groups kept whole."""
-    is_test: np.ndarray = _folds(rng, data) < TEST_FOLDS
+    is_test: np.ndarray = folds_of(rng, data) < TEST_FOLDS
     for label in sorted(set(data.labels) - {UNKNOWN}):
         own = data.labels == label
         if (own & is_test).sum() < 2 or len(np.unique(data.groups[own & ~is_test])) < 2:

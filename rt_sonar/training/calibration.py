@@ -47,9 +47,9 @@ def stops(ratios: np.ndarray, lengths: np.ndarray, criterion: float) -> Stops:
     return Stops(ratios[last].argmax(axis=1), ratios[last].max(axis=1), last - (ends - lengths) + 1)
 
 
-def interval(right: int, total: int) -> tuple[float, float]:
+def interval(right: float, total: float) -> tuple[float, float]:
     """The share that is right is above the first with 95% confidence, and likewise below the second."""
-    wrong = total - right
+    wrong = round(total - right, 6)
     low = betaincinv(right, wrong + 1, 0.05) if right else 0
     return float(low), float(betaincinv(right + 1, wrong, 0.95) if wrong else 1)
 
@@ -58,7 +58,7 @@ def interval(right: int, total: int) -> tuple[float, float]:
 class HeldOut:
     """Trains as networks that never saw them heard them, each `repeats` times with its echoes reordered.
 
-    `unknown` is that output's index, if there is one.
+    `unknown` is that output's index, if there is one. Copies of one train share a weight of 1.
     """
 
     drive: np.ndarray
@@ -66,6 +66,7 @@ class HeldOut:
     truth: np.ndarray
     repeats: int
     unknown: int | None
+    weights: np.ndarray | float = 1.0
 
     def decided(self, stopped: Stops, criterion: float) -> np.ndarray:
         decided: np.ndarray = (stopped.ratio >= criterion) & (stopped.choice != self.unknown)
@@ -94,7 +95,7 @@ def _honest(ratios: np.ndarray, held_out: HeldOut) -> bool:
         stopped = stops(ratios, held_out.lengths, criterion)
         decided = held_out.decided(stopped, criterion)
         count, errors, doubt = (
-            np.bincount(stopped.choice, decided * column) / held_out.repeats
+            np.bincount(stopped.choice, decided * column * held_out.weights) / held_out.repeats
             for column in (1, stopped.choice != held_out.truth, 1 - stopped.ratio)
         )
         if (errors > (1 - criterion) * count + BAD_LUCK).any():

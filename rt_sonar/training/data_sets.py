@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 from msgspec import structs
@@ -30,12 +31,12 @@ from rt_sonar.stages.capture import train_starts
 from rt_sonar.stages.listening import Listening
 from rt_sonar.stages.segmenter import BATCH
 from rt_sonar.store.corrections import reviewed_trains
-from rt_sonar.training.labelled_recordings import Heard, label_recordings
+from rt_sonar.training.grouping import events_of, groups_of
+from rt_sonar.training.labelled_recordings import Heard, folded, label_recordings
 
 log = logging.getLogger(__name__)
 
 MAX_TABLE_ROWS = 1_000_000
-ENOUGH_FILES = 5  # of every label, for whole files to be held out rather than trains
 # How the 1988 returns are labelled where they are published.
 PUBLISHED = {"m": "cylinder", "mine": "cylinder", "r": "rock"}
 SQLITE = b"SQLite format 3\0"
@@ -50,7 +51,8 @@ class DataSet:
     """`rows` holds the echoes, train after train: windows at `rate_hz` or, without a rate, envelopes.
 
     Every other array has one value a train. `sources` and `numbers` name it as `classify` would. Trains
-    that share one of the `groups` must not be split between fitting and validation.
+    that share one of the `groups` must not be split between fitting and validation, and `units` says
+    what kind of group each is in. Trains that share one of the `events` are copies, and count as one.
     """
 
     rows: np.ndarray
@@ -60,9 +62,12 @@ class DataSet:
     groups: np.ndarray
     sources: np.ndarray
     numbers: np.ndarray
+    events: np.ndarray
+    units: np.ndarray
 
     @classmethod
     def of(cls, trains: Sequence[Heard]) -> Self:
+        """The trains as they are: each is taken to be independent."""
         groups: dict[object, int] = {}
         return cls(
             np.concatenate([train.rows for train in trains], dtype=np.float32),
@@ -72,6 +77,8 @@ class DataSet:
             np.array([groups.setdefault(train.group, len(groups)) for train in trains]),
             np.array([train.source for train in trains], object),
             np.array([train.number for train in trains]),
+            np.arange(len(trains)),
+            np.full(len(trains), "trains", object),
         )
 
     @cached_property
@@ -79,6 +86,12 @@ class DataSet:
         """Each train's first row."""
         starts: np.ndarray = np.cumsum(self.lengths) - self.lengths
         return starts
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How much of an independent train each is."""
+        weights: np.ndarray = 1 / np.bincount(self.events)[self.events]
+        return weights
 
     def place(self, label: str) -> str:
         """Where a label's first train is, for a message."""
@@ -89,7 +102,15 @@ class DataSet:
 
     def only(self, wanted: np.ndarray) -> "DataSet":
         """The trains that a mask marks."""
-        columns = (self.lengths, self.labels, self.groups, self.sources, self.numbers)
+        columns = (
+            self.lengths,
+            self.labels,
+            self.groups,
+            self.sources,
+            self.numbers,
+            self.events,
+            self.units,
+        )
         rows = self.rows[np.repeat(wanted, self.lengths)]
         return DataSet(rows, self.rate_hz, *(column[wanted] for column in columns))
 
@@ -123,10 +144,11 @@ class LabelledFiles:
         self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
         self.paths = [*folder_labels, *others, *label_files]
 
-    def load(self, settings: Analysis, hearing: Hearing | None = None) -> DataSet:
+    def load(self, settings: Analysis, hearing: Hearing | None = None, fewest_groups: int = 2) -> DataSet:
         """The trains as `hearing` would get them, at its rate and in its spelling of the labels.
 
         Without one, recordings are segmented as under `--model none`, and cut echoes stay as they are.
+        A label's recordings are split only if it would otherwise have under `fewest_groups`.
         """
         trains = [train for path in self.tables for train in _table(path, hearing)]
         for path in self._cut:
@@ -144,9 +166,10 @@ class LabelledFiles:
                     f"{other.source}: holds {_kind(other)}, but {trains[0].source} holds {_kind(trains[0])}: "
                     "a model takes one kind, so convert one or leave it out"
                 )
-        data = DataSet.of(_grouped(trains))
-        own = hearing.labels if isinstance(hearing, Model) else ()
-        return replace(data, labels=_spelled_alike(data.labels, own))
+        data, events = DataSet.of(trains), events_of(trains)
+        labels = _spelled_alike(data.labels, hearing.labels if isinstance(hearing, Model) else ())
+        groups, units = groups_of(trains, labels, events, fewest_groups)
+        return replace(data, labels=labels, groups=groups, events=events, units=units)
 
     def rate_hz(self) -> int:
         """The sample rate that all the recordings and logs share."""
@@ -261,22 +284,13 @@ def _as_heard(
     return heard, windowing.rate_hz
 
 
-def _grouped(trains: list[Heard]) -> list[Heard]:
-    """A recording's trains stay together, unless a label has too few recordings to hold some out."""
-    groups = defaultdict(set)
-    for train in trains:
-        groups[train.label.casefold()].add(train.group)
-    if all(len(own) >= ENOUGH_FILES for label, own in groups.items() if label != UNKNOWN):
-        return trains
-    return [replace(t, group=(t.group, t.number)) if isinstance(t.group, Path) else t for t in trains]
-
-
 def _spelled_alike(labels: np.ndarray, preferred: Sequence[str]) -> np.ndarray:
-    """Labels that differ only in letter case are one: spelled as in `preferred`, or as most often."""
+    """Labels that fold alike are one: spelled as in `preferred`, or as most often."""
     spellings = {short: label for short, label in PUBLISHED.items() if {*PUBLISHED.values()} <= {*preferred}}
-    spellings |= {label.casefold(): label for label in (*preferred, UNKNOWN)}
-    for label, _ in Counter(labels.tolist()).most_common():
-        spelling = spellings.setdefault(label.casefold(), label)
-        if spelling != label and spelling.casefold() == label.casefold():
+    spellings |= {folded(label): label for label in (*preferred, UNKNOWN)}
+    composed = [normalize("NFC", label) for label in labels]
+    for label, _ in Counter(composed).most_common():
+        spelling = spellings.setdefault(folded(label), label)
+        if normalize("NFC", spelling) != label and folded(spelling) == folded(label):
             log.warning("the label %r is taken to be %r", label, spelling)
-    return np.array([spellings[label.casefold()] for label in labels], object)
+    return np.array([spellings[folded(label)] for label in composed], object)

@@ -105,6 +105,7 @@ class Evaluation:
     def score(self) -> Score:
         own, decided = self.truth != STRANGER, self.decided
         decisions, right = int(decided.sum()), int(self.right[decided].sum())
+        weights = self.data.weights[decided]
         return Score(
             trains=int(own.sum()),
             share_decided=_mean(decided[own]),
@@ -113,7 +114,7 @@ class Evaluation:
             decisions=decisions,
             right=right,
             right_among_decided=_mean(self.right[decided]),
-            interval=interval(right, decisions) if decisions else None,
+            interval=interval(weights @ self.right[decided], weights.sum()) if decisions else None,
             strangers=int((~own).sum()),
             strangers_decided=int(decided[~own].sum()),
         )

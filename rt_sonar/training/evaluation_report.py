@@ -153,7 +153,9 @@ def _confusion_table(evaluation: Evaluation) -> str:
     for truth, row in confusion(evaluation).items():
         counts = [*row.decided.values(), row.undecided, row.unknown]
         rows.append([printable(truth) + ("" if truth in targets else " (stranger)"), *counts, sum(counts)])
-    return text_table(["", *map(printable, targets), "undecided", UNKNOWN, "trains"], rows)
+    others = ["undecided", UNKNOWN, "trains"]
+    names = [f"{label} (label)" if label in others else printable(label) for label in targets]
+    return text_table(["", *names, *others], rows)
 
 
 def _summary(score: Score) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 import numpy as np
 
@@ -24,13 +25,15 @@ log = logging.getLogger(__name__)
 
 POINT_REACH_S = 0.01  # a point label takes the nearest echo, if it is this near
 ROUNDING_S = 0.01  # a selection may overrun its recording by this much
+ACROSS_ARRAY_S = 0.01  # one sound may reach two channels this far apart
 
 
 @dataclass(frozen=True)
 class Heard:
     """One labelled train. `rows` are windows at `rate_hz` or, without a rate, envelopes.
 
-    Trains that share a `group` are kept together in cross-validation.
+    Trains that share a `group` are kept together in cross-validation. A recording's trains also say
+    which of its `selections` they lie in, and share a `moment` if they overlap in time.
     """
 
     label: str
@@ -39,6 +42,13 @@ class Heard:
     source: str
     number: int
     group: object
+    selections: frozenset[int] = frozenset()
+    moment: int | None = None
+
+
+def folded(label: str) -> str:
+    """The same for labels that differ only in letter case, or in how their accents are encoded."""
+    return normalize("NFC", label).casefold()
 
 
 @dataclass(frozen=True)
@@ -76,8 +86,11 @@ class LabelledRecording:
         members = defaultdict(list)
         for row in np.flatnonzero(owners >= 0).tolist():
             members[int(numbers[row]), labels[owners[row]]].append(row)
-        for (number, label), own in members.items():
-            yield Heard(label, rows[own], batches[0][0], name, number, self.path)
+        spans_s = np.array([times_s[[own[0], own[-1]]] for own in members.values()]).reshape(-1, 2)
+        moments = _moments(spans_s, ACROSS_ARRAY_S if np.ptp(channels) else 0)
+        for ((number, label), own), moment in zip(members.items(), moments.tolist(), strict=True):
+            within = frozenset(owners[own].tolist() if self.selections else ())
+            yield Heard(label, rows[own], batches[0][0], name, number, self.path, within, moment)
 
     def _owners(self, times_s: np.ndarray, channels: np.ndarray) -> np.ndarray:
         """The selection that each echo lies in, or −1."""
@@ -93,7 +106,7 @@ class LabelledRecording:
             elif reach_s:
                 inside = inside[[abs(times_s[inside] - selection.begin_s).argmin()]]
             for other in (self.selections[owner] for owner in set(owners[inside].tolist()) - {-1}):
-                if other.label.casefold() != selection.label.casefold():
+                if folded(other.label) != folded(selection.label):
                     raise InputError(
                         f"{selection.where}: {selection.label!r} shares echoes with {other.label!r} "
                         f"({other.where}): an echo can have one label, so shorten one of them"
@@ -102,6 +115,12 @@ class LabelledRecording:
         if empty:
             log.warning("%s: no echo was found in it; leaving out such selections (%d)", empty[0], len(empty))
         return owners
+
+
+def _moments(spans_s: np.ndarray, reach_s: float) -> np.ndarray:
+    """One number for spans that overlap or come within reach. They are in the order of their starts."""
+    starts_s, ends_s = spans_s.T
+    return np.cumsum(starts_s > np.r_[-np.inf, np.maximum.accumulate(ends_s)][:-1] + reach_s)
 
 
 def _segment(

@@ -25,6 +25,7 @@ from rt_sonar.training import rule_1988
 from rt_sonar.training.calibration import HeldOut, calibrated, drives
 from rt_sonar.training.data_sets import DataSet, LabelledFiles, UnheardError
 from rt_sonar.training.fitting import Lesson, Plan, fit, shuffled
+from rt_sonar.training.labelled_recordings import folded
 from rt_sonar.training.summary import summarise
 from rt_sonar.training.survey import LOWEST, Survey, survey
 from rt_sonar.training.variations import EnvelopeVariations, WindowVariations
@@ -102,13 +103,14 @@ def _first_hearing(files: LabelledFiles, settings: Analysis) -> DataSet:
 
 def _every_label(files: LabelledFiles, settings: Analysis, hearing: Untrained | None = None) -> DataSet:
     data = files.load(settings, hearing)
-    heard = {label.casefold() for label in (*data.labels, UNKNOWN)}
+    heard = {folded(label) for label in (*data.labels, UNKNOWN)}
     for recording in files.recordings:
         for label, place in recording.places.items():
-            if label.casefold() not in heard:
+            if folded(label) not in heard:
                 raise UnheardError(
                     f"{place}: no echo was found for the label {label!r}, here or elsewhere: "
-                    "check --band and --threshold, or leave the label out"
+                    "check --band and --threshold, or leave the label out. Sounds longer than about a "
+                    "millisecond are not heard"
                 )
     return data
 
@@ -134,7 +136,7 @@ def train_on(
         labels += (UNKNOWN,)
     rng, index = np.random.default_rng(seed), {label: output for output, label in enumerate(labels)}
     truth = np.array([index[label] for label in data.labels])
-    folds = _folds(rng, data)
+    folds = folds_of(rng, data)
     count = int(folds.max()) + 1
 
     plan = plan or _plan(data, hearing.front_end, recipe, effort)
@@ -153,7 +155,7 @@ def train_on(
     gateway = calibrated(gateway, held_out)
     if len(shown) > count:
         gateway = replace(gateway, network=gateway.network.only(slice(count, None)))
-    summary = summarise(gateway, held_out, labels, count)
+    summary = summarise(gateway, held_out, labels, count, data)
     provenance = {"rt_sonar": version("rt-sonar"), "recipe": recipe, "seed": seed}
     provenance["validation"] = msgspec.to_builtins(summary)
     return Model("new", labels, gateway, hearing.front_end, hearing.band_hz, hearing.threshold_db, provenance)
@@ -171,7 +173,9 @@ def _labels(data: DataSet) -> tuple[str, ...]:
         )
     for label in labels:
         if len(np.unique(data.groups[data.labels == label])) < 2:
-            what = "trains of one group only" if counts[label] > 1 else "only one train"
+            events = len(np.unique(data.events[data.labels == label]))
+            copies = " (identical or simultaneous ones count as one)" if counts[label] > 1 else ""
+            what = "trains of one group only" if events > 1 else f"only one train{copies}"
             raise InputError(
                 f"{data.place(label)}: the label {label!r} has {what}, so none can be held out to test it: "
                 "add more, or check its spelling"
@@ -191,7 +195,7 @@ def _plan(data: DataSet, front_end: FrontEnd | None, recipe: Recipe, effort: flo
     return replace(plan, steps=round(plan.steps * growth * effort))
 
 
-def _folds(rng: np.random.Generator, data: DataSet) -> np.ndarray:
+def folds_of(rng: np.random.Generator, data: DataSet) -> np.ndarray:
     """Each train's fold. Groups stay whole, and each label is spread as evenly as they allow."""
     _, groups = np.unique(data.groups, return_inverse=True)
     _, labels = np.unique(data.labels.astype(str), return_inverse=True)
@@ -236,8 +240,7 @@ def _held_out(
         for fold in range(folds.max() + 1):
             own, blind = folds == fold, replace(gateway, network=gateway.network.only(slice(fold, fold + 1)))
             lengths = data.lengths[own]
-            parts.append(
-                (drives(blind, reordered[np.repeat(own, data.lengths)], lengths), lengths, truth[own])
-            )
-    drive, lengths, truth = map(np.concatenate, zip(*parts, strict=True))
-    return HeldOut(drive, lengths, truth, repeats, unknown)
+            drive = drives(blind, reordered[np.repeat(own, data.lengths)], lengths)
+            parts.append((drive, lengths, truth[own], data.weights[own]))
+    drive, lengths, truth, weights = map(np.concatenate, zip(*parts, strict=True))
+    return HeldOut(drive, lengths, truth, repeats, unknown, weights)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +60,14 @@ def test_clear_trains_do_not_hide_the_errors_on_faint_ones():
     ]
     assert scored(GATEWAY, HeldOut(*both, 1, None))[1] > 0.96
     assert scored(calibrated(GATEWAY, HeldOut(*both, 1, None)), walks(2, 5000, 2))[1] > 0.96
+
+
+def test_copies_of_a_train_earn_no_more_trust_than_the_train():
+    once = walks(0, 8, 1, 6, 1)
+    columns = (np.repeat(column, 4, axis=0) for column in (once.drive, once.lengths, once.truth))
+    copies = HeldOut(*columns, 1, None, 0.25)
+    temperatures = [calibrated(GATEWAY, x).temperature for x in (once, copies, replace(copies, weights=1))]
+    assert temperatures[0] == temperatures[1] > temperatures[2]
 
 
 def test_fewer_trains_decide_less_even_without_an_error():

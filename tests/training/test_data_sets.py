@@ -15,8 +15,8 @@ SETTINGS = Analysis(train_gap=0.05)
 RAVEN = "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tLabel\n"
 
 
-def record(path, times_s=FIRST_S + SECOND_S, rate_hz=RATE_HZ, channels=1):
-    samples = hiss(0.4, channels=channels, rate_hz=rate_hz)
+def record(path, times_s=FIRST_S + SECOND_S, rate_hz=RATE_HZ, channels=1, seed=0):
+    samples = np.roll(hiss(0.4, channels=channels, rate_hz=rate_hz), 1000 * seed, axis=0)
     for column in range(channels):
         add_clicks(samples, [round(t * rate_hz) for t in times_s], 30, column, rate_hz)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,12 +105,44 @@ def test_mixed_rates_are_refused_unless_a_model_sets_the_rate(tmp_path):
     assert load(tmp_path, model="bottles").rate_hz == 500_000
 
 
-def test_whole_files_are_held_out_if_every_label_has_enough(tmp_path):
-    for number in range(9):
-        record(tmp_path / "ab"[number % 2] / f"{number}.wav")
-    assert len(set(load(tmp_path).groups)) == 18
-    record(tmp_path / "b/9.wav")
-    assert len(set(load(tmp_path).groups)) == 10
+def test_whole_files_are_held_out_for_each_label_that_has_two(tmp_path):
+    for seed, label in enumerate("aab"):
+        record(tmp_path / label / f"{seed}.wav", seed=seed)
+    data = load(tmp_path)
+    assert data.groups.tolist() == [0, 0, 1, 1, 2, 3]
+    assert data.units.tolist() == ["files"] * 4 + ["trains"] * 2
+
+
+def test_a_label_in_one_file_is_split_though_its_neighbours_are_not(tmp_path):
+    for seed, other in enumerate("ab"):
+        record(tmp_path / f"{seed}.wav", (0.05, 0.15, 0.25, 0.35), seed=seed)
+        write(tmp_path / f"{seed}.txt", f"0\t0.1\ta\n0.1\t0.2\ta\n0.2\t0.3\t{other}\n0.3\t0.4\t{other}\n")
+    assert load(tmp_path).groups.tolist() == [0, 0, 0, 0, 1, 1, 2, 3]
+
+
+def test_the_channels_copies_of_a_train_count_as_one(tmp_path):
+    data = load(record(tmp_path / "a/x.wav", channels=3))
+    assert data.groups.tolist() == [0, 0, 0, 1, 1, 1]
+    assert data.weights.sum() == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("text", "groups"), [("0\t0.2\ta\n0.2\t0.4\ta\n", [0, 0, 1, 1]), ("0\t0.4\ta\n", [0, 1, 2, 3])]
+)
+def test_a_selection_stays_whole_unless_it_is_its_labels_only_one(tmp_path, text, groups):
+    write(tmp_path / "x.txt", text)
+    assert load(record(tmp_path / "x.wav", (0.05, 0.15, 0.25, 0.35))).groups.tolist() == groups
+
+
+def test_a_copy_of_a_recording_is_no_second_file(tmp_path):
+    (tmp_path / "y.wav").write_bytes(record(tmp_path / "x.wav").read_bytes())
+    data = load(tmp_path)
+    assert (data.groups.tolist(), data.weights.sum()) == ([0, 1, 0, 1], 2)
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(tmp_path):
+    write(tmp_path / "x.txt", "0.09\t0.2\tu\u0308\n0.29\t0.4\t\u00fc\n")
+    assert trains(record(tmp_path / "x.wav")) == [("\u00fc", 3), ("\u00fc", 2)]
 
 
 def test_recorded_trains_keep_their_numbers_and_groups(tmp_path):

@@ -33,7 +33,10 @@ TWO_HALVES = Model(
 def data_set(labels, lengths, rows=None):
     rows = np.zeros((sum(lengths), 60)) if rows is None else rows
     numbers, sources = np.arange(len(labels)), np.full(len(labels), "made", object)
-    return DataSet(rows, None, np.array(lengths), np.array(labels, object), numbers, sources, numbers)
+    units = np.full(len(labels), "trains", object)
+    return DataSet(
+        rows, None, np.array(lengths), np.array(labels, object), numbers, sources, numbers, numbers, units
+    )
 
 
 def by_hand(*trains):
@@ -53,6 +56,18 @@ EVERY_CASE = by_hand(
     ("air", MAYBE_A),
     ("unknown", SURE_UNKNOWN),
 )
+
+
+def test_a_label_called_undecided_has_a_column_of_its_own():
+    model = replace(TWO_HALVES, labels=("undecided", "b"))
+    text = as_text(Evaluation(model, data_set(["undecided"], [1]), 0.96, np.array([[1.0, 0]])))
+    assert "undecided (label) b undecided unknown trains" in " ".join(text.split())
+
+
+def test_copies_do_not_narrow_the_interval():
+    once, twice = by_hand(*[("a", SURE_A)] * 5), by_hand(*[("a", SURE_A)] * 10)
+    twice = replace(twice, data=replace(twice.data, events=np.arange(10) // 2))
+    assert twice.score().interval == once.score().interval
 
 
 def evaluate(*arguments):

@@ -19,6 +19,7 @@ from rt_sonar.sim.scenes import bottle_scene, chirp_scene
 from rt_sonar.store.corrections import add_correction
 from rt_sonar.training.data_sets import LabelledFiles, load_data
 from rt_sonar.training.recipes import Untrained, train, train_on
+from rt_sonar.training.summary import Counts, Summary, validation_of
 from rt_sonar.training.survey import survey
 
 TIMES_S = (np.arange(256) - 48) / RATE_HZ
@@ -173,6 +174,33 @@ def test_a_table_gives_a_level_free_model_that_the_seed_repeats(tmp_path):
     assert decisions(new, tmp_path / "a").tolist() == ["unknown", "unknown"]
 
 
+def test_a_duplicated_table_shows_no_more_than_the_table(tmp_path):
+    names = [str(table(tmp_path / name, 0, rows=40)[0]) for name in ("a.csv", "b.csv")]
+    data = load_data(names, Analysis())
+    assert data.groups.tolist() == [*range(40)] * 2
+    summary = validation_of(train_on(data, Untrained()))
+    assert "the 80 count as 40 independent" in summary.report()
+    assert "too little data" in summary.cautions()[0]
+
+
+def test_the_report_says_what_was_held_out_and_why_it_shows_little():
+    each = Counts(trains=100, decided=0, right=0, unknown=0, guessed=50, echoes=100)
+    summary = Summary(5, Counts(200, 0, 0, 0, 100, 200), {"a": each, "b": each}, {"a": "files"})
+    assert summary.report().startswith("On held-out files of 'a' and trains of 'b' (5 folds")
+    assert "cannot be told apart" in summary.cautions()[0]
+
+
+def test_a_label_of_long_sounds_is_told_why_it_has_no_echoes(tmp_path):
+    clicks, tone = hiss(0.3), hiss(0.3)
+    add_clicks(clicks, [50_000, 100_000], 25)
+    tone[70_000:75_000, 0] += 20 * tone.std() * np.sin(np.arange(5000))
+    for label, samples in (("click", clicks), ("tone", tone)):
+        (tmp_path / label).mkdir()
+        soundfile.write(tmp_path / label / "x.wav", pcm(samples), RATE_HZ)
+    with pytest.raises(InputError, match=r"'tone'.*longer than about a millisecond"):
+        train(LabelledFiles([str(tmp_path)]), Analysis())
+
+
 def test_the_1988_recipe_is_one_network_of_12_sigmoids(tmp_path):
     data = load_data([str(table(tmp_path / "own.csv", 0, rows=20)[0])], Analysis())
     model = train_on(data, Untrained(), "paper")
@@ -202,7 +230,9 @@ def test_a_few_reviewed_trains_train_with_a_warning_and_decide_little(tmp_path):
     ],
 )
 def test_data_that_cannot_be_validated_is_refused(tmp_path, labels, groups, named):
-    path = save_trains(tmp_path / "x.npz", list(labels), np.ones((4, 2, 256)), group=groups)
+    path = save_trains(
+        tmp_path / "x.npz", list(labels), np.random.default_rng(0).random((4, 2, 256)), group=groups
+    )
     with pytest.raises(InputError, match=named):
         train(LabelledFiles([str(path)]), Analysis())
 
@@ -223,7 +253,9 @@ def test_a_failed_or_interrupted_training_leaves_the_old_model(tmp_path):
     )
     model.write_bytes(old)
     run("train", tmp_path / "missing.csv", "-o", model, status=1)
-    own = save_trains(tmp_path / "own.npz", ["a", "A", "b", "b"], np.ones((4, 9, 256)))
+    own = save_trains(
+        tmp_path / "own.npz", ["a", "A", "b", "b"], np.random.default_rng(0).random((4, 9, 256))
+    )
     with subprocess.Popen(command("train", own, "-o", model), stderr=subprocess.PIPE, text=True) as process:
         assert "is taken to be" in process.stderr.readline()  # the data is read, and fitting begins
         process.send_signal(signal.SIGINT)
