@@ -164,6 +164,7 @@ def cross_validate(rng: np.random.Generator, stored: dict[str, np.ndarray]) -> N
 def main(path: str) -> None:
     rng, stored = np.random.default_rng(SEED), read_arrays(Path(path))
     model = fitted(rng, stored, np.ones(len(stored["label"]), bool))
+    del model.provenance["validation"]  # it counts every clip several times; the card has per-clip figures
     about = "A harbour porpoise's clicks or high-frequency noise, from real field clips."
     ship(model, "porpoise", about, "PorCC's labelled clips: Cosentino and others (2019)")
     cross_validate(rng, stored)
