@@ -16,6 +16,7 @@ from rt_sonar.messages import End, Gap, Message, Status, Train
 WINDOW = 256  # samples of an echo
 ONSET = 48  # where in them its first highlight lies
 ENVELOPE = 60  # values in a spectral envelope
+BATCH = 512  # echoes at most in one item; the arrays of more fall out of the processor's cache
 CLIPPING = 0.99  # of full scale
 
 

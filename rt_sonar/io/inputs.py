@@ -10,7 +10,7 @@ import numpy as np
 from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.flow import Block, Closed, Echoes, Source
+from rt_sonar.flow import BATCH, Block, Closed, Echoes, Source
 from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
 from rt_sonar.io.opening import STANDARD_INPUT, name_of
 from rt_sonar.io.recorded_trains import read_trains
@@ -20,7 +20,6 @@ from rt_sonar.model import Hearing
 from rt_sonar.settings import Analysis
 from rt_sonar.stages import capture
 from rt_sonar.stages.listening import Listening
-from rt_sonar.stages.segmenter import BATCH
 
 Timed = tuple[float, Block | Echoes]  # the seconds into its source at which an item is whole, and the item
 

@@ -47,22 +47,7 @@ class Listening:
             )
         own_band_hz = model.band_hz if model else None
         low_hz, high_hz = band_hz = settings.band or own_band_hz or _default_band(rate_hz)
-        needed_hz = high_hz
-        if front_end and rate_hz < front_end.rate_hz:
-            needed_hz = max(high_hz, front_end.band_hz[1]) * 0.5 / USABLE
-        if needed_hz > rate_hz / 2:
-            whose = f"the model {model.name}" if model and not settings.band else "the band"
-            made_for = f", made at {front_end.rate_hz} Hz" if front_end else ""
-            raise InputError(
-                f"{source.name}: its rate of {rate_hz} Hz is too low for {whose} "
-                f"({low_hz:.0f} to {high_hz:.0f} Hz{made_for}), which needs {2 * needed_hz:.0f} Hz or more: "
-                "record faster, or use --model none"
-            )
-        if min(low_hz, high_hz - low_hz) < NARROWEST * rate_hz and not isinstance(front_end, Chirp):
-            raise InputError(
-                f"{source.name}: the band {low_hz:g}:{high_hz:g} is too low or too narrow at {rate_hz} Hz: "
-                f"give it in Hz, with its start and its width at least {NARROWEST * rate_hz:g}"
-            )
+        _check_band(source, band_hz, model)
         window_rate_hz = front_end.rate_hz if front_end else rate_hz
         rumble_hz = min(low_hz, (own_band_hz or band_hz)[0])  # a narrower band must not change the features
         if isinstance(front_end, Chirp):
@@ -111,6 +96,27 @@ class Listening:
 def _default_band(rate_hz: int) -> tuple[float, float]:
     """Where toothed whales and sonars click, as far as the rate allows."""
     return min(40_000, rate_hz / 8), min(170_000, USABLE * rate_hz)
+
+
+def _check_band(source: Source, band_hz: tuple[float, float], model: Hearing | None) -> None:
+    (low_hz, high_hz), front_end, rate_hz = band_hz, model and model.front_end, source.rate_hz
+    assert rate_hz
+    needed_hz = high_hz
+    if front_end and rate_hz < front_end.rate_hz:
+        needed_hz = max(high_hz, front_end.band_hz[1]) * 0.5 / USABLE
+    if needed_hz > rate_hz / 2:
+        whose = f"the model {model.name}" if model and band_hz == model.band_hz else "the band"
+        made_for = f", made at {front_end.rate_hz} Hz" if front_end else ""
+        raise InputError(
+            f"{source.name}: its rate of {rate_hz} Hz is too low for {whose} "
+            f"({low_hz:.0f} to {high_hz:.0f} Hz{made_for}), which needs {2 * needed_hz:.0f} Hz or more: "
+            "record faster, or use --model none"
+        )
+    if min(low_hz, high_hz - low_hz) < NARROWEST * rate_hz and not isinstance(front_end, Chirp):
+        raise InputError(
+            f"{source.name}: the band {low_hz:g}:{high_hz:g} is too low or too narrow at {rate_hz} Hz: "
+            f"give it in Hz, with its start and its width at least {NARROWEST * rate_hz:g}"
+        )
 
 
 def _channels(source: Source, settings: Analysis) -> tuple[int, ...]:
