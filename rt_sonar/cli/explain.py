@@ -19,7 +19,7 @@ import click
     "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draws figures."
 )
 def explain(model: str, data: Path, unit: int | None, form: str, plot: Path | None) -> None:
-    """Shows what an envelope model's hidden units respond to.
+    """Show what an envelope model's hidden units respond to.
 
     MODEL is a name such as cylinder-rock, or a model file. DATA is an envelope table, labelled or not.
     """
