@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from rt_sonar.dsp.windows import without_rumble
+from rt_sonar.flow import ONSET, WINDOW
 from rt_sonar.messages import UNKNOWN
 from rt_sonar.model import Model
 from rt_sonar.reports.text_table import text_table
@@ -33,6 +34,7 @@ TRIALS = [
     ("air, 16-24 dB", ("air",), (16, 24)),
     ("air, 8-16 dB", ("air",), (8, 16)),
 ]
+HIGHLIGHTS = (3, 5)
 
 
 def simulate(rng: np.random.Generator, folder: Path) -> list[str]:
@@ -51,6 +53,20 @@ def new_trains(rng: np.random.Generator, contents: tuple[str, ...], snr_db: tupl
         echoes = bottles.echo_train(rng, liquid, rng.integers(15, 46)) * 10 ** (rng.uniform(*snr_db) / 20)
         windows = without_rumble(echoes + rng.standard_normal(echoes.shape), bottles.RATE_HZ, BAND_HZ[0])
         trains.append(Heard(liquid, windows, bottles.RATE_HZ, "", number, number))
+    return DataSet.of(trains)
+
+
+def new_strangers(rng: np.random.Generator, highlights: int) -> DataSet:
+    """Echoes of no bottle, at 14-35 dB: a short click, and weaker copies of it 20-240 µs later."""
+    trains = []
+    for number in range(900):
+        delays = np.r_[0, rng.uniform(10, 120, highlights - 1)]
+        gains = np.r_[1, rng.uniform(0.4, 1, highlights - 1) * rng.choice((-1, 1), highlights - 1)]
+        t, pitch = np.arange(WINDOW) - ONSET - delays[:, None], rng.uniform(85e3, 125e3) / bottles.RATE_HZ
+        echo = gains @ np.exp(2j * np.pi * pitch * t - (t / 5) ** 2) * 10 ** (rng.uniform(14, 35) / 20)
+        echoes = (echo * np.exp(2j * np.pi * rng.random((25, 1)))).real
+        windows = without_rumble(echoes + rng.standard_normal(echoes.shape), bottles.RATE_HZ, BAND_HZ[0])
+        trains.append(Heard("stranger", windows, bottles.RATE_HZ, "", number, number))
     return DataSet.of(trains)
 
 
@@ -78,6 +94,7 @@ def main() -> None:
     )
 
     trials = {name: new_trains(rng, contents, snr_db) for name, contents, snr_db in TRIALS}
+    trials |= {f"{count} random highlights": new_strangers(rng, count) for count in HIGHLIGHTS}
     header = ("Model", "New trains", "Decided", "Right if decided", "Unknown", "Best guess right", "Echoes")
     rows = [
         (name, trial, *figures(model, data))
