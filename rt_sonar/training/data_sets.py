@@ -17,7 +17,7 @@ from tqdm import tqdm
 from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import InputError
-from rt_sonar.flow import WINDOW, Source
+from rt_sonar.flow import BATCH, WINDOW, Source
 from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
 from rt_sonar.io.inputs import find_inputs
 from rt_sonar.io.labels import read_selections
@@ -29,7 +29,6 @@ from rt_sonar.model import FrontEnd, Hearing, Model
 from rt_sonar.settings import Analysis
 from rt_sonar.stages.capture import train_starts
 from rt_sonar.stages.listening import Listening
-from rt_sonar.stages.segmenter import BATCH
 from rt_sonar.store.corrections import reviewed_trains
 from rt_sonar.training.grouping import events_of, groups_of
 from rt_sonar.training.labelled_recordings import Heard, folded, label_recordings

@@ -7,8 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.flow import WINDOW
-from rt_sonar.stages.segmenter import BATCH
+from rt_sonar.flow import BATCH, WINDOW
 from rt_sonar.training.strangers import each_echo, log_uniform, strange_envelopes, strange_windows
 from rt_sonar.training.survey import Survey
 
