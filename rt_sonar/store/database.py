@@ -38,7 +38,7 @@ def connect(path: Path, *, create: bool = False, wait_s: float = 10.0) -> sqlite
 
 def _checked(path: Path, mode: str, create: bool, wait_s: float) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{mode}"
-    connection = sqlite3.connect(uri, wait_s, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(uri, timeout=wait_s, isolation_level=None, check_same_thread=False, uri=True)
     try:
         version = _version(connection, path, create)
         connection.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut

@@ -52,7 +52,9 @@ def test_a_recording_holds_its_own_channel_and_no_echo_of_the_next_train(scene, 
 
 
 def test_recordings_sorted_into_folders_train_a_model(scene, tmp_path):
-    live = record(np.tile(scene.samples, 5), tmp_path / "sound")
+    samples = np.tile(scene.samples, 5)
+    samples += np.random.default_rng(0).integers(-9, 10, samples.shape, np.int16)  # copies would count once
+    live = record(samples, tmp_path / "sound")
     for decision in only("decision", live):
         [file] = (tmp_path / "sound").glob(f"*_train{decision['train']}.wav")
         (tmp_path / "sorted" / decision["label"]).mkdir(parents=True, exist_ok=True)
