@@ -17,6 +17,7 @@ def with_progress(batches: Iterable[list[Result]], paths: Sequence[Path]) -> Gen
     sizes = [max(1, path.stat().st_size) if path.is_file() else 1 for path in paths]
     files = done = 0
     shown = False
+    tqdm.monitor_interval = 0  # a thread that this bar has no use for, and that would rule out forking
     with tqdm(total=sum(sizes), delay=DELAY_S, leave=False, bar_format=LAYOUT, miniters=0) as bar:
         for results in batches:
             printing = shown and any(type(result) not in (Echo, Confidence, Progress) for result in results)

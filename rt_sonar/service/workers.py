@@ -1,10 +1,14 @@
 """Files in parallel on this machine. Results wait on disk for their turn, so memory stays level."""
 
+import logging
 import multiprocessing
 import os
 import pickle
 import shutil
+import signal
+import sys
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
@@ -32,7 +36,9 @@ def on_workers(job: FileJob, paths: list[Path], workers: int) -> Iterator[Iterat
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
         Path(folder, "job").write_bytes(pickle.dumps(job))  # sent through a pipe, it would hold up each start
         spools = [Path(folder, str(number)) for number in range(len(paths))]
-        context = multiprocessing.get_context("spawn")  # forking is unsafe once ZeroMQ has threads
+        # Forking saves each worker its imports, but is safe only with no threads, and ZeroMQ has its own.
+        alone = sys.platform == "linux" and threading.active_count() == 1 and not job.settings.publish
+        context = multiprocessing.get_context("fork") if alone else multiprocessing.get_context("spawn")
         pool = ProcessPoolExecutor(workers, context, _prepare, (os.getpid(), folder))
         try:
             submissions = (pool.submit(_spool, *pair) for pair in zip(paths, spools, strict=True))
@@ -75,6 +81,10 @@ def ahead(submissions: Iterable[Work], count: int) -> Iterator[Work]:
 
 def _prepare(parent: int, folder: str) -> None:
     global _job
+    logging.root.handlers.clear()  # what a fork inherits; warnings go through the spool
+    for number in signal.valid_signals() - {signal.SIGINT}:
+        if signal.getsignal(number) is signal.default_int_handler:
+            signal.signal(number, signal.SIG_DFL)
     end_with(parent, lambda: shutil.rmtree(folder, ignore_errors=True))
     _job = pickle.loads(Path(folder, "job").read_bytes())
 
