@@ -71,11 +71,7 @@ def main(way, interpreter=sys.executable):
         for arguments, words in expected.items():
             assert words in run(sonar, *arguments.split(), folder=folder), arguments
         if way == "lowest":
-            print(
-                run(
-                    python, "-P", "-m", "pytest", "-q", "-n", "2", ROOT / "tests", folder=folder
-                ).splitlines()[-1]
-            )
+            run(python, "-P", "-m", "pytest", "-q", "-n", "2", ROOT / "tests", folder=folder)
         for arguments, extra in NEEDS_EXTRA.items() if way != "lowest" else ():
             assert f"[{extra}]" in run(sonar, *arguments.split(), folder=folder, status=1), arguments
     print(f"{way}: installs and works")
