@@ -32,7 +32,8 @@ def on_cluster(job: FileJob, paths: list[Path], address: str) -> Iterator[Iterat
     with client:
         if not client.nthreads():
             logging.getLogger(__name__).warning("waiting for workers to join %s", address)
-        shared = client.submit(FileJob, job.settings, job.model)  # a task, so that Dask can make it again
+        # A task, so that Dask can make it again if its worker dies.
+        shared = client.submit(FileJob, job.settings, job.model, pure=False)
         submissions = (
             client.submit(_spool, shared, path.absolute(), pure=False, priority=-number)
             for number, path in enumerate(paths)

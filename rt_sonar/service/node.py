@@ -75,7 +75,7 @@ def _relay(items: Iterator[Item | None], stage: Stage, outbox: Outbox) -> None:
 
 def _await_subscribers(outlet: Outlet, subscribers: int, vitals: Vitals, restarted: bool) -> None:
     def go_on() -> bool:
-        vitals.beat()
+        vitals.still_starting()
         return not vitals.stop.is_set()
 
     if restarted:

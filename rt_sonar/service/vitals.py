@@ -33,6 +33,10 @@ class Vitals:
             self._beaten_at = time.monotonic()
             _notify("WATCHDOG=1")
 
+    def still_starting(self) -> None:
+        """Keeps systemd from giving up on a start that is waiting by design."""
+        _notify("EXTEND_TIMEOUT_USEC=10000000")
+
     def _on_signal(self, *_: object) -> None:
         if self._stopped_at == float("inf"):
             self._stopped_at = time.monotonic()

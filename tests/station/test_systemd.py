@@ -1,5 +1,6 @@
 """The units, and what the nodes tell systemd. tools/try_systemd.py runs them under a real one."""
 
+import os
 import re
 import shutil
 import socket
@@ -38,6 +39,15 @@ def test_the_example_station_is_accepted_also_with_every_line_in_use(tmp_path):
     )
     settings, _ = for_live(read_config(tmp_path / "all.toml"))
     assert all((settings.key, settings.record, settings.cochlea_endpoint, settings.sensitivity))
+
+
+def test_a_node_that_waits_for_subscribers_asks_for_more_time_to_start(station, nodes, folder):
+    config = station(device="sonar", publish=f"ipc://{folder}/published", wait_for=1)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(address := f"{folder}/notify")
+        manager.settimeout(PATIENCE_S)
+        nodes(config, "decision", env=os.environ | {"NOTIFY_SOCKET": address})
+        assert {manager.recv(100) for _ in range(3)} == {b"EXTEND_TIMEOUT_USEC=10000000"}
 
 
 def test_nodes_say_ready_and_feed_the_watchdog_even_without_their_device(station, nodes, folder, tmp_path):
