@@ -131,6 +131,11 @@ class End(Stamped, frozen=True):
 Message = Echo | Confidence | Decision | Train | Gap | Status | End
 
 
+def unix_s_of(utc: str) -> float:
+    """Undoes `iso_utc`."""
+    return datetime.fromisoformat(utc).timestamp()
+
+
 def iso_utc(unix_s: float | None) -> str | None:
     """The one spelling of a time: fixed width, so that text order is time order."""
     if unix_s is None:

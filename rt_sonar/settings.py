@@ -108,6 +108,10 @@ class Settings(Analysis, frozen=True, kw_only=True):
     def live(self) -> bool:
         return self.stdin or self.device is not None
 
+    def require_one_live_input(self) -> None:
+        if self.stdin == bool(self.device):
+            raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
+
     @property
     def needs_windows(self) -> bool:
         """Whether any output takes an echo's window and response."""

@@ -5,19 +5,8 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import segmenter_options, setting, settings_of
+from rt_sonar.cli.options import format_option, plot_option, segmenter_options, setting, settings_of
 from rt_sonar.errors import UsageError
-
-format_option = click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    help="Of the report. [text]",
-)
-plot_option = click.option(
-    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draw figures."
-)
 
 
 @click.command(short_help="Score a model on labelled data.")

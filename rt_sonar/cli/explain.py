@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from rt_sonar.cli.options import plot_option
+
 
 @click.command()
 @click.argument("model")
@@ -15,9 +17,7 @@ import click
     help="The hidden unit to analyse, from 1. By default the one that sways the outputs most.",
 )
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
-@click.option(
-    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draws figures."
-)
+@plot_option
 def explain(model: str, data: Path, unit: int | None, form: str, plot: Path | None) -> None:
     """Show what an envelope model's hidden units respond to.
 

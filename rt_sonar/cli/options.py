@@ -104,6 +104,19 @@ def monitor_option(command: Command) -> Command:
     return click.option("--monitor", is_flag=True, help=text)(command)
 
 
+# For the commands that print one report, rather than a run's results.
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="Of the report. [text]",
+)
+plot_option = click.option(
+    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draw figures."
+)
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The settings in the file that --config names, overridden by the options that were typed."""
     from rt_sonar.io.config import read_config

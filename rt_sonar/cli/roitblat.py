@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.evaluate import format_option, plot_option
-from rt_sonar.cli.options import segmenter_options, settings_of
+from rt_sonar.cli.options import format_option, plot_option, segmenter_options, settings_of
 from rt_sonar.errors import UsageError
 
 

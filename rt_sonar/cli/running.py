@@ -40,8 +40,7 @@ def for_live(values: dict[str, Any]) -> tuple[Settings, Model | None]:
         choices = ", ".join(shipped_models())
         raise UsageError(f"live input needs --model: a file from `rt-sonar train`, none, or one of {choices}")
     settings = settings_from(values | {"inputs": None})
-    if settings.stdin == bool(settings.device):
-        raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
+    settings.require_one_live_input()
     model = prepare(settings)
     Listening.to(Source(settings.device or "stdin", settings.rate, settings.channels), settings, model)
     return settings, model

@@ -19,7 +19,7 @@ from rt_sonar.devices.stream import (
     frame_bytes,
 )
 from rt_sonar.devices.timeline import Timeline
-from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.errors import SonarError
 from rt_sonar.flow import Block, Closed
 from rt_sonar.io.start_times import parse_time
 from rt_sonar.messages import Gap
@@ -45,8 +45,7 @@ def capture(
     known (sample, Unix time) of a capture that died. With it, or if `patient`, a device that is missing,
     busy or forbidden at the start is an outage and no error.
     """
-    if settings.stdin == bool(settings.device):
-        raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
+    settings.require_one_live_input()
     timeline = Timeline(settings, _start_unix_s(settings), resume)
     if settings.stdin:
         if resume:

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, get_args
 
 import numpy as np
@@ -11,7 +10,7 @@ from msgspec import DecodeError, Struct, msgpack, structs
 
 from rt_sonar.errors import SonarError
 from rt_sonar.flow import Block, Closed, Echoes, Item, Source
-from rt_sonar.messages import End, Gap, Message, Status, Train, iso_utc
+from rt_sonar.messages import End, Gap, Message, Status, Train, iso_utc, unix_s_of
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
 
 VERSION = 1
@@ -120,7 +119,7 @@ def _check(item: Item) -> None:
 def _check_values(utc: str | None, counts: list[int | None], times_s: list[float | None]) -> None:
     _require(all(0 <= (count or 0) < MOST for count in counts), "an impossible count or position")
     _require(all(abs(time_s or 0) <= MOST_S for time_s in times_s), "an impossible time")
-    _require(utc is None or utc == iso_utc(datetime.fromisoformat(utc).timestamp()), "a misspelt time")
+    _require(utc is None or utc == iso_utc(unix_s_of(utc)), "a misspelt time")
 
 
 def _check_source(source: Source) -> None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from rt_sonar.flow import Closed, Result
-from rt_sonar.messages import Decision, Echo, Train
+from rt_sonar.messages import Decision, Echo, Train, unix_s_of
 
 
 def unix_s(utc: str | None) -> float | None:
-    return None if utc is None else datetime.fromisoformat(utc).timestamp()
+    return None if utc is None else unix_s_of(utc)
 
 
 @dataclass(slots=True)

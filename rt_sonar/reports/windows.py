@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 
 from rt_sonar.errors import UsageError
 from rt_sonar.flow import WINDOW, Closed, Result
-from rt_sonar.io.files import replacing
+from rt_sonar.io.files import replacing, require_folder
 from rt_sonar.messages import Echo, Train
 
 COLUMNS = {"train": "<i8", "channel": "<i2", "time_s": "<f8", "source": "<i4", "source_train": "<i8"}
@@ -30,8 +30,7 @@ class WindowsFile:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() != ".npz":
             raise UsageError(f"{path}: the name of a file of windows must end in .npz")
-        if not path.parent.is_dir():
-            raise UsageError(f"{path}: there is no folder {path.parent}; make it first")
+        require_folder(path)
         self._path = path
         with ExitStack() as stack:
             self._spools = {

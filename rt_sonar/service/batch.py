@@ -64,10 +64,9 @@ def _analysed(
 
 
 def _workers(paths: list[Path], jobs: int | None) -> int:
-    size = sum(path.stat().st_size for path in paths if path.exists())
-    if STANDARD_INPUT in paths or not (
-        jobs or len(paths) >= WORTH_WORKERS_FILES or size >= WORTH_WORKERS_BYTES
-    ):
+    sizes = (path.stat().st_size for path in paths if path.exists())  # read only if they are needed
+    worth_it = jobs or len(paths) >= WORTH_WORKERS_FILES or sum(sizes) >= WORTH_WORKERS_BYTES
+    if STANDARD_INPUT in paths or not worth_it:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(jobs or cores or 1, len(paths))

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.flow import WINDOW, Result
-from rt_sonar.io.start_times import parse_time
-from rt_sonar.messages import Decision, Status
+from rt_sonar.messages import Decision, Status, unix_s_of
 from rt_sonar.model import Model
 from rt_sonar.pipeline import Tally
 from rt_sonar.settings import Settings
@@ -70,4 +69,4 @@ class Outlet:
 
 
 def _with_lag(status: Status) -> Status:
-    return replace(status, lag_s=round(time.time() - parse_time(status.utc), 4)) if status.utc else status
+    return replace(status, lag_s=round(time.time() - unix_s_of(status.utc), 4)) if status.utc else status

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +12,7 @@ from msgspec import Struct
 from rt_sonar.errors import UsageError
 from rt_sonar.flow import Closed, Result
 from rt_sonar.io.opening import name_of
-from rt_sonar.messages import UNKNOWN, Decision, End, iso_utc
+from rt_sonar.messages import UNKNOWN, Decision, End, iso_utc, unix_s_of
 from rt_sonar.store.database import connect, explained
 from rt_sonar.store.tables import (
     BUILD,
@@ -60,7 +59,7 @@ class _Source(Struct, frozen=True):
     def overlaps(self, span: Mapping[str, str]) -> bool:
         if self.utc is None or self.duration_s is None:
             return False
-        end_utc = iso_utc(datetime.fromisoformat(self.utc).timestamp() + self.duration_s) or ""
+        end_utc = iso_utc(unix_s_of(self.utc) + self.duration_s) or ""
         return self.utc < span["until"] and end_utc > span["since"]
 
 
