@@ -61,8 +61,7 @@ def export(
         )
         batches = log.results(run, since_s, until_s, labels, outcomes, details=details)
         first = next(batches, [])  # a wrong --run is refused before any output is touched
-        beside = [Path(f"{db.resolve()}{ending}") for ending in ("-wal", "-shm")]
-        with open_outputs(settings, [db, *beside]) as sink:
+        with open_outputs(settings, [db]) as sink:
             for batch in chain([first], batches):
                 sink.write(batch)
 

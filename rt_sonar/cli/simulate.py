@@ -67,10 +67,13 @@ def simulate(
     import numpy as np
     from tqdm import tqdm
 
+    from rt_sonar.io.guard import Output, refuse_overwriting
     from rt_sonar.sim import bottles, scenes
 
     _check_output(output, needs_audio=sweep is not None or range_m is not None)
     _check_levels_and_range(snr, range_m)
+    written = [output] if output.suffix.lower() == ".npz" else [output, scenes.truth_path(output)]
+    refuse_overwriting(Output(path, scenes.WRITER) for path in written)
     seed = secrets.randbelow(10**9) if seed is None else seed
     rng = np.random.default_rng(seed)
     if sweep:

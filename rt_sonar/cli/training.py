@@ -48,30 +48,23 @@ def train(
     DATA is any of: a folder with one folder of recordings a label; recordings with Raven or Audacity labels,
     beside them or named too; recorded trains (.npz); envelope tables; a log with reviewed trains.
     """
-    from rt_sonar.io.files import refuse_overwriting
+    from rt_sonar.io.guard import Content, Output, content_of, refuse_overwriting
     from rt_sonar.io.model_file import save_model
     from rt_sonar.training import recipes
     from rt_sonar.training.data_sets import LabelledFiles
     from rt_sonar.training.summary import describe, validation_of
 
     settings, files = settings_of(options), LabelledFiles(data)
-    refuse_overwriting(files.paths, [output])
-    _check_output(output)
+    refuse_overwriting([Output(output, "train", Content.MODEL)], files.paths)
+    if not os.access(output.parent, os.W_OK):
+        raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")
+    if output.exists() and not (output.is_file() and (not output.stat().st_size or content_of(output))):
+        raise UsageError(f"{output}: is there already and is not a model: choose another name, or delete it")
     model = recipes.train(files, settings, recipe, seed, sweep)
     save_model(model, output)
     click.echo(f"Wrote {click.format_filename(output)}\n{describe(model)}")
     for caution in validation_of(model).cautions():
         logging.getLogger(__name__).warning("%s", caution)
-
-
-def _check_output(output: Path) -> None:
-    """Before the work, not after it. A forgotten name after -o would otherwise cost the first input."""
-    from rt_sonar.io.model_file import is_model
-
-    if not os.access(output.parent, os.W_OK) or not output.parent.is_dir():
-        raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")
-    if output.exists() and not (output.is_file() and (not output.stat().st_size or is_model(output))):
-        raise UsageError(f"{output}: is there already and is not a model: choose another name, or delete it")
 
 
 @click.command(short_help="List the shipped models, or describe one.")

@@ -54,14 +54,6 @@ def card(name: str) -> str:
     return (resources.files("rt_sonar.models") / f"{name}.md").read_text(encoding="utf-8")
 
 
-def is_model(path: Path) -> bool:
-    """Whether it is a model file of any version."""
-    try:
-        return bool(read_arrays(path, MAX_BYTES, frozenset({"header"})))
-    except InputError:
-        return False
-
-
 def load_model(name_or_path: str) -> Model:
     """A shipped model by its name, or else a model file by its path."""
     if name_or_path in shipped_models():

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from rt_sonar.errors import UsageError, needs_extra
-from rt_sonar.io.files import refuse_overwriting, replacing
+from rt_sonar.io.files import replacing
+from rt_sonar.io.guard import Output, refuse_overwriting
 
 with needs_extra("plot"):
     import matplotlib.style
@@ -48,8 +49,8 @@ def drawing_into(
     folder: Path, figures: Mapping[str, Callable[[Subject, Path], None]], inputs: Iterable[Path]
 ) -> Callable[[Subject], None]:
     """Makes the folder now, so that a wrong one is refused before the work. The result draws into it."""
-    refuse_overwriting(inputs, [folder / name for name in figures])
     folder.mkdir(parents=True, exist_ok=True)
+    refuse_overwriting([Output(folder / name, "figures") for name in figures], inputs)
 
     def draw(subject: Subject) -> None:
         for name, draw_one in figures.items():

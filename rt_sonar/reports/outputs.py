@@ -11,13 +11,14 @@ from typing import Any, TextIO, cast
 
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.flow import Closed, Progress, Result, Sink
-from rt_sonar.io.arrays import read_arrays
 from rt_sonar.io.audio import AUDIO_SUFFIXES
-from rt_sonar.io.files import refuse_overwriting, require_folder
+from rt_sonar.io.files import seal
+from rt_sonar.io.guard import Content, Output, refuse_overwriting
 from rt_sonar.messages import End, Gap
 from rt_sonar.reports.text import describe_gap
 from rt_sonar.settings import Settings
 
+WRITER = "results"
 FORMATS = {
     "text": "text.TextReport",
     "json": "json_lines.JsonLines",
@@ -65,6 +66,8 @@ class Outputs:
     def _open(self) -> None:
         for name, make in self._makers.items():
             target: Path | TextIO = self._files.get(name, sys.stdout)
+            if isinstance(target, Path):
+                self._stack.callback(seal, target, WRITER)
             if isinstance(target, Path) and name not in FILES:
                 target = cast(
                     TextIO, self._stack.enter_context(target.open(self._mode, encoding="utf-8", newline=""))
@@ -80,12 +83,12 @@ def open_outputs(settings: Settings, inputs: Sequence[Path], append: bool = Fals
     """Refuses at once if an output would overwrite an input, has no folder, or needs a missing library."""
     named = {name: getattr(settings, name) for name in ("output", *TABLES, *FILES)}
     files = {name: Path(path) for name, path in named.items() if path and (name, path) != ("output", "-")}
-    written = [*files.values(), *map(Path, filter(None, [settings.db]))]
+    written = [Output(path, WRITER, Content.LABELS if append else None) for path in files.values()]
+    written += [Output(Path(settings.db), WRITER, Content.LOG)] if settings.db else []
     read = map(Path, filter(None, [settings.model, settings.key, settings.server_key]))
-    refuse_overwriting([*inputs, *filter(Path.is_file, read)], written)
+    refuse_overwriting(written, [*inputs, *filter(Path.is_file, read)])
     for name, path in files.items():
-        require_folder(path)
-        if _looks_like_input(name, path):  # as after `-o *.wav`
+        if name != "windows" and path.suffix.lower() in {*AUDIO_SUFFIXES, ".npz"}:
             raise UsageError(
                 f"{path} has the name of a recording, trains or a model: choose another for --{name}"
             )
@@ -101,13 +104,6 @@ def open_outputs(settings: Settings, inputs: Sequence[Path], append: bool = Fals
         raise SonarError(
             f"the disk is full, so {' or '.join(map(str, files.values()))} is incomplete"
         ) from None
-
-
-def _looks_like_input(option: str, path: Path) -> bool:
-    if option != "windows":
-        return path.suffix.lower() in {*AUDIO_SUFFIXES, ".npz"}
-    # An earlier export may be replaced, unless the user has labelled it.
-    return path.is_file() and read_arrays(path, keys=frozenset({"sources", "label"})).keys() != {"sources"}
 
 
 def _is_failure(result: Result) -> bool:

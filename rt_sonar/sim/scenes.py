@@ -16,6 +16,7 @@ from rt_sonar.io.files import replacing
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles, pings, sea
 
+WRITER = "simulate"
 BLOCK = 1 << 16
 HISS_COUNTS = 32.0  # its rms, unless the echoes need the room
 CLICK_OVER_ECHO_DB = 30.0
@@ -83,7 +84,7 @@ class Scene(Struct, frozen=True):
     def write(self, path: Path, progress: Callable[[int], object] = lambda frames: None) -> None:
         """Writes a 16-bit WAV file, and the truth beside it. `progress` is told each block's length."""
         kind = "WAV" if 2 * self.frames < 2**32 - 1024 else "RF64"
-        with replacing(truth_path(path)) as table, replacing(path) as audio:
+        with replacing(truth_path(path), WRITER) as table, replacing(path, WRITER) as audio:
             table.write_text(self._selection_table(), encoding="utf-8")
             try:
                 with soundfile.SoundFile(audio, "w", self.rate_hz, 1, "PCM_16", format=kind) as recording:
@@ -100,7 +101,7 @@ class Scene(Struct, frozen=True):
         rng = np.random.default_rng(self.seed)
         lengths = [len(train.samples) for train in self.trains]
         windows = np.empty((sum(lengths), WINDOW), np.int16)
-        with replacing(path) as partial, partial.open("wb") as file:
+        with replacing(path, WRITER) as partial, partial.open("wb") as file:
             for train, rows in zip(self.trains, np.split(windows, np.cumsum(lengths)[:-1]), strict=True):
                 echoes = np.array([waveform for _, waveform in self.sounds(train)])
                 rows[:] = self._digitised(echoes + rng.standard_normal(rows.shape))

@@ -241,8 +241,8 @@ def test_the_output_never_replaces_data(tmp_path):
     own, other = table(tmp_path / "own.csv", 0)[0], table(tmp_path / "other.csv", 1)[0]
     before = own.read_bytes(), other.read_bytes()
     assert "is an input" in run("train", own, "-o", own, status=2).stderr
-    assert "is not a model" in run("train", "-o", other, own, status=2).stderr
-    assert "not a folder" in run("train", own, "-o", tmp_path / "no/model.npz", status=2).stderr
+    assert "a table of echoes" in run("train", "-o", other, own, status=2).stderr
+    assert "no folder" in run("train", own, "-o", tmp_path / "no/model.npz", status=2).stderr
     assert (own.read_bytes(), other.read_bytes()) == before
 
 
