@@ -1,6 +1,7 @@
 """Sounds with known contents, and the pipeline in one call."""
 
 import numpy as np
+import soundfile
 
 from rt_sonar.flow import Closed, Progress, Source
 from rt_sonar.pipeline import analyse, prepare
@@ -60,3 +61,14 @@ def heard(samples, cuts=(), rate_hz=RATE_HZ, **settings):
 
 def of(kind, results):
     return [result for result in results if isinstance(result, kind)]
+
+
+def write_deployment(folder):
+    """Two dated recordings of two channels, whose trains overlap in time. Returns their names."""
+    names = ["site_20240601_115958.wav", "site_20240601_120130.wav"]
+    for seed, name in enumerate(names):
+        scenes = short_scene(2 * seed + 1, trains=2), short_scene(2 * seed + 2, trains=2)
+        columns = [np.concatenate(list(scene.blocks())) for scene in scenes]
+        frames = min(map(len, columns))
+        soundfile.write(folder / name, np.column_stack([column[:frames] for column in columns]), RATE_HZ)
+    return names

@@ -14,7 +14,7 @@ from rt_sonar.model import Model
 from rt_sonar.nets.gateway import Gateway
 from rt_sonar.nets.mlp import Mlp
 
-FROZEN = Path(__file__).with_name("model-version-1.npz")  # never to be written again
+FROZEN = Path(__file__).parents[1] / "released/model-version-1.npz"  # never to be written again
 WINDOWS = np.sin(np.arange(512).reshape(2, 256) ** 1.1)
 ARRAYS = dict(np.load(FROZEN))
 HEADER = json.loads(ARRAYS["header"].tobytes())

@@ -249,7 +249,7 @@ def test_the_output_never_replaces_data(tmp_path):
 def test_a_failed_or_interrupted_training_leaves_the_old_model(tmp_path):
     model, old = (
         tmp_path / "model.npz",
-        Path(__file__).parents[1].joinpath("io/model-version-1.npz").read_bytes(),
+        Path(__file__).parents[1].joinpath("released/model-version-1.npz").read_bytes(),
     )
     model.write_bytes(old)
     run("train", tmp_path / "missing.csv", "-o", model, status=1)

@@ -1,0 +1,113 @@
+"""What release 0.1.0 wrote still opens, and what it printed is still printed.
+
+The files here are its real outputs for `sounds.write_deployment`, with the model beside them. Later releases
+may add messages, fields and columns, so only those that it had are compared. Never write these files again.
+"""
+
+import csv
+import json
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import msgpack
+import numpy as np
+import pytest
+from commands import messages, run
+from sounds import write_deployment
+
+from rt_sonar.io.wire import decode_message, encode
+from rt_sonar.store.corrections import reviewed_trains
+
+HERE = Path(__file__).parent
+ANALYSIS = ("--model", HERE / "bottles.npz", "--criterion", 0.9995, "--sensitivity", -170)
+RELEASED = [json.loads(line) for line in (HERE / "run.jsonl").read_text().splitlines()]
+NUMBER = re.compile(r"-?\d+\.\d+(?:e-\d+)?")
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("deployment")
+    return folder, write_deployment(folder)
+
+
+@pytest.fixture
+def log(tmp_path):
+    return shutil.copyfile(HERE / "log.db", tmp_path / "log.db")
+
+
+def assert_alike(text, released):
+    """Another processor may round a measure's last digit the other way."""
+    assert NUMBER.sub("#", text) == NUMBER.sub("#", released)
+    for number, expected in zip(NUMBER.findall(text), NUMBER.findall(released), strict=True):
+        assert float(number) == pytest.approx(float(expected), rel=1e-3, abs=2e-6)
+
+
+def assert_as_released(stream):
+    for kind in {message["type"] for message in RELEASED}:
+        now, then = ([message for message in each if message["type"] == kind] for each in (stream, RELEASED))
+        for new, old in zip(now, then, strict=True):
+            assert_alike(json.dumps({field: new[field] for field in old}), json.dumps(old))
+
+
+def assert_table_as_released(text, name, delimiter=","):
+    now, then = (
+        list(csv.DictReader(each.splitlines(), delimiter=delimiter))
+        for each in (text, (HERE / name).read_text())
+    )
+    assert_alike(json.dumps([{column: row[column] for column in then[0]} for row in now]), json.dumps(then))
+
+
+@pytest.mark.parametrize("job", [("classify",), ("classify", "--jobs", 2), ("replay", "--speed", "max")])
+def test_the_messages(deployment, job):
+    folder, names = deployment
+    assert_as_released(messages(*job, *names, *ANALYSIS, cwd=folder))
+
+
+def test_every_output_format(deployment, tmp_path):
+    folder, names = deployment
+
+    def printed(*arguments):
+        return run("classify", *arguments, *ANALYSIS, cwd=folder).stdout
+
+    files = {name: tmp_path / name for name in ("echoes.csv", "minutes.csv", "windows.npz")}
+    text = printed(*names, *(part for path in files.values() for part in (f"--{path.stem}", path)))
+    assert text.startswith((HERE / "run.txt").read_text().rstrip())
+    assert_table_as_released(printed(*names, "--format", "csv"), "run.csv")
+    raven = printed(*names, "--format", "raven").replace(str(folder), "/data")
+    assert_table_as_released(raven, "run.raven.txt", "\t")
+    assert printed(names[0], "--format", "audacity") == (HERE / "run.audacity.txt").read_text()
+    for name in ("echoes.csv", "minutes.csv"):
+        assert_table_as_released(files[name].read_text(), name)
+    with np.load(files["windows.npz"]) as now, np.load(HERE / "windows.npz") as then:
+        assert now["sources"].tolist() == then["sources"].tolist()
+        for key in set(then) - {"sources"}:
+            np.testing.assert_allclose(now[key], then[key], atol=1e-7)
+
+
+def test_the_log_opens_whole_with_its_corrections(log):
+    assert_as_released(messages("export", log))
+    assert_table_as_released(run("export", log, "--format", "csv").stdout, "run.csv")
+    assert [(train.label, len(train.windows)) for train in reviewed_trains(log)] == [
+        ("air", 1),
+        ("saline", 6),
+    ]
+
+
+def test_the_manuals_query_runs_on_the_upgraded_log(log):
+    run("export", log, "--runs")
+    (query,) = re.findall(r"```sql\n(.*?)```", (HERE.parents[1] / "docs/log.md").read_text(), re.DOTALL)
+    with closing(sqlite3.connect(log)) as connection:
+        assert [row[1:3] for row in connection.execute(query)] == [(1, 3), (1, 2), (2, 3)]
+
+
+@pytest.mark.parametrize(
+    "frames", msgpack.unpackb((HERE / "wire.msgpack").read_bytes()), ids=lambda frames: frames[0].decode()
+)
+def test_each_message_on_the_wire_is_read_and_written_alike(frames):
+    then, now = msgpack.unpackb(frames[1]), msgpack.unpackb(encode(decode_message(frames)))
+    assert json.dumps({field: now[field] for field in then}, default=bytes.hex) == json.dumps(
+        then, default=bytes.hex
+    )
