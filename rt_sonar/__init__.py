@@ -14,7 +14,7 @@ from rt_sonar.errors import SonarError
 
 if TYPE_CHECKING:
     from rt_sonar.api import classify, subscribe
-    from rt_sonar.messages import Confidence, Decision, Echo, End, Gap, Message, Status, Train
+    from rt_sonar.events.messages import Confidence, Decision, Echo, End, Gap, Message, Status, Train
 
 __all__ = [
     "Confidence", "Decision", "Echo", "End", "Gap", "Message", "SonarError", "Status", "Train",
@@ -26,4 +26,4 @@ def __getattr__(name: str) -> object:
     """Imports on first use, so that the command line starts without numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'rt_sonar' has no attribute {name!r}")
-    return getattr(import_module("rt_sonar.messages" if name.istitle() else "rt_sonar.api"), name)
+    return getattr(import_module("rt_sonar.events.messages" if name.istitle() else "rt_sonar.api"), name)

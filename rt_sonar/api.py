@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.flow import Block, Closed, Item, Progress, Source
-from rt_sonar.io.inputs import find_inputs
-from rt_sonar.io.start_times import parse_time
-from rt_sonar.messages import End, Message
-from rt_sonar.model import Model
+from rt_sonar.events.internal import Block, Closed, Item, Progress, Source
+from rt_sonar.events.messages import End, Message
+from rt_sonar.formats.start_times import parse_time
+from rt_sonar.model.model import Model
 from rt_sonar.pipeline import Tally, analyse, prepare, read_items
 from rt_sonar.settings import MAX_CHANNELS, Analysis, Settings, settings_from
+from rt_sonar.sources.registry import find_inputs
 from rt_sonar.stages import capture
-from rt_sonar.stages.listening import Listening
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 
 def classify(
@@ -49,7 +49,7 @@ def subscribe(
     insecure: bool = False,
 ) -> Iterator[Message]:
     """The messages published at `endpoint`, up to and including `end`; only those of `types`, if given."""
-    from rt_sonar.service.subscriber import Subscription
+    from rt_sonar.net.subscriber import Subscription
 
     settings = settings_from({"key": key, "server_key": server_key, "insecure": insecure})
     topics = [types] if isinstance(types, str) else types
@@ -68,7 +68,7 @@ def _array_items(samples: np.ndarray, settings: Settings, model: Model | None) -
         )
     dtype, bits = (f"i{samples.itemsize}", 8 * samples.itemsize) if whole else ("f4", 25)
     source = Source("array", settings.rate, samples.shape[1], 2.0 ** (1 - bits), len(samples))
-    Listening.to(source, settings, model)
+    SegmenterPlan.to(source, settings, model)
     frames = capture.block_frames(source)
     arrays = (
         samples[start : start + frames].astype(dtype, copy=False) for start in range(0, len(samples), frames)

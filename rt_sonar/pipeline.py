@@ -7,16 +7,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rt_sonar.flow import Closed, Item, Result
-from rt_sonar.io.inputs import read_input
-from rt_sonar.io.model_file import load_model
-from rt_sonar.io.start_times import parse_time, zone
-from rt_sonar.messages import Decision, Echo, End, Gap, Train
-from rt_sonar.model import Hearing, Model
+from rt_sonar.events.internal import Closed, Item, Result
+from rt_sonar.events.messages import Decision, Echo, End, Gap, Train
+from rt_sonar.formats.start_times import parse_time, zone
+from rt_sonar.model.model import Hearing, Model
+from rt_sonar.model.model_file import load_model
 from rt_sonar.settings import Analysis
-from rt_sonar.stages.cochlea import FrontEndStage
+from rt_sonar.sources.registry import read_input
 from rt_sonar.stages.decision import Decider
-from rt_sonar.stages.segmenter import Segmenter
+from rt_sonar.stages.front_end_stage import FrontEndStage
+from rt_sonar.stages.segmenter.segmenter import Segmenter
 
 
 class Stage(Protocol):

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from rt_sonar.devices.capture import capture
 from rt_sonar.errors import SonarError
-from rt_sonar.flow import Block, Closed
-from rt_sonar.messages import Gap
+from rt_sonar.events.internal import Block, Closed
+from rt_sonar.events.messages import Gap
 from rt_sonar.settings import settings_from
+from rt_sonar.sources.live.capture import capture
 
 PATIENCE_S = 60
 

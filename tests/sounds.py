@@ -3,7 +3,7 @@
 import numpy as np
 import soundfile
 
-from rt_sonar.flow import Closed, Progress, Source
+from rt_sonar.events.internal import Closed, Progress, Source
 from rt_sonar.pipeline import analyse, prepare
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene

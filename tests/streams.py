@@ -4,9 +4,9 @@ import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from rt_sonar.flow import Closed
-from rt_sonar.messages import Confidence, Decision, Echo, Train, iso_utc
-from rt_sonar.store.reader import Reader
+from rt_sonar.events.internal import Closed
+from rt_sonar.events.messages import Confidence, Decision, Echo, Train, iso_utc
+from rt_sonar.store.reader import LogReader
 
 RATE_HZ = 500_000
 NOON = 1_717_243_200.0  # 2024-06-01T12:00:00Z
@@ -71,7 +71,7 @@ def of_kind(kind, results):
 
 
 def read_log(db, **filters):
-    with Reader(db) as log:
+    with LogReader(db) as log:
         return [result for batch in log.results(**filters) for result in batch]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rt_sonar.messages import Message
+from rt_sonar.events.messages import Message
 from rt_sonar.settings import Settings
 
 ROOT = Path(__file__).parents[1]

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sounds import add_clicks, as_blocks, hiss, pcm
 
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.flow import Closed
-from rt_sonar.io.config import read_config
+from rt_sonar.events.internal import Closed
+from rt_sonar.formats.config import read_config
 from rt_sonar.pipeline import analyse
 from rt_sonar.settings import Settings, settings_from
 

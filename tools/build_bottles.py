@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from rt_sonar.display.text_table import text_table
 from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.flow import ONSET, WINDOW
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import Model
-from rt_sonar.reports.text_table import text_table
+from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.model import Model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rt_sonar.reports.text_table import text_table
+from rt_sonar.display.text_table import text_table
 from rt_sonar.settings import Analysis
 from rt_sonar.training.data_sets import PUBLISHED, DataSet, load_data
 from rt_sonar.training.recipes import Untrained, train_on

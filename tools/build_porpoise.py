@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from rt_sonar.dsp.cochlea import Cochlea
+from rt_sonar.display.text_table import text_table
 from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.flow import ONSET, WINDOW
-from rt_sonar.io.arrays import read_arrays
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import Model
-from rt_sonar.reports.text_table import text_table
+from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.formats.npz import read_arrays
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.model import Model
 from rt_sonar.sim import bottles
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.fitting import Plan

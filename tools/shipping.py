@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from rt_sonar.io.model_file import save_model
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import Model
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.model import Model
+from rt_sonar.model.model_file import save_model
 from rt_sonar.training.calibration import CRITERION, drives, stops
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.summary import describe

@@ -18,8 +18,8 @@ def classify(**options: Any) -> int:
     INPUT is an audio file, a folder of them, recorded trains (.npz), or an envelope table; - reads table
     rows from standard input.
     """
+    from rt_sonar.batch.classify import classify_files
     from rt_sonar.cli.running import for_files, show
-    from rt_sonar.service.batch import classify_files
 
     settings, model = for_files(given(options))
     return show(classify_files(settings, model), settings, options["config"])

@@ -24,9 +24,9 @@ def demo(seed: int | None, monitor: bool) -> int:
 
     from rt_sonar.cli import INTERRUPTED
     from rt_sonar.cli.running import for_files, monitored
-    from rt_sonar.reports.demo import DemoReport
-    from rt_sonar.service.launcher import Launcher
+    from rt_sonar.display.commentary import DemoReport
     from rt_sonar.sim.scenes import bottle_scene
+    from rt_sonar.station.launcher import Launcher
 
     scene = bottle_scene(
         np.random.default_rng(seed), TRAINS, snr_db=SNR_DB, echoes=ECHOES, interval_s=INTERVAL_S

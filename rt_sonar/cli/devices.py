@@ -8,7 +8,7 @@ import click
 @click.command()
 def devices() -> None:
     """List the capture devices, by the names that --device takes."""
-    from rt_sonar.devices.backends import offers
+    from rt_sonar.sources.live.backends import offers
 
     found = offers()
     for device, offer in found.items():

@@ -32,7 +32,7 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
         raise UsageError("--model none decides nothing, so there is nothing to score: name a model")
     files = LabelledFiles(data)
     if plot:
-        from rt_sonar.reports.figures import drawing_into
+        from rt_sonar.display.figures import drawing_into
         from rt_sonar.training.evaluation_figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])

@@ -37,8 +37,8 @@ def export(
 ) -> None:
     """Print what a log holds, even while a run writes it."""
     from rt_sonar.errors import UsageError
-    from rt_sonar.io.start_times import parse_time
-    from rt_sonar.reports.outputs import open_outputs
+    from rt_sonar.formats.start_times import parse_time
+    from rt_sonar.outputs.outputs import open_outputs
     from rt_sonar.store.history import History
 
     settings = settings_of(options)
@@ -68,7 +68,7 @@ def export(
 
 def _as_stored(labels: tuple[str, ...], stored: list[str]) -> tuple[str, ...]:
     """Labels as they were typed, in the log's own letter case."""
-    from rt_sonar.messages import UNKNOWN
+    from rt_sonar.events.messages import UNKNOWN
 
     known = [*stored, UNKNOWN]
     spellings = {label.casefold(): label for label in known} | {label: label for label in known}
@@ -81,7 +81,7 @@ def _as_stored(labels: tuple[str, ...], stored: list[str]) -> tuple[str, ...]:
 
 
 def _table_of(runs: "list[Run]") -> str:
-    from rt_sonar.reports.text_table import text_table
+    from rt_sonar.display.text_table import text_table
 
     def to_seconds(utc: str | None) -> str:
         return f"{utc[:19]}Z" if utc else "not ended"

@@ -26,11 +26,11 @@ def monitor(endpoints: tuple[str, ...], host: str, port: int | None, **options: 
     address that is printed.
     """
     from rt_sonar.monitor.server import serving
-    from rt_sonar.store.reader import Reader
+    from rt_sonar.store.reader import LogReader
 
     settings = settings_of(options)
     if settings.db and Path(settings.db).exists():
-        Reader(Path(settings.db)).close()  # refuses what is not a log
+        LogReader(Path(settings.db)).close()  # refuses what is not a log
     elif settings.db:
         logging.getLogger(__name__).warning("%s: there is no such log yet: waiting for it", settings.db)
     stations = list(endpoints or filter(None, [settings.publish]))

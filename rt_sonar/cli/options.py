@@ -119,7 +119,7 @@ plot_option = click.option(
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The settings in the file that --config names, overridden by the options that were typed."""
-    from rt_sonar.io.config import read_config
+    from rt_sonar.formats.config import read_config
 
     typed = {name: value for name, value in options.items() if value not in (None, (), False)}
     return (read_config(Path(typed.pop("config"))) if "config" in typed else {}) | typed

@@ -43,8 +43,8 @@ def gorman_sejnowski(data: Path, hidden: tuple[int, ...], seed: int, form: str, 
 
     returns = read_returns(data)
     if plot:
+        from rt_sonar.display.figures import drawing_into
         from rt_sonar.papers.gorman_sejnowski_figures import FIGURES
-        from rt_sonar.reports.figures import drawing_into
 
         draw = drawing_into(plot, FIGURES, inputs=[data])
     results = rerun(returns, sorted(set(hidden)), seed)

@@ -35,8 +35,8 @@ def roitblat(data: tuple[str, ...], seed: int, form: str, plot: Path | None, **o
         raise UsageError("simulated echoes are already cut: give DATA, or leave out the segmenter's options")
     settings, files = settings_of(options), LabelledFiles(data)
     if plot:
+        from rt_sonar.display.figures import drawing_into
         from rt_sonar.papers.roitblat_figures import FIGURES
-        from rt_sonar.reports.figures import drawing_into
 
         draw = drawing_into(plot, FIGURES, inputs=files.paths)
     results = rerun(heard(files, settings) if data else simulated(seed), seed, is_simulated=not data)

@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from rt_sonar.cli import INTERRUPTED
 from rt_sonar.errors import UsageError
-from rt_sonar.flow import Result, Source
-from rt_sonar.io.inputs import find_inputs
-from rt_sonar.io.model_file import shipped_models
-from rt_sonar.io.opening import STANDARD_INPUT
-from rt_sonar.model import Model
+from rt_sonar.events.internal import Result, Source
+from rt_sonar.formats.opening import STANDARD_INPUT
+from rt_sonar.model.model import Model
+from rt_sonar.model.model_file import shipped_models
+from rt_sonar.outputs.outputs import open_outputs
 from rt_sonar.pipeline import prepare
-from rt_sonar.reports.outputs import open_outputs
 from rt_sonar.settings import Settings, settings_from
-from rt_sonar.stages.listening import Listening
+from rt_sonar.sources.registry import find_inputs
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 NOT_LIVE = {"device": None, "stdin": None, "record": None}
 
@@ -42,7 +42,7 @@ def for_live(values: dict[str, Any]) -> tuple[Settings, Model | None]:
     settings = settings_from(values | {"inputs": None})
     settings.require_one_live_input()
     model = prepare(settings)
-    Listening.to(Source(settings.device or "stdin", settings.rate, settings.channels), settings, model)
+    SegmenterPlan.to(Source(settings.device or "stdin", settings.rate, settings.channels), settings, model)
     return settings, model
 
 
@@ -54,7 +54,7 @@ def show(batches: Generator[list[Result]], settings: Settings, config: str | Non
         stack.enter_context(closing(batches))
         scrolling = settings.format == "json" and not settings.output and sys.stdout.isatty()
         if paths and sys.stderr.isatty() and STANDARD_INPUT not in paths and not scrolling:
-            from rt_sonar.reports.progress import with_progress
+            from rt_sonar.display.progress import with_progress
 
             batches = stack.enter_context(closing(with_progress(batches, paths)))
         for results in batches:
@@ -64,7 +64,7 @@ def show(batches: Generator[list[Result]], settings: Settings, config: str | Non
 
 def launch(settings: Settings, model: Model | None, config: str | None, monitor: bool) -> int:
     """Runs the four nodes. Being stopped is how a live run ends, but leaves a replay unfinished."""
-    from rt_sonar.service.launcher import Launcher
+    from rt_sonar.station.launcher import Launcher
 
     with monitored(settings, monitor) as settings:
         launcher = Launcher(settings, model)
@@ -81,7 +81,7 @@ def monitored(settings: Settings, wanted: bool) -> Iterator[Settings]:
     import tempfile
 
     from rt_sonar.monitor.server import serving
-    from rt_sonar.service.endpoints import private_endpoints
+    from rt_sonar.net.endpoints import private_endpoints
 
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
         publish = settings.publish or private_endpoints(Path(folder), ["monitor"])[0]

@@ -11,7 +11,7 @@ from rt_sonar.cli.spans import CHIRP, Span
 from rt_sonar.errors import UsageError
 
 if TYPE_CHECKING:
-    from rt_sonar.dsp.chirp import Chirp
+    from rt_sonar.model.chirp import Chirp
 
 MAX_TRAINS = 10_000
 SNR_DB = (-20, 50)
@@ -67,7 +67,7 @@ def simulate(
     import numpy as np
     from tqdm import tqdm
 
-    from rt_sonar.io.guard import Output, refuse_overwriting
+    from rt_sonar.formats.overwriting import Output, refuse_overwriting
     from rt_sonar.sim import bottles, scenes
 
     _check_output(output, needs_audio=sweep is not None or range_m is not None)
@@ -118,7 +118,7 @@ def _check_levels_and_range(snr: tuple[float, float] | None, range_m: float | No
 
 
 def _checked_chirp(rate_hz: int, start_hz: float, stop_hz: float, duration_s: float) -> "Chirp":
-    from rt_sonar.dsp.chirp import Chirp
+    from rt_sonar.model.chirp import Chirp
     from rt_sonar.settings import Analysis, settings_from
     from rt_sonar.sim.scenes import ping_interval_s
 

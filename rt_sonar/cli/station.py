@@ -34,13 +34,13 @@ def node(name: str, config: str) -> int:
     """Run one of the four nodes, for systemd or on another host."""
     from rt_sonar.cli.running import NOT_LIVE, for_files, for_live
     from rt_sonar.errors import InputError, UsageError
+    from rt_sonar.net.endpoints import exclusive
+    from rt_sonar.outputs.outputs import open_outputs
     from rt_sonar.pipeline import prepare
-    from rt_sonar.reports.outputs import open_outputs
-    from rt_sonar.service.endpoints import exclusive
-    from rt_sonar.service.job import Job, station_folder
-    from rt_sonar.service.node import run_node
-    from rt_sonar.service.vitals import Vitals
+    from rt_sonar.processes import Watchdog
     from rt_sonar.settings import settings_from
+    from rt_sonar.station.node import run_node
+    from rt_sonar.station.node_config import NodeConfig, station_folder
 
     values = given({"config": config})
     settings = settings_from(values)
@@ -58,14 +58,14 @@ def node(name: str, config: str) -> int:
         settings, model = for_files(values)
     else:
         settings, model = settings_from(values | NOT_LIVE), prepare(settings)
-    job, vitals = Job(settings, model, station_folder(settings)), Vitals()
+    job, watchdog = NodeConfig(settings, model, station_folder(settings)), Watchdog()
     if name != "decision":
-        run_node(name, job, vitals)
+        run_node(name, job, watchdog)
         return 0
     # Neither a restart nor a second station may wipe what the node has written so far.
     read = [Path(config), *map(Path, settings.inputs)]
     with exclusive(job.folder / "results"), open_outputs(settings, read, append=settings.live) as outputs:
-        run_node(name, job, vitals, outputs.write)
+        run_node(name, job, watchdog, outputs.write)
     return int(outputs.failed)
 
 
@@ -73,7 +73,7 @@ def node(name: str, config: str) -> int:
 @click.argument("name", type=click.Path(dir_okay=False, path_type=Path))
 def keys(name: Path) -> None:
     """Make keys for endpoints beyond loopback. They are NAME.key and NAME.key_secret."""
-    from rt_sonar.service.curve import make_keys
+    from rt_sonar.net.curve import make_keys
 
     public, secret = make_keys(name)
     click.echo(

@@ -18,10 +18,10 @@ from rt_sonar.errors import UsageError
 @client_options
 def subscribe(endpoint: str, db: str | None, since: str | None, **options: Any) -> int:
     """Print what a station publishes at ENDPOINT, until its end."""
-    from rt_sonar.io.start_times import parse_time
-    from rt_sonar.reports.outputs import open_outputs
-    from rt_sonar.service.catching_up import stored_then_live, without_waiting
-    from rt_sonar.service.subscriber import Subscription
+    from rt_sonar.formats.start_times import parse_time
+    from rt_sonar.net.subscriber import Subscription
+    from rt_sonar.outputs.outputs import open_outputs
+    from rt_sonar.store.catching_up import stored_then_live, without_waiting
 
     if since and not db:
         raise UsageError("--since needs the station's log: add --db FILE")

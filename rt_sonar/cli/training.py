@@ -48,8 +48,8 @@ def train(
     DATA is any of: a folder with one folder of recordings a label; recordings with Raven or Audacity labels,
     beside them or named too; recorded trains (.npz); envelope tables; a log with reviewed trains.
     """
-    from rt_sonar.io.guard import Content, Output, content_of, refuse_overwriting
-    from rt_sonar.io.model_file import save_model
+    from rt_sonar.formats.overwriting import Content, Output, content_of, refuse_overwriting
+    from rt_sonar.model.model_file import save_model
     from rt_sonar.training import recipes
     from rt_sonar.training.data_sets import LabelledFiles
     from rt_sonar.training.summary import describe, validation_of
@@ -71,7 +71,7 @@ def train(
 @click.argument("name", required=False, metavar="[NAME|FILE]")
 def models(name: str | None) -> None:
     """List the shipped models. Given one's name, print its card; given a model file, describe it."""
-    from rt_sonar.io.model_file import card, load_model, shipped_models
+    from rt_sonar.model.model_file import card, load_model, shipped_models
     from rt_sonar.training.summary import describe
 
     if name:

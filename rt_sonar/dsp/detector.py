@@ -17,7 +17,7 @@ import numpy as np
 from rt_sonar.dsp.arrays import decibels, runs, vertex
 from rt_sonar.dsp.noise import EPOCH, NoiseFloor
 from rt_sonar.dsp.trigger import POINTS, SPAN, Trigger
-from rt_sonar.flow import CLIPPING, full_scale
+from rt_sonar.events.internal import CLIPPING, full_scale
 
 SIDE = 8  # levels that make the surroundings on one side
 SIDE_MARGIN = 1.3  # so few levels are a rough measure: allow for that

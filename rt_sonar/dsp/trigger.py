@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from rt_sonar.dsp.chirp import Chirp
+from rt_sonar.model.chirp import Chirp
 
 POINTS = 8  # envelope points in a frame
 SPAN = 3  # frames in a level: 96 samples hold both walls of an echo

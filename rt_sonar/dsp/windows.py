@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from rt_sonar.flow import ONSET, WINDOW
+from rt_sonar.events.internal import ONSET, WINDOW
 
 RESAMPLER_MARGIN = 48  # samples that the resampler's filter needs either side, at the lower rate
 

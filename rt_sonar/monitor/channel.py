@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from rt_sonar.messages import ChannelStatus, Confidence, Decision, Echo, Train
+from rt_sonar.events.messages import ChannelStatus, Confidence, Decision, Echo, Train
 from rt_sonar.monitor.traces import decibels, drawn
 
 SPAN_S = 60.0  # of the chart of levels

@@ -1,4 +1,4 @@
-"""The board's figures for Prometheus. docs/monitor.md lists them."""
+"""The feed's figures for Prometheus. docs/monitor.md lists them."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector, CollectorRegistry
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rt_sonar.monitor.board import Board
+from rt_sonar.monitor.live_feed import LiveFeed
 from rt_sonar.monitor.station import Station
 
 HELP = {
@@ -31,8 +31,8 @@ Sample = tuple[str, dict[str, str], float | None]
 
 
 class Metrics(Collector):
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, feed: LiveFeed) -> None:
+        self._feed = feed
         self._registry = CollectorRegistry()
         self._registry.register(self)
 
@@ -42,8 +42,8 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         families = {name: _family(name) for name in HELP}
-        families["pages"].add_sample("rt_sonar_pages", {}, self._board.pages)
-        for station in self._board.stations:
+        families["pages"].add_sample("rt_sonar_pages", {}, self._feed.pages)
+        for station in self._feed.stations:
             for name, labels, value in _samples(station):
                 if value is not None:
                     families[name].add_sample(

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rt_sonar.errors import InputError, SonarError, UsageError, needs_extra
-from rt_sonar.service.subscriber import Subscription
+from rt_sonar.net.subscriber import Subscription
 from rt_sonar.settings import Settings
 
 with needs_extra("monitor"):
@@ -25,10 +25,10 @@ with needs_extra("monitor"):
     from starlette.routing import Route, WebSocketRoute
     from starlette.staticfiles import StaticFiles
 
-    from rt_sonar.monitor.board import Board
     from rt_sonar.monitor.guard import Guard, token_for
+    from rt_sonar.monitor.history_routes import HistoryRoutes, json, wording
+    from rt_sonar.monitor.live_feed import LiveFeed
     from rt_sonar.monitor.metrics import Metrics
-    from rt_sonar.monitor.past import Past, json, wording
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8556
@@ -48,9 +48,9 @@ def serving(
         listener = stack.enter_context(_listener(host, port))
         address, port = listener.getsockname()[:2]
         token = token_for(address)
-        board = Board(endpoints, settings)
-        server = _Server(Guard(_application(board, Past(settings)), host, port, token))
-        work = server.serve_with(board, subscriptions, listener)
+        feed = LiveFeed(endpoints, settings)
+        server = _Server(Guard(_application(feed, HistoryRoutes(settings)), host, port, token))
+        work = server.serve_with(feed, subscriptions, listener)
         thread = threading.Thread(target=asyncio.run, args=[work], name="monitor", daemon=True)
         thread.start()
         try:
@@ -82,18 +82,18 @@ def _listener(host: str, port: int | None) -> socket.socket:
         raise SonarError(f"cannot serve on {host} port {port or DEFAULT_PORT}: {cause}: {advice}") from None
 
 
-def _application(board: Board, past: Past) -> Starlette:
+def _application(feed: LiveFeed, history: HistoryRoutes) -> Starlette:
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers will not run
     routes = [
-        WebSocketRoute("/feed", board.feed),
-        Route("/healthz", board.health),
-        Route("/metrics", Metrics(board).serve),
-        Route("/stations/{station:int}/{channel:int}/dismiss", board.dismiss_clipping, methods=["POST"]),
-        Route("/decisions", past.page),
-        Route("/decisions.csv", past.table),
-        Route("/decisions/{id}", past.evidence),
-        Route("/decisions/{id}/sound.wav", past.sound),
-        Route("/decisions/{id}/label", past.correct, methods=["POST"]),
+        WebSocketRoute("/feed", feed.serve),
+        Route("/healthz", feed.health),
+        Route("/metrics", Metrics(feed).serve),
+        Route("/stations/{station:int}/{channel:int}/dismiss", feed.dismiss_clipping, methods=["POST"]),
+        Route("/decisions", history.page),
+        Route("/decisions.csv", history.table),
+        Route("/decisions/{id}", history.evidence),
+        Route("/decisions/{id}/sound.wav", history.sound),
+        Route("/decisions/{id}/label", history.correct, methods=["POST"]),
         Route("/{path:path}", StaticFiles(directory=STATIC, html=True)),
     ]
     troubles = (SonarError, HTTPException, ClientDisconnect)
@@ -121,10 +121,10 @@ class _Server(uvicorn.Server):
         super().__init__(config)
 
     async def serve_with(
-        self, board: Board, subscriptions: list[Subscription], listener: socket.socket
+        self, feed: LiveFeed, subscriptions: list[Subscription], listener: socket.socket
     ) -> None:
         async with asyncio.TaskGroup() as group:
-            followers = [group.create_task(work) for work in map(board.follow, board.stations, subscriptions)]
+            followers = [group.create_task(work) for work in map(feed.follow, feed.stations, subscriptions)]
             await self.serve([listener])
             for follower in followers:
                 follower.cancel()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import soundfile
 
-from rt_sonar.messages import Echo
+from rt_sonar.events.messages import Echo
 from rt_sonar.monitor.traces import floats
 
 PLAYED_RATE_HZ = 12_500  # about: a dolphin's 120 kHz becomes 3 kHz, where hearing is keenest

@@ -5,7 +5,18 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from rt_sonar.messages import UNKNOWN, Confidence, Decision, Echo, End, Gap, Message, Status, Train, iso_utc
+from rt_sonar.events.messages import (
+    UNKNOWN,
+    Confidence,
+    Decision,
+    Echo,
+    End,
+    Gap,
+    Message,
+    Status,
+    Train,
+    iso_utc,
+)
 from rt_sonar.monitor.channel import Channel
 from rt_sonar.settings import MAX_CHANNELS
 

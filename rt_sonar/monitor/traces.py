@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rt_sonar.messages import Echo
+from rt_sonar.events.messages import Echo
 
 MOST_POINTS = 1000  # of a waveform
 FLOOR_DB = -40

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import fdtrc
 from tqdm import tqdm
 
-from rt_sonar.nets.mlp import Mlp
+from rt_sonar.model.mlp import Mlp
 from rt_sonar.papers.gorman_sejnowski_data import FOLDS, Returns
 from rt_sonar.training.rule_1988 import EPOCHS, fit
 

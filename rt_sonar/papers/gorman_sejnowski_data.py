@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.io.tables import read_table
+from rt_sonar.formats.envelope_table import read_table
 
 FOLDS = 13
 MOST_RETURNS = 5000

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.dsp.windows import without_rumble
 from rt_sonar.errors import InputError
-from rt_sonar.messages import UNKNOWN
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.papers.roitblat_hearing import PAIRED_BINS, Ear, examine
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene

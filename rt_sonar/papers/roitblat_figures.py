@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rt_sonar.flow import WINDOW
+from rt_sonar.display.figures import COLOURS, figure
+from rt_sonar.events.internal import WINDOW
 from rt_sonar.papers.roitblat import Results
 from rt_sonar.papers.roitblat_hearing import TRIALS
 from rt_sonar.papers.roitblat_report import PUBLISHED, subject
-from rt_sonar.reports.figures import COLOURS, figure
 from rt_sonar.training.evaluation_figures import COLUMNS, GUIDE, add_key, draw_traces
 
 TOP_KHZ = 200

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rt_sonar.dsp.cochlea import Cochlea
-from rt_sonar.flow import WINDOW
+from rt_sonar.events.internal import WINDOW
+from rt_sonar.model.cochlea import Cochlea
 
 TRIALS = 10_000
 NOISE = 0.01  # the most power that noise puts in a bin, where the tone puts 1

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import linkage, to_tree
 
-from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import SonarError, UsageError
-from rt_sonar.io.tables import BANDS, Envelopes
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import Model
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.formats.envelope_table import BANDS, Envelopes
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.model import Model
 
 MOST_RETURNS = 5000
 CLUSTERS = 21  # as in the paper

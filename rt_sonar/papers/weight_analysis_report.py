@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
+from rt_sonar.display.text_table import text_table
 from rt_sonar.papers.weight_analysis import Analysis, Cluster
-from rt_sonar.reports.text_table import text_table
 
 
 def as_json(analysis: Analysis) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rt_sonar.flow import ONSET, WINDOW
+from rt_sonar.events.internal import ONSET, WINDOW
 from rt_sonar.sim.shells import Material, Shell
 
 RATE_HZ = 500_000

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import fft
 
-from rt_sonar.dsp.chirp import Chirp
+from rt_sonar.model.chirp import Chirp
 from rt_sonar.sim.shells import Material, Shell
 
 KA = 55.6  # at the chirp's centre, as Gorman and Sejnowski give it

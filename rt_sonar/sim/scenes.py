@@ -9,10 +9,10 @@ import numpy as np
 import soundfile
 from msgspec import Struct
 
-from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.errors import SonarError
-from rt_sonar.flow import ONSET, WINDOW
-from rt_sonar.io.files import replacing
+from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.formats.writing import replacing
+from rt_sonar.model.chirp import Chirp
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles, pings, sea
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rt_sonar.flow import Block, Closed, Echoes, Source
-from rt_sonar.messages import Train, iso_utc
+from rt_sonar.events.internal import Block, Closed, Echoes, Source
+from rt_sonar.events.messages import Train, iso_utc
 
 ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
 BLOCK_BYTES = 4 << 20  # four seconds of 16 bits at 500 kHz: enough to make each block's fixed cost small

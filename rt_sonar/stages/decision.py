@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rt_sonar.flow import Block, Closed, Echoes, Item, Progress, Result
-from rt_sonar.messages import UNKNOWN, Confidence, Decision, End, Gap, Outcome, Train
-from rt_sonar.model import Model
-from rt_sonar.nets.gateway import running_totals
+from rt_sonar.events.internal import Block, Closed, Echoes, Item, Progress, Result
+from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, End, Gap, Outcome, Train
+from rt_sonar.model.gateway import running_totals
+from rt_sonar.model.model import Model
 from rt_sonar.stages.capture import train_starts
 from rt_sonar.stages.echo_messages import Places, echo_messages, places_of
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rt_sonar.flow import Echoes
-from rt_sonar.messages import Echo, Placed
+from rt_sonar.events.internal import Echoes
+from rt_sonar.events.messages import Echo, Placed
 
 Places = tuple[list[Any], ...]  # one list for each field of `Placed`
 

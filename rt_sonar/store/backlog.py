@@ -12,9 +12,9 @@ from operator import itemgetter
 from pathlib import Path
 
 from rt_sonar.errors import SonarError
-from rt_sonar.flow import Closed, Result
-from rt_sonar.messages import Confidence, Decision, Echo, Gap, Status, Train, iso_utc
-from rt_sonar.store.tables import COLUMNS, SAME_FILE, VALUES, Row, as_json, identity
+from rt_sonar.events.internal import Closed, Result
+from rt_sonar.events.messages import Confidence, Decision, Echo, Gap, Status, Train, iso_utc
+from rt_sonar.store.columns import COLUMNS, SAME_FILE, VALUES, Row, as_json, identity
 
 # The rows of each table that may wait while storing fails: the bulky ones go first.
 LIMITS = {

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 
-from rt_sonar.store.tables import same_train
+from rt_sonar.store.columns import same_train
 
 STEP_ROWS = 200
 ROW_BYTES = 1000  # what a window takes besides its samples

@@ -10,11 +10,11 @@ import numpy as np
 from msgspec import Struct
 
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.messages import UNKNOWN, iso_utc
+from rt_sonar.events.messages import UNKNOWN, iso_utc
+from rt_sonar.store.columns import same_train
 from rt_sonar.store.database import connect, explained
 from rt_sonar.store.history import LARGEST_ID
-from rt_sonar.store.reader import Reader
-from rt_sonar.store.tables import same_train
+from rt_sonar.store.reader import LogReader
 
 LONGEST_LABEL = 100
 
@@ -50,7 +50,7 @@ def add_correction(path: Path, decision_id: int, label: str) -> None:
 
 def reviewed_trains(path: Path) -> Iterator[Reviewed]:
     """Every train that an operator has confirmed or corrected, and whose windows are still there."""
-    with Reader(path) as reader:
+    with LogReader(path) as reader:
         # With max(), SQLite takes the other columns from the row that has the maximum.
         latest = reader.rows(
             "SELECT max(c.id), label, name FROM corrections AS c JOIN sources ON sources.id = source_id "

@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 from msgspec import Struct
 
-from rt_sonar.messages import UNKNOWN, Confidence, Decision, Echo, Outcome
-from rt_sonar.store.reader import Reader, span_of
-from rt_sonar.store.tables import BUILD, fields_of, same_train, select, stored_decision
+from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Echo, Outcome
+from rt_sonar.store.columns import BUILD, fields_of, same_train, select, stored_decision
+from rt_sonar.store.reader import LogReader, span_of
 
 LARGEST_ID = 2**63 - 1
 
@@ -34,7 +34,7 @@ class Evidence(Struct, frozen=True):
     ratios: list[Confidence]
 
 
-class History(Reader):
+class History(LogReader):
     def labels(self) -> list[str]:
         """Those that decisions carry, in order."""
         found = [""]

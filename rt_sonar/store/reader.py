@@ -10,11 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from rt_sonar.errors import UsageError
-from rt_sonar.flow import Closed, Result
-from rt_sonar.io.opening import name_of
-from rt_sonar.messages import UNKNOWN, Decision, End, iso_utc, unix_s_of
-from rt_sonar.store.database import connect, explained
-from rt_sonar.store.tables import (
+from rt_sonar.events.internal import Closed, Result
+from rt_sonar.events.messages import UNKNOWN, Decision, End, iso_utc, unix_s_of
+from rt_sonar.formats.opening import name_of
+from rt_sonar.store.columns import (
     BUILD,
     FIELDS,
     SAME_FILE,
@@ -25,6 +24,7 @@ from rt_sonar.store.tables import (
     select,
     stored_decision,
 )
+from rt_sonar.store.database import connect, explained
 
 PAGE = 2000  # positions read at once. Short reads keep a stalled export from making the WAL file grow.
 DETAILS = ("echoes", "confidences")
@@ -68,7 +68,7 @@ def span_of(since: float | None, until: float | None) -> dict[str, str]:
     return {"since": iso_utc(since) or "", "until": iso_utc(until) or "~"}
 
 
-class Reader:
+class LogReader:
     """Reads a log, also while a run is writing it, and on read-only media."""
 
     def __init__(self, path: Path) -> None:

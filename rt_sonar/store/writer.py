@@ -13,13 +13,13 @@ from pathlib import Path
 import msgspec
 
 from rt_sonar.errors import SonarError
-from rt_sonar.flow import Closed, Result
-from rt_sonar.messages import Decision, End, iso_utc
+from rt_sonar.events.internal import Closed, Result
+from rt_sonar.events.messages import Decision, End, iso_utc
 from rt_sonar.settings import Settings
 from rt_sonar.store.backlog import Backlog
 from rt_sonar.store.budget import Budget
+from rt_sonar.store.columns import as_json
 from rt_sonar.store.database import cause, connect, explain, transaction
-from rt_sonar.store.tables import as_json
 
 COMMIT_EVERY_S = 1.0
 COMMIT_ROWS = 1000  # so many rows are committed without waiting; a backlog drains in pieces of this size
@@ -32,12 +32,12 @@ PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 logger = logging.getLogger(__name__)
 
 
-class Log:
+class LogWriter:
     """Stores a run's results. Call `store` before publishing them, and with none when idle.
 
     A run that is live or published never waits for the log: what cannot be stored stays in a backlog. Any
     other run waits for a lock, and fails on a full disk. With a `fingerprint` of the analysis, files are
-    marked as finished, for `Reader.finished`.
+    marked as finished, for `LogReader.finished`.
     """
 
     def __init__(self, path: Path, run: str, settings: Settings, fingerprint: str | None = None) -> None:

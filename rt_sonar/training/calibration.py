@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betaincinv
 
-from rt_sonar.nets.gateway import Gateway, running_totals
+from rt_sonar.model.gateway import Gateway, running_totals
 from rt_sonar.settings import Analysis
 from rt_sonar.training.fitting import positions
 

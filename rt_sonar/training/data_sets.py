@@ -14,21 +14,21 @@ import numpy as np
 from msgspec import structs
 from tqdm import tqdm
 
-from rt_sonar.dsp.chirp import Chirp
-from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import InputError
-from rt_sonar.flow import BATCH, WINDOW, Source
-from rt_sonar.io.audio import AUDIO_SUFFIXES, Recording
-from rt_sonar.io.inputs import find_inputs
-from rt_sonar.io.labels import read_selections
-from rt_sonar.io.opening import STANDARD_INPUT, name_of, reading
-from rt_sonar.io.recorded_trains import read_trains
-from rt_sonar.io.tables import read_table
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import FrontEnd, Hearing, Model
+from rt_sonar.events.internal import BATCH, WINDOW, Source
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.formats.audio import AUDIO_SUFFIXES, Recording
+from rt_sonar.formats.envelope_table import read_table
+from rt_sonar.formats.labels import read_selections
+from rt_sonar.formats.opening import STANDARD_INPUT, name_of, reading
+from rt_sonar.formats.recorded_trains import read_trains
+from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.model import FrontEnd, Hearing, Model
 from rt_sonar.settings import Analysis
+from rt_sonar.sources.registry import find_inputs
 from rt_sonar.stages.capture import train_starts
-from rt_sonar.stages.listening import Listening
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.store.corrections import reviewed_trains
 from rt_sonar.training.grouping import events_of, groups_of
 from rt_sonar.training.labelled_recordings import Heard, folded, label_recordings
@@ -275,7 +275,7 @@ def _as_heard(
             f"{source.name}: its echoes were cut for another front end: "
             "use the chirp that they were heard with, or none for clicks"
         )
-    windowing = Listening.to(source, structs.replace(settings, click_channel=None), hearing).windowing
+    windowing = SegmenterPlan.to(source, structs.replace(settings, click_channel=None), hearing).windowing
     if not (hearing and len(windows)):
         return windows, source.rate_hz
     starts = range(0, len(windows), BATCH)

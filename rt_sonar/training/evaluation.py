@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import Model
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.model import Model
 from rt_sonar.stages.decision import DECIMALS
 from rt_sonar.training.calibration import Stops, drives, interval, stops
 from rt_sonar.training.data_sets import DataSet

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rt_sonar.reports.figures import COLOURS, figure
+from rt_sonar.display.figures import COLOURS, figure
 from rt_sonar.training.calibration import interval
 from rt_sonar.training.evaluation import STRANGER, Evaluation
 

@@ -11,10 +11,10 @@ from pathlib import PurePath
 import msgspec
 import numpy as np
 
+from rt_sonar.display.text_table import text_table
 from rt_sonar.errors import InputError
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.reports.text import printable, ratio
-from rt_sonar.reports.text_table import text_table
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.outputs.text import printable, ratio
 from rt_sonar.training.evaluation import STRANGER, Evaluation, Score
 from rt_sonar.training.summary import validation_of
 

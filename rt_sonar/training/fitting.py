@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 from tqdm import tqdm
 
-from rt_sonar.nets.gateway import Gateway, Integrator, running_totals
-from rt_sonar.nets.mlp import Activation, Mlp
+from rt_sonar.model.gateway import Gateway, Integrator, running_totals
+from rt_sonar.model.mlp import Activation, Mlp
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.strangers import log_uniform
 from rt_sonar.training.variations import Variations

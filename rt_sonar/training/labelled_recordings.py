@@ -10,16 +10,16 @@ from unicodedata import normalize
 
 import numpy as np
 
-from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.errors import InputError
-from rt_sonar.flow import Closed, Echoes
-from rt_sonar.io.labels import Selection, label_files, read_selections
-from rt_sonar.io.opening import name_of
-from rt_sonar.messages import Gap
-from rt_sonar.model import Hearing
+from rt_sonar.events.internal import Closed, Echoes
+from rt_sonar.events.messages import Gap
+from rt_sonar.formats.labels import Selection, label_files, read_selections
+from rt_sonar.formats.opening import name_of
+from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.model import Hearing
 from rt_sonar.pipeline import read_items
 from rt_sonar.settings import Analysis
-from rt_sonar.stages.segmenter import Segmenter
+from rt_sonar.stages.segmenter.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 

@@ -12,15 +12,15 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
-from rt_sonar.dsp.chirp import Chirp
-from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.io.model_file import MAX_LABELS
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import FrontEnd, Model
-from rt_sonar.nets.gateway import Gateway
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.gateway import Gateway
+from rt_sonar.model.model import FrontEnd, Model
+from rt_sonar.model.model_file import MAX_LABELS
 from rt_sonar.settings import Analysis
-from rt_sonar.stages.listening import USABLE
+from rt_sonar.stages.segmenter.plan import USABLE
 from rt_sonar.training import rule_1988
 from rt_sonar.training.calibration import HeldOut, calibrated, drives
 from rt_sonar.training.data_sets import DataSet, LabelledFiles, UnheardError

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rt_sonar.nets.mlp import Mlp, sigmoid
+from rt_sonar.model.mlp import Mlp, sigmoid
 
 EPOCHS = 300
 LEARNING_RATE = 2.0

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from rt_sonar.dsp.chirp import Chirp
-from rt_sonar.dsp.cochlea import Cochlea
+from rt_sonar.display.text_table import text_table
 from rt_sonar.errors import InputError
-from rt_sonar.messages import UNKNOWN
-from rt_sonar.model import Model
-from rt_sonar.nets.gateway import Gateway
-from rt_sonar.reports.text_table import text_table
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.gateway import Gateway
+from rt_sonar.model.model import Model
 from rt_sonar.training.calibration import CRITERION, HeldOut, interval, stops
 from rt_sonar.training.data_sets import DataSet
 

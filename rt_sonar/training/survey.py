@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rt_sonar.dsp.cochlea import TAPER, Cochlea
 from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.flow import ONSET, WINDOW
-from rt_sonar.stages.listening import USABLE
+from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.model.cochlea import TAPER, Cochlea
+from rt_sonar.stages.segmenter.plan import USABLE
 from rt_sonar.training.data_sets import DataSet
 
 FRAME = 48

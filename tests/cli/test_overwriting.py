@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from commands import run
 
-from rt_sonar.io.guard import Content, content_of
+from rt_sonar.formats.overwriting import Content, content_of
 
 MODEL = Path(__file__).parents[2] / "models/bottles-1993.npz"
 RAVEN = "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tSpecies\n1\t1\t0.5\t0.9\tporpoise\n"

@@ -12,9 +12,9 @@ from commands import PATIENCE_S, free_endpoint, needs, started
 from playwright.sync_api import expect, sync_playwright
 
 from rt_sonar.monitor.server import serving
-from rt_sonar.service.publisher import Publisher
+from rt_sonar.net.publisher import Publisher
 from rt_sonar.settings import Settings
-from rt_sonar.store.writer import Log
+from rt_sonar.store.writer import LogWriter
 
 OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -98,7 +98,7 @@ def new_station(stack):
 @pytest.fixture
 def log_of(tmp_path):
     def store(results, **settings):
-        with closing(Log(tmp_path / "log.db", uuid.uuid4().hex, Settings(**settings))) as log:
+        with closing(LogWriter(tmp_path / "log.db", uuid.uuid4().hex, Settings(**settings))) as log:
             log.store(results)
         return str(tmp_path / "log.db")
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 from streams import RATE_HZ, recording, train
 
-from rt_sonar.messages import ChannelStatus, End, Gap, Status
+from rt_sonar.events.messages import ChannelStatus, End, Gap, Status
 from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.store.history import History
 

@@ -19,9 +19,9 @@ from streams import recording, train
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from rt_sonar.messages import ChannelStatus, Echo, Status
-from rt_sonar.monitor import past, server
-from rt_sonar.service.curve import make_keys
+from rt_sonar.events.messages import ChannelStatus, Echo, Status
+from rt_sonar.monitor import history_routes, server
+from rt_sonar.net.curve import make_keys
 from rt_sonar.settings import Settings
 from rt_sonar.store.corrections import reviewed_trains
 
@@ -205,7 +205,7 @@ def test_a_log_may_come_after_the_monitor(serve, ask, log_of, tmp_path):
 
 
 def test_the_table_is_whole_and_safe_for_spreadsheets(serve, ask, log_of, monkeypatch):
-    monkeypatch.setattr(past, "CSV_PAGE", 2)
+    monkeypatch.setattr(history_routes, "CSV_PAGE", 2)
     address = serve(db=log_of(recording("=cmd.wav", ["+a", 'b,"c', "d", None, "é"])))
     ask(address, LABEL, {"label": "@sum"})
     rows = list(csv.DictReader(io.StringIO(ask(address, "/decisions.csv").content.decode())))
@@ -227,7 +227,7 @@ def test_the_sound_is_slowed_into_hearing_range(serve, ask, log_of):
 def test_a_long_decision_is_thinned_but_keeps_its_ends(serve, ask, log_of):
     evidence = ask(serve(db=log_of(recording(labels=["a"], echoes=900, used=900))), "/decisions/1").json()
     numbers = [echo["number"] for echo in evidence["echoes"]]
-    assert (len(numbers), numbers[0], numbers[-1]) == (past.MOST_ECHOES, 1, 900)
+    assert (len(numbers), numbers[0], numbers[-1]) == (history_routes.MOST_ECHOES, 1, 900)
     assert [echoes for echoes, _ in evidence["steps"]] == numbers
 
 

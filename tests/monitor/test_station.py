@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from streams import interleaved, train
 
-from rt_sonar.io.model_file import load_model
-from rt_sonar.messages import Confidence, End, Status
+from rt_sonar.events.messages import Confidence, End, Status
+from rt_sonar.model.model_file import load_model
 from rt_sonar.monitor import station as stations
 from rt_sonar.monitor.channel import MOST_RESPONSES, MOST_STEPS, SeenTrain
 from rt_sonar.monitor.station import Clock, Station

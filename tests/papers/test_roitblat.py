@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from commands import run
 
-from rt_sonar.dsp.cochlea import Cochlea
 from rt_sonar.errors import InputError
+from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.papers import roitblat_hearing as hearing
 from rt_sonar.papers.roitblat import heard, hold_out, match, matching_trials, rerun
 from rt_sonar.papers.roitblat_figures import FIGURES

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
 
 from rt_sonar.errors import SonarError
-from rt_sonar.io.model_file import save_model
-from rt_sonar.io.tables import Envelopes
-from rt_sonar.model import Model
-from rt_sonar.nets.gateway import Gateway
-from rt_sonar.nets.mlp import Mlp
+from rt_sonar.formats.envelope_table import Envelopes
+from rt_sonar.model.gateway import Gateway
+from rt_sonar.model.mlp import Mlp
+from rt_sonar.model.model import Model
+from rt_sonar.model.model_file import save_model
 from rt_sonar.papers.weight_analysis import analyse, cut, features
 
 WIDTHS = np.linspace(3, 20, 100)

@@ -18,7 +18,7 @@ import pytest
 from commands import messages, run
 from sounds import write_deployment
 
-from rt_sonar.io.wire import decode_message, encode
+from rt_sonar.events.wire import decode_message, encode
 from rt_sonar.store.corrections import reviewed_trains
 
 HERE = Path(__file__).parent

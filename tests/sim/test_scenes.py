@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from rt_sonar.dsp.chirp import Chirp
+from rt_sonar.model.chirp import Chirp
 from rt_sonar.sim import bottles, scenes
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import correlate, hilbert
 
-from rt_sonar.dsp.chirp import Chirp
-from rt_sonar.flow import ONSET, WINDOW
+from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.model.chirp import Chirp
 from rt_sonar.sim import bottles, pings
 
 CHIRPS = [Chirp(500_000, 30e3, 90e3, 0.004), Chirp(8000, 1100, 500, 0.25), Chirp(48_000, 5e3, 15e3, 0.005)]

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from sounds import of
 
 from rt_sonar import Confidence, Decision, Train
-from rt_sonar.flow import Source
-from rt_sonar.model import Model
+from rt_sonar.events.internal import Source
+from rt_sonar.model.model import Model
 from rt_sonar.stages.capture import recorded_echoes
 from rt_sonar.stages.decision import Decider
 

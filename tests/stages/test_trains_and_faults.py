@@ -4,10 +4,10 @@ from msgspec.structs import replace
 from sounds import RATE_HZ, add_clicks, as_blocks, heard, hiss, of, pcm, through
 
 from rt_sonar import Decision, Echo, Gap, Status, Train
-from rt_sonar.flow import Closed, Echoes
+from rt_sonar.events.internal import Closed, Echoes
 from rt_sonar.pipeline import prepare, stages
 from rt_sonar.settings import Analysis
-from rt_sonar.stages.segmenter import Segmenter
+from rt_sonar.stages.segmenter.segmenter import Segmenter
 
 
 def clicks_at(seconds, *times_s, **where):

@@ -11,10 +11,10 @@ from commands import free_endpoint, run
 from zmq.auth.thread import ThreadAuthenticator
 
 from rt_sonar.errors import UsageError
-from rt_sonar.io.wire import encode_item
-from rt_sonar.messages import End
-from rt_sonar.service import endpoints
-from rt_sonar.service.curve import make_keys
+from rt_sonar.events.messages import End
+from rt_sonar.events.wire import encode_item
+from rt_sonar.net import endpoints
+from rt_sonar.net.curve import make_keys
 from rt_sonar.settings import Settings
 
 

@@ -13,18 +13,18 @@ from hypothesis import strategies as st
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from rt_sonar.delivery import Delivery
 from rt_sonar.errors import InputError
-from rt_sonar.flow import Block, Closed, Echoes, Source
-from rt_sonar.io.wire import MalformedError, decode_item, encode_item
-from rt_sonar.messages import End, Gap, Status
+from rt_sonar.events.internal import Block, Closed, Echoes, Source
+from rt_sonar.events.messages import End, Gap, Status
+from rt_sonar.events.wire import MalformedError, decode_item, encode_item
+from rt_sonar.net.endpoints import new_socket
+from rt_sonar.outputs.text import TextReport
 from rt_sonar.pipeline import prepare, read_items, stages
-from rt_sonar.reports.text import TextReport
-from rt_sonar.service.endpoints import new_socket
-from rt_sonar.service.job import Job
-from rt_sonar.service.links import MAX_BYTES, Inbox, _Fit
-from rt_sonar.service.outlet import Outlet
 from rt_sonar.settings import Settings
 from rt_sonar.stages.capture import table_rows
+from rt_sonar.station.links import MAX_BYTES, Inbox, _Fit
+from rt_sonar.station.node_config import NodeConfig
 
 SOURCE = Source("peer", 500_000)
 BLOCK = Block(SOURCE, 0, 1.7e9, np.ones((1000, 1), np.int16))
@@ -63,7 +63,7 @@ def peer(stack, endpoint):
 @pytest.mark.parametrize("words", WRONG)
 def test_each_fault_is_named_and_the_next_message_is_taken(words, folder, caplog):
     with ExitStack() as stack:
-        job = Job(Settings(), prepare(Settings()), folder)
+        job = NodeConfig(Settings(), prepare(Settings()), folder)
         inbox, sender = Inbox(stack, job, "segmenter"), peer(stack, job.endpoint("segmenter"))
         sender.send(WRONG[words])
         sender.send(encode_item(End()))
@@ -183,6 +183,6 @@ def test_what_passes_the_checks_breaks_no_stage_and_no_log(data, real_items, tmp
         for stage in list(stages(own, prepare(own), True, 1.0).values())[data.draw(st.integers(0, 2)) :]:
             items = [outcome for item in items for outcome in stage.push(item)]
         with ExitStack() as stack:
-            results = Outlet(stack, own, None).deliver(items)
+            results = Delivery(stack, own, None).deliver(items)
         TextReport(io.StringIO()).write(results)
         assert isinstance(results[-1], End)

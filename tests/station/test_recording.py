@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from commands import messages, only, run
 
-from rt_sonar.io.model_file import load_model
+from rt_sonar.model.model_file import load_model
 
 LIVE = ("live", "--model", "bottles", "--stdin", "--start", "2024-06-01T12:00")
 

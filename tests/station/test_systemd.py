@@ -14,7 +14,7 @@ from adc import virtual_adc
 from commands import PATIENCE_S, needs
 
 from rt_sonar.cli.running import for_live
-from rt_sonar.io.config import read_config
+from rt_sonar.formats.config import read_config
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
 NODES = ("capture", "segmenter", "cochlea", "decision")

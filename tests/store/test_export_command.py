@@ -4,18 +4,18 @@ import pytest
 from commands import messages, only, run
 from streams import NOON, recording
 
-from rt_sonar.messages import End
+from rt_sonar.events.messages import End
 from rt_sonar.settings import Settings
-from rt_sonar.store.writer import Log
+from rt_sonar.store.writer import LogWriter
 
 
 @pytest.fixture
 def db(tmp_path, monkeypatch):
     """One run has ended, and another is writing."""
     monkeypatch.chdir(tmp_path)
-    with closing(Log(tmp_path / "log.db", "first", Settings())) as log:
+    with closing(LogWriter(tmp_path / "log.db", "first", Settings())) as log:
         log.store([*recording(), End()])
-    with closing(Log(tmp_path / "log.db", "second", Settings(stdin=True))) as log:
+    with closing(LogWriter(tmp_path / "log.db", "second", Settings(stdin=True))) as log:
         log.store(recording("adc", ["kerosene", None], origin=NOON + 3600)[:-1])
         yield "log.db"
 
@@ -55,7 +55,7 @@ def test_every_export_at_once(db, tmp_path):
     [
         (("--run", "third", "-o", "kept.txt"), "no run"),
         (("-o", "log.db"), "overwritten"),
-        (("-o", "log.db-wal"), "overwritten"),
+        (("-o", "log.db-wal"), "part of the log"),
         (("--since", "2025-01-01", "--until", "2024-01-01"), "earlier time first"),
         (("--minutes", "kept.txt", "--label", "saline"), "silence"),
     ],

@@ -14,13 +14,13 @@ from commands import eventually
 from streams import as_kept, of_kind, read_log, recording, train
 
 from rt_sonar.errors import SonarError
-from rt_sonar.messages import Decision, Echo, End
+from rt_sonar.events.messages import Decision, Echo, End
 from rt_sonar.settings import Settings
 from rt_sonar.store import backlog, database, writer
 from rt_sonar.store.corrections import add_correction, reviewed_trains
 from rt_sonar.store.history import History
-from rt_sonar.store.reader import Reader
-from rt_sonar.store.writer import Log
+from rt_sonar.store.reader import LogReader
+from rt_sonar.store.writer import LogWriter
 
 LIVE = Settings(stdin=True)
 NOBODY = 65534
@@ -63,7 +63,7 @@ def trains(numbers):
 
 @pytest.mark.parametrize("fault", [locked, full])
 def test_a_stream_goes_on_and_the_log_catches_up(db, fault, caplog):
-    with closing(Log(db, "run", LIVE)) as log:
+    with closing(LogWriter(db, "run", LIVE)) as log:
         assert stored(log.store(trains([0]))) == [True]
         with fault(db):
             flags = [flag for number in range(1, 900) for flag in stored(log.store(trains([number])))]
@@ -77,7 +77,7 @@ def test_a_stream_goes_on_and_the_log_catches_up(db, fault, caplog):
 @pytest.mark.parametrize("fault", [locked, full])
 def test_a_station_starts_during_a_fault(db, fault):
     with fault(db):
-        log = Log(db, "run", LIVE)
+        log = LogWriter(db, "run", LIVE)
         flags = stored(log.store([*recording(), End()]))
     log.close()
     assert flags == [False, False]
@@ -88,19 +88,19 @@ def test_a_long_fault_sheds_echoes_before_decisions(db, monkeypatch, caplog):
     for table, limit in backlog.LIMITS.items():
         monkeypatch.setitem(backlog.LIMITS, table, limit // 1000)
     (wav := db.with_name("a.wav")).touch()
-    log = Log(db, "run", Settings(publish="somewhere"), "f")
+    log = LogWriter(db, "run", Settings(publish="somewhere"), "f")
     with locked(db):
         log.store(recording(wav, ["saline"] * 50))
     with pytest.raises(SonarError, match="95 windows, 90 confidences, 180 echoes"):
         log.close()
     assert (len(of_kind(Decision, read_log(db))), len(of_kind(Echo, read_log(db)))) == (50, 20)
     assert "oldest windows are dropped" in caplog.text
-    with Reader(db) as reader:
+    with LogReader(db) as reader:
         assert not reader.finished(wav, "f")
 
 
 def test_closing_says_what_was_never_stored(db):
-    log = Log(db, "run", LIVE)
+    log = LogWriter(db, "run", LIVE)
     with locked(db):
         log.store(recording())
         with pytest.raises(SonarError, match=r"locked.*2 decisions"):
@@ -108,14 +108,14 @@ def test_closing_says_what_was_never_stored(db):
 
 
 def test_a_batch_run_waits_for_a_lock(db):
-    with closing(Log(db, "run", Settings())) as log, locked(db) as other:
+    with closing(LogWriter(db, "run", Settings())) as log, locked(db) as other:
         (release := threading.Timer(0.3, other.rollback)).start()
         assert stored(log.store(recording())) == [True, True]
         release.join()
 
 
 def test_a_batch_run_fails_on_a_full_disk(db):
-    with closing(Log(db, "run", Settings())) as log:
+    with closing(LogWriter(db, "run", Settings())) as log:
         log.store(trains([0]))
         with full(db), pytest.raises(SonarError, match="disk"):
             log.store(trains([1]))
@@ -123,7 +123,7 @@ def test_a_batch_run_fails_on_a_full_disk(db):
 
 
 def test_a_stalled_reader_holds_nothing_up(db):
-    with closing(Log(db, "run", LIVE)) as log, Reader(db) as reader:
+    with closing(LogWriter(db, "run", LIVE)) as log, LogReader(db) as reader:
         log.store(trains(range(600)))
         next(stalled := reader.results())
         add_correction(db, 1, "rock")
@@ -137,8 +137,8 @@ STATION = """
 import itertools, pathlib, sys
 from streams import Decision, of_kind, train
 from rt_sonar.settings import Settings
-from rt_sonar.store.writer import Log
-log = Log(pathlib.Path(sys.argv[1]), sys.argv[2], Settings(stdin=True))
+from rt_sonar.store.writer import LogWriter
+log = LogWriter(pathlib.Path(sys.argv[1]), sys.argv[2], Settings(stdin=True))
 for number in itertools.count():
     for decision in of_kind(Decision, log.store(train(number, float(number)))):
         if decision.stored:
@@ -157,7 +157,7 @@ def test_what_was_called_stored_outlasts_kill_9(db):
         assert len(heard) >= count
         assert kept[: len(heard)] == list(map(int, heard))
         assert kept == sorted(set(kept))
-    with Reader(db) as reader:
+    with LogReader(db) as reader:
         assert reader.rows("PRAGMA integrity_check") == [("ok",)]
 
 
@@ -167,7 +167,7 @@ def made_from(db, script):
 
 
 @pytest.mark.parametrize(
-    "opening", [Reader, lambda db: Log(db, "run", LIVE), lambda db: Log(db, "run", Settings())]
+    "opening", [LogReader, lambda db: LogWriter(db, "run", LIVE), lambda db: LogWriter(db, "run", Settings())]
 )
 @pytest.mark.parametrize(
     ("content", "cause"),
@@ -189,16 +189,16 @@ def test_other_files_are_refused_untouched(db, opening, content, cause):
 
 def test_missing_places_are_named(db, caplog):
     with pytest.raises(SonarError, match="no such log"):
-        Reader(db)
+        LogReader(db)
     with pytest.raises(SonarError, match="folder exists"):
-        Log(db / "log.db", "run", LIVE)
+        LogWriter(db / "log.db", "run", LIVE)
     assert not db.exists()
     assert not caplog.text
 
 
 def test_a_log_is_read_where_nothing_can_be_written():
     with tempfile.TemporaryDirectory() as folder:
-        with closing(Log(db := Path(folder, "log.db"), "run", Settings())) as log:
+        with closing(LogWriter(db := Path(folder, "log.db"), "run", Settings())) as log:
             log.store(recording())
         db.chmod(0o444)
         db.parent.chmod(0o555)
@@ -218,7 +218,7 @@ def version_1(db):
 
 
 def test_a_version_1_log_opens_and_takes_more(version_1):
-    with closing(Log(version_1, "next", Settings())) as log:
+    with closing(LogWriter(version_1, "next", Settings())) as log:
         log.store(recording("b.wav"))
     assert read_log(version_1) == as_kept([*recording(), End(trains=2), *recording("b.wav")])
     with History(version_1) as history:
@@ -230,10 +230,10 @@ def test_a_migration_happens_once_and_wholly_or_not_at_all(version_1, monkeypatc
     steps, step = database.STEPS, "ALTER TABLE runs ADD COLUMN vessel TEXT;\n"
     monkeypatch.setattr(database, "STEPS", [*steps, step + "nonsense"])
     with pytest.raises(SonarError):
-        Reader(version_1)
+        LogReader(version_1)
     monkeypatch.setattr(database, "STEPS", [*steps, step])
     for _ in range(2):
-        with Reader(version_1) as reader:
+        with LogReader(version_1) as reader:
             assert reader.rows("SELECT vessel, user_version FROM runs, pragma_user_version") == [
                 (None, len(steps) + 1)
             ]
@@ -241,7 +241,7 @@ def test_a_migration_happens_once_and_wholly_or_not_at_all(version_1, monkeypatc
 
 def test_a_reader_that_makes_the_wal_file_grow_is_named_once(db, monkeypatch, caplog):
     monkeypatch.setattr(writer, "LONG_WAL_BYTES", 1e6)
-    with closing(Log(db, "run", LIVE)) as log, closing(sqlite3.connect(db)) as other:
+    with closing(LogWriter(db, "run", LIVE)) as log, closing(sqlite3.connect(db)) as other:
         other.execute("BEGIN")
         other.execute("SELECT * FROM runs").fetchall()
         assert all(stored(log.store(train(number, number))) == [True] for number in range(30))

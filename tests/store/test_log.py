@@ -11,15 +11,26 @@ from msgspec.structs import replace
 from streams import NOON, as_kept, interleaved, of_kind, read_log, recording, train
 
 from rt_sonar.errors import InputError, SonarError, UsageError
-from rt_sonar.flow import Closed, Progress
-from rt_sonar.io.opening import name_of
-from rt_sonar.messages import ChannelStatus, Confidence, Decision, Echo, End, Gap, Status, Train, iso_utc
+from rt_sonar.events.internal import Closed, Progress
+from rt_sonar.events.messages import (
+    ChannelStatus,
+    Confidence,
+    Decision,
+    Echo,
+    End,
+    Gap,
+    Status,
+    Train,
+    iso_utc,
+)
+from rt_sonar.formats.opening import name_of
 from rt_sonar.settings import Settings
-from rt_sonar.store import reader, tables
+from rt_sonar.store import columns as tables
+from rt_sonar.store import reader
 from rt_sonar.store.corrections import add_correction, reviewed_trains
 from rt_sonar.store.history import History
-from rt_sonar.store.reader import Reader
-from rt_sonar.store.writer import Log
+from rt_sonar.store.reader import LogReader
+from rt_sonar.store.writer import LogWriter
 
 
 @pytest.fixture
@@ -28,7 +39,7 @@ def db(tmp_path):
 
 
 def store(db, results, run="run", fingerprint=None, **settings):
-    with closing(Log(db, run, Settings(**settings), fingerprint)) as log:
+    with closing(LogWriter(db, run, Settings(**settings), fingerprint)) as log:
         return log.store(results)
 
 
@@ -58,7 +69,7 @@ def test_results_come_back_as_they_went_in(tmp_path_factory, lengths, batch, pub
         Closed("a.wav", 9, 1.5, None, "cut"),
     ]
     results += [*recording("b.wav"), *recording("b.wav"), *recording("quiet.wav", ()), End(frames=7)]
-    with closing(Log(db, "run", Settings(publish=publish))) as log:
+    with closing(LogWriter(db, "run", Settings(publish=publish))) as log:
         returned = flat(log.store(results[n : n + batch]) for n in range(0, len(results), batch))
     assert returned == [replace(r, stored=True) if isinstance(r, Decision) else r for r in results]
     with pytest.MonkeyPatch.context() as patch:
@@ -118,7 +129,7 @@ def test_filters_choose_whole_trains(db):
     assert read_log(db, details=False) == [r for r in read_log(db) if not isinstance(r, Echo | Confidence)]
     with pytest.raises(UsageError, match="no run 'third'"):
         read_log(db, run="third")
-    with Reader(db) as log:
+    with LogReader(db) as log:
         assert [(r.id, r.decisions, bool(r.ended_utc)) for r in log.runs()] == [
             ("first", 4, True),
             ("second", 2, False),
@@ -130,7 +141,7 @@ def test_filters_choose_whole_trains(db):
 
 def test_two_stations_share_a_log(db):
     streams = {name: recording(name) for name in ("north", "south")}
-    logs = [Log(db, name, Settings()) for name in streams]
+    logs = [LogWriter(db, name, Settings()) for name in streams]
     for pair in zip(*streams.values(), strict=True):
         for log, result in zip(logs, pair, strict=True):
             log.store([result])
@@ -148,7 +159,7 @@ def wav(tmp_path):
 def test_a_finished_file_is_known_under_any_name_until_it_changes(db, wav):
     store(db, recording(wav), fingerprint="f")
     (link := wav.with_name("link.wav")).symlink_to(wav)
-    with Reader(db) as log:
+    with LogReader(db) as log:
         assert log.finished(link, "f")
         assert flat(log.results_of(link, "f")) == as_kept(recording(link))
         assert not log.finished(wav, "another model")
@@ -162,7 +173,7 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
     results = recording(wav)
     store(db, results[:12] + [Closed(str(wav), error="unreadable")] * failed, "killed", "f")
     add_correction(db, 1, "kerosene")
-    with Reader(db) as log:
+    with LogReader(db) as log:
         assert not log.finished(wav, "f")
     store(db, recording("new.wav") + results, "resumed", "f")
     assert read_log(db) == as_kept(recording("new.wav") + results)
@@ -174,16 +185,16 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
 
 
 def test_a_file_that_changed_during_the_run_is_not_finished(db, wav):
-    with closing(Log(db, "run", Settings(), "f")) as log:
+    with closing(LogWriter(db, "run", Settings(), "f")) as log:
         os.utime(wav, ns=(0, time.time_ns()))
         log.store(recording(wav))
-    with Reader(db) as log:
+    with LogReader(db) as log:
         assert not log.finished(wav, "f")
 
 
 def test_two_runs_cannot_both_store_one_file(db, wav):
     results = recording(wav)
-    first = Log(db, "first", Settings(), "f")
+    first = LogWriter(db, "first", Settings(), "f")
     first.store(results[:8])
     store(db, results, "second", "f")
     for attempt in (lambda: first.store(results[8:]), first.close):
@@ -195,7 +206,7 @@ def test_two_runs_cannot_both_store_one_file(db, wav):
 def test_a_file_whose_name_is_not_unicode_is_resumed(db, wav):
     wav = wav.rename(wav.with_name("caf\udce9.wav"))
     store(db, recording(name_of(wav)), fingerprint="f", inputs=(str(wav),))
-    with Reader(db) as log:
+    with LogReader(db) as log:
         assert flat(log.results_of(wav, "f")) == as_kept(recording(name_of(wav)))
 
 
@@ -252,7 +263,7 @@ def test_the_budget_drops_old_windows_then_echoes_and_never_decisions(db, live, 
     def trains_in(table):
         return [number for (number,) in query(db, f"SELECT DISTINCT train FROM {table} ORDER BY 1")]
 
-    with closing(Log(db, "run", Settings(db_budget=3, stdin=live))) as log:
+    with closing(LogWriter(db, "run", Settings(db_budget=3, stdin=live))) as log:
         fill(log, range(10))
         add_correction(db, 2, "kerosene")
         fill(log, range(10, 600))

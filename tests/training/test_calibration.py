@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rt_sonar.nets.gateway import Gateway, running_totals
-from rt_sonar.nets.mlp import Mlp
+from rt_sonar.model.gateway import Gateway, running_totals
+from rt_sonar.model.mlp import Mlp
 from rt_sonar.training.calibration import HeldOut, calibrated, interval, stops
 
 GATEWAY = Gateway("average", Mlp((), (), "relu"))

@@ -5,7 +5,7 @@ from commands import run
 from sounds import RATE_HZ, add_clicks, hiss, pcm
 
 from rt_sonar.errors import InputError
-from rt_sonar.io.model_file import load_model
+from rt_sonar.model.model_file import load_model
 from rt_sonar.settings import Analysis
 from rt_sonar.store.corrections import add_correction
 from rt_sonar.training.data_sets import load_data

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from rt_sonar.flow import Source
-from rt_sonar.io.model_file import load_model, save_model
-from rt_sonar.messages import Decision
-from rt_sonar.model import Model
-from rt_sonar.nets.gateway import Gateway
-from rt_sonar.nets.mlp import Mlp
+from rt_sonar.events.internal import Source
+from rt_sonar.events.messages import Decision
+from rt_sonar.model.gateway import Gateway
+from rt_sonar.model.mlp import Mlp
+from rt_sonar.model.model import Model
+from rt_sonar.model.model_file import load_model, save_model
 from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.stages.capture import recorded_echoes
 from rt_sonar.stages.decision import Decider

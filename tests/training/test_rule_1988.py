@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rt_sonar.nets.mlp import sigmoid
+from rt_sonar.model.mlp import sigmoid
 from rt_sonar.training.rule_1988 import fit
 
 

@@ -10,9 +10,9 @@ import soundfile
 from commands import command, messages, only, run
 from sounds import RATE_HZ, add_clicks, gabor, hiss, pcm
 
-from rt_sonar.dsp.chirp import Chirp
 from rt_sonar.errors import InputError
-from rt_sonar.io.model_file import load_model
+from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.model_file import load_model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene, chirp_scene

@@ -1,0 +1,1 @@
+"""Classifying many files at full speed: in one process, on all cores, or on a cluster."""

@@ -1,1 +1,0 @@
-"""Live input: sound devices and pipes."""

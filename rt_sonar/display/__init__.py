@@ -1,0 +1,1 @@
+"""Helpers for what people look at: terminal tables, progress bars and figures."""

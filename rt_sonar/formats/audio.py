@@ -1,0 +1,198 @@
+"""Reading recordings block by block.
+
+libsndfile says what a file's samples are, and decodes the compressed kinds. Uncompressed ones are read
+from where `wav_repair` finds them, because libsndfile believes the sizes in a header.
+"""
+
+import io
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import soundfile
+
+from rt_sonar.errors import InputError
+from rt_sonar.events.internal import Source
+from rt_sonar.formats.opening import name_of, reading
+from rt_sonar.formats.sample_span import LAYOUTS, Container, ContainerError, Span
+from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
+
+log = logging.getLogger(__name__)
+
+AUDIO_SUFFIXES = frozenset({".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".flac"})
+MIN_RATE_HZ = 1000
+FLAC_OPENINGS = (b"fLaC", b"ID3")
+UNKNOWN_LENGTH = 2**63 - 1
+MARGIN = 16  # bytes: room to read past either end of a block, which stays aligned
+
+
+class Encoding(NamedTuple):
+    """The type of a block's samples, the bits that they resolve, and the bytes of each if uncompressed."""
+
+    dtype: str
+    bits: int
+    width: int | None = None
+
+
+ENCODINGS = {
+    "PCM_S8": Encoding("int16", 8, 1),
+    "PCM_U8": Encoding("int16", 8, 1),
+    "ALAW": Encoding("int16", 12, 1),
+    "ULAW": Encoding("int16", 13, 1),
+    "PCM_16": Encoding("int16", 16, 2),
+    "PCM_24": Encoding("int32", 24, 3),
+    "PCM_32": Encoding("int32", 32, 4),
+    "FLOAT": Encoding("float32", 25, 4),
+    "DOUBLE": Encoding("float32", 25, 8),
+}
+COMPRESSED = Encoding("int16", 16)
+
+
+class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
+    def __init__(self, path: Path) -> None:
+        # libsndfile takes "-" for standard input, and only bytes can spell every POSIX name.
+        super().__init__(path.absolute() if os.name == "nt" else bytes(path.absolute()))
+
+    def seekable(self) -> bool:
+        """Keeps soundfile from seeking after each read, which fails in a FLAC of unknown length."""
+        return False
+
+
+class Recording:
+    """An audio file, open for one pass. What is odd about it is logged when it is read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._name = name_of(path)
+        self._span = self._find_samples()
+        try:
+            self._decoder = _Decoder(path)
+        except soundfile.LibsndfileError as error:
+            raise self._damaged(error.error_string.rstrip(".")) from None
+        self._encoding = ENCODINGS.get(self._decoder.subtype, COMPRESSED)
+        try:
+            self.source = self._describe()
+        except InputError:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._decoder.close()
+
+    def blocks(self, frames: int) -> Iterator[np.ndarray]:
+        """Fresh arrays of `frames` × channels, the last one shorter, typed as `flow.Block` says."""
+        if self._span and self._span.fault:
+            self._note(self._span.fault, self.source.frames or 0)
+        if self._span and self._encoding.width:
+            return self._stored_blocks(self._span.start, self._encoding.width, frames)
+        return self._decoded_blocks(frames)
+
+    def _find_samples(self) -> Span | None:
+        """None for FLAC."""
+        with reading(self._path) as file:
+            opening = file.read(4)
+            if not opening:
+                raise InputError(f"{self._name}: the file is empty: copy it again, or leave it out")
+            if opening.startswith(FLAC_OPENINGS):
+                return None
+            if opening not in LAYOUTS:
+                raise InputError(f"{self._name}: not a WAV, RF64, W64, AIFF or FLAC file: convert it to one")
+            try:
+                return Container(file, LAYOUTS[opening]).samples()
+            except ContainerError as error:
+                raise InputError(f"{self._name}: {error}") from None
+
+    def _describe(self) -> Source:
+        rate_hz, channels, frames = self._decoder.samplerate, self._decoder.channels, self._decoder.frames
+        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+            raise self._damaged(f"a sample rate of {rate_hz} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ}")
+        if channels > MAX_CHANNELS:
+            raise self._damaged(f"{channels} channels are more than {MAX_CHANNELS}")
+        if self._span and self._encoding.width:
+            frames = (self._span.end - self._span.start) // (self._encoding.width * channels)
+        elif self._span and self._span.fault:
+            raise self._damaged(f"{self._span.fault}, which cannot be mended in {self._decoder.subtype}")
+        if not frames:
+            raise InputError(f"{self._name}: has a header but no samples: leave it out")
+        resolution = 2.0 ** (1 - self._encoding.bits)
+        return Source(self._name, rate_hz, channels, resolution, None if frames == UNKNOWN_LENGTH else frames)
+
+    def _stored_blocks(self, start: int, width: int, frames: int) -> Iterator[np.ndarray]:
+        total, channels = self.source.frames or 0, self.source.channels
+        with reading(self._path) as file:
+            file.seek(start)
+            for done in range(0, total, frames):
+                size = min(frames, total - done) * channels * width
+                padded = np.empty(MARGIN + size + MARGIN, np.uint8)
+                if file.readinto(padded[MARGIN:-MARGIN].data) < size:
+                    raise InputError(f"{self._name}: shrank while being read: try again once it is written")
+                yield self._samples(padded, width).reshape(-1, channels)
+
+    def _samples(self, padded: np.ndarray, width: int) -> np.ndarray:
+        """Converts stored bytes, which lie between two margins. numpy does it faster than libsndfile."""
+        stored, dtype = padded[MARGIN:-MARGIN], np.dtype(self._encoding.dtype)
+        if width == 1:
+            raw = {"format": "RAW", "subtype": self._decoder.subtype, "channels": 1, "samplerate": 1}
+            return np.asarray(soundfile.read(io.BytesIO(stored.data), dtype=dtype.name, **raw)[0])
+        usual_order = ">" if self._decoder.format == "AIFF" else "<"
+        order = {"BIG": ">", "LITTLE": "<"}.get(self._decoder.endian, usual_order)
+        if width == 3:
+            # Each sample is the top of a 32-bit word that borrows one byte from its neighbour.
+            words = np.ndarray(len(stored) // 3, f"{order}i4", padded, MARGIN - (order == "<"), strides=3)
+            samples = words.astype(dtype)
+            samples &= -256
+            return samples
+        with np.errstate(over="ignore", invalid="ignore"):
+            return stored.view(f"{order}{dtype.kind}{width}").astype(dtype, copy=False)
+
+    def _decoded_blocks(self, frames: int) -> Iterator[np.ndarray]:
+        done, broken = 0, False
+        while not broken:
+            block = np.empty((frames, self.source.channels), self._encoding.dtype)
+            try:
+                count = len(self._decoder.read(out=block))
+            except soundfile.LibsndfileError:
+                count, broken = self._position(done) - done, True
+            if count <= 0:
+                break
+            done += count
+            yield block[:count]
+        if not broken and done >= (self.source.frames or 1):
+            return
+        if not done or self._goes_on_after(done):
+            raise InputError(
+                f"{self._name}: is damaged at {done / self._decoder.samplerate:.3f} s, "
+                "and the rest was not read: copy it again"
+            )
+        self._note("it is cut short, or damaged at its end", done)
+
+    def _position(self, otherwise: int) -> int:
+        try:
+            return int(self._decoder.tell())
+        except soundfile.LibsndfileError:
+            return otherwise
+
+    def _goes_on_after(self, frame: int) -> bool:
+        """A decoder fails alike at damage and at a cut, but only damage has samples beyond it."""
+        last = (self.source.frames or UNKNOWN_LENGTH) - 1
+        for later in {min(frame + 2**power, last) for power in range(10, 37)}:
+            with suppress(soundfile.LibsndfileError), _Decoder(self._path) as decoder:
+                if decoder.seek(later) == later and len(decoder.read(1)):
+                    return True
+        return False
+
+    def _note(self, fault: str, frames: int) -> None:
+        log.warning("%s: %s; reading the %d frames found", self._name, fault, frames)
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"{self._name}: its header is unusable ({cause}): copy it again, or leave it out")

@@ -1,1 +1,0 @@
-"""Files and bytes: recordings, tables, labels, models and the wire format."""

@@ -1,0 +1,84 @@
+"""The integrator gateway: adds up a train's echoes and gives every label a confidence ratio.
+
+The caller keeps the running total of `evidence` for each train, so the gateway itself has no state.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rt_sonar.model.mlp import Mlp, sigmoid
+
+Integrator = Literal["average", "accumulator", "plain"]
+TINY = 1e-30
+AT_ONCE = 128  # rows; the hidden states of more fall out of the processor's cache
+
+
+@dataclass(frozen=True)
+class Gateway:
+    """The integrator is one of three.
+
+    - `average`: the running mean of level-free responses, under softmax outputs.
+    - `accumulator`: the 1993 paper's running sum, under sigmoid outputs.
+    - `plain`: the running mean of responses as they are, under the 1988 paper's sigmoid outputs.
+
+    The networks' drives are averaged, and divided by `temperature`, which calibration sets.
+    """
+
+    integrator: Integrator
+    network: Mlp
+    temperature: float = 1.0
+
+    def evidence(self, responses: np.ndarray) -> np.ndarray:
+        """What each echo adds to its train's total: echoes × features, float64."""
+        evidence = responses.astype(np.float64)
+        if self.integrator != "plain":
+            np.maximum(evidence, 0, out=evidence)
+            evidence /= evidence.mean(axis=1, keepdims=True) + 1e-300
+        return evidence - 1 if self.integrator == "accumulator" else evidence
+
+    def inputs(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The network's view of trains whose first `counts` echoes add up to `totals`."""
+        if self.integrator == "accumulator":
+            return totals
+        means: np.ndarray = totals / counts[:, None]
+        if self.integrator == "plain":
+            return means
+        return np.hstack([np.sqrt(np.maximum(means, 0, out=means), out=means), counts[:, None] ** -0.5])
+
+    def drive(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Rows × labels: the outputs before the temperature and the squashing."""
+        drive = np.empty((len(totals), self.network.biases[-1].shape[-1]))
+        for start in range(0, len(totals), AT_ONCE):
+            rows = slice(start, start + AT_ONCE)
+            drive[rows] = self.network.forward(self.inputs(totals[rows], counts[rows]))[-1].mean(axis=0)
+        return drive
+
+    def outputs(self, drive: np.ndarray) -> np.ndarray:
+        """Squashes drives, whose last axis is the labels."""
+        drive = drive / self.temperature
+        if self.integrator != "average":
+            return sigmoid(drive)
+        outputs: np.ndarray = np.exp(drive - drive.max(axis=-1, keepdims=True))
+        outputs /= outputs.sum(axis=-1, keepdims=True)
+        return outputs
+
+    def ratios_of(self, drive: np.ndarray) -> np.ndarray:
+        """Each output over the sum of the outputs."""
+        outputs = self.outputs(drive) + TINY
+        ratios: np.ndarray = outputs / outputs.sum(axis=-1, keepdims=True)
+        return ratios
+
+    def ratios(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Rows × labels, each row summing to 1."""
+        return self.ratios_of(self.drive(totals, counts))
+
+
+def running_totals(evidence: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Sums rows down the array, starting afresh at each row that `first` marks as a train's first."""
+    if first.all():
+        return evidence
+    totals = np.cumsum(evidence, axis=0)
+    totals -= (totals[first] - evidence[first])[np.cumsum(first) - 1]
+    return totals

@@ -1,0 +1,139 @@
+"""Model files: an `.npz` with a JSON header and the network's layers. They hold no pickle."""
+
+from importlib import resources
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from rt_sonar.errors import InputError, UsageError
+from rt_sonar.events.internal import ENVELOPE
+from rt_sonar.formats.npz import read_arrays
+from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.writing import replacing
+from rt_sonar.model.gateway import Gateway, Integrator
+from rt_sonar.model.mlp import Activation, Mlp
+from rt_sonar.model.model import FrontEnd, Model
+from rt_sonar.settings import Positive
+
+VERSION = 1
+MAX_BYTES = 64 * 2**20
+MAX_LABELS = 256
+MAX_UNITS = 4096  # in one layer, over all the networks
+MAX_WEIGHT = 1e6
+
+
+class _Versioned(Struct):
+    version: Annotated[int, Meta(ge=1)]
+
+
+class _Header(_Versioned):
+    labels: Annotated[
+        tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=2, max_length=MAX_LABELS)
+    ]
+    front_end: FrontEnd | None
+    band_hz: tuple[Positive, Positive] | None
+    threshold_db: Annotated[float, Meta(gt=0, le=120)] | None
+    integrator: Integrator
+    activation: Activation
+    layers: Annotated[int, Meta(ge=1, le=8)]
+    temperature: Annotated[float, Meta(ge=1e-3, le=1e6)]
+    provenance: dict[str, Any]
+
+
+def shipped_models() -> list[str]:
+    names = (file.name for file in resources.files("rt_sonar.models").iterdir())
+    return sorted(name.removesuffix(".npz") for name in names if name.endswith(".npz") and name[0] != ".")
+
+
+def card(name: str) -> str:
+    """A shipped model's description, in Markdown."""
+    return (resources.files("rt_sonar.models") / f"{name}.md").read_text(encoding="utf-8")
+
+
+def load_model(name_or_path: str) -> Model:
+    """A shipped model by its name, or else a model file by its path."""
+    if name_or_path in shipped_models():
+        with resources.as_file(resources.files("rt_sonar.models") / f"{name_or_path}.npz") as path:
+            return _read(path)
+    if not Path(name_or_path).exists():
+        raise InputError(
+            f"{name_of(Path(name_or_path))}: there is no such model or file: "
+            f"give a file that rt-sonar train wrote, or one of {', '.join(shipped_models())}"
+        )
+    return _read(Path(name_or_path))
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Whatever `path` holds is kept until the new model is whole. The same model gives the same bytes."""
+    gateway, network = model.gateway, model.gateway.network
+    header = _Header(
+        VERSION,
+        model.labels,
+        model.front_end,
+        model.band_hz,
+        model.threshold_db,
+        gateway.integrator,
+        network.activation,
+        len(network.weights),
+        gateway.temperature,
+        model.provenance,
+    )
+    arrays: dict[str, Any] = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
+    for layer, (weights, biases) in enumerate(zip(network.weights, network.biases, strict=True)):
+        arrays |= {f"weights_{layer}": weights.astype("<f4"), f"biases_{layer}": biases.astype("<f4")}
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def _read(path: Path) -> Model:
+    arrays, name = read_arrays(path, MAX_BYTES), name_of(path)
+    if "header" not in arrays:
+        raise InputError(f"{name}: is not a model file: make one with rt-sonar train")
+    text = arrays["header"].tobytes()
+    try:
+        if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
+            raise InputError(
+                f"{name}: is a model file of version {version}, and this release reads up to {VERSION}: "
+                "upgrade rt-sonar"
+            )
+        return _model(name_of(Path(path.stem)), msgspec.json.decode(text, type=_Header), arrays)
+    except (ValueError, RecursionError, UsageError, msgspec.DecodeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"{name}: the model is damaged ({cause}): copy or train it again") from None
+
+
+def _model(name: str, header: _Header, arrays: dict[str, np.ndarray]) -> Model:
+    weights, biases = (
+        tuple(_layer(arrays, f"{kind}_{layer}") for layer in range(header.layers))
+        for kind in ("weights", "biases")
+    )
+    gateway = Gateway(header.integrator, Mlp(weights, biases, header.activation), header.temperature)
+    front_end, band_hz = header.front_end, header.band_hz
+    evidence = gateway.evidence(np.ones((1, front_end.count if front_end else ENVELOPE)))
+    sizes = [gateway.inputs(evidence, np.ones(1)).shape[1], *(layer.shape[2] for layer in weights[:-1])]
+    networks = len(weights[0])
+    for layer, (inputs, units) in enumerate(pairwise([*sizes, len(header.labels)])):
+        shapes = (networks, inputs, units), (networks, 1, units)
+        if (weights[layer].shape, biases[layer].shape) != shapes or not 0 < networks * units <= MAX_UNITS:
+            raise ValueError(f"layer {layer} does not fit the front end and the labels")
+    if len(set(header.labels)) < len(header.labels):
+        raise ValueError("a label is there twice")
+    if band_hz and not (front_end and band_hz[0] < band_hz[1] <= front_end.rate_hz / 2):
+        raise ValueError("its band does not fit its front end")
+    return Model(name, header.labels, gateway, front_end, band_hz, header.threshold_db, header.provenance)
+
+
+def _layer(arrays: dict[str, np.ndarray], key: str) -> np.ndarray:
+    array = arrays.get(key)
+    if (
+        array is None
+        or array.ndim != 3
+        or array.dtype.kind != "f"
+        or not (abs(array) <= np.float64(MAX_WEIGHT)).all()
+    ):
+        raise ValueError(f"{key} is missing, or is not an array of weights")
+    return array.astype(np.float64)

@@ -1,0 +1,1 @@
+"""ZeroMQ sockets: endpoints, keys, publishing and subscribing."""

@@ -1,0 +1,84 @@
+"""The publishing socket. It waits for subscribers only before the start, and briefly after the end."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+
+import zmq
+
+from rt_sonar.events.internal import Closed, Progress, Result
+from rt_sonar.events.messages import End
+from rt_sonar.events.wire import Stamper
+from rt_sonar.net.endpoints import bound, events, happened, new_socket
+from rt_sonar.settings import Settings
+
+BACKLOG_BYTES = 32 << 20  # kept for a slow subscriber; what comes on top is dropped for that one alone
+FAREWELL_S = 2.0
+LINGER_MS = 2000
+_MORE_AT_ONCE = int(zmq.SNDMORE | zmq.NOBLOCK)
+
+
+class Publisher:
+    """Its socket lives as long as `stack`. `echo_bytes` is about the size of an `echo` message."""
+
+    def __init__(
+        self, stack: ExitStack, endpoint: str, settings: Settings, run: str, echo_bytes: int
+    ) -> None:
+        self._endpoint, self._stamper = endpoint, Stamper(run)
+        self._socket = stack.enter_context(new_socket(zmq.XPUB, BACKLOG_BYTES // echo_bytes, max_bytes=4096))
+        self._socket.xpub_verbose = self._socket.xpub_nodrop = True
+        self._events = stack.enter_context(events(self._socket, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED))
+        stack.enter_context(bound(self._socket, endpoint, settings))
+        stack.callback(self._see_off)
+        self._connections = self._subscriptions = 0
+        self._overflowed = False
+        self._end: tuple[bytes, bytes] | None = None
+
+    def wait_for(self, subscribers: int, go_on: Callable[[], bool]) -> None:
+        """Returns when that many have joined, or `go_on` says no."""
+        hint_at = time.monotonic() + 2
+        while self.tend() < subscribers and go_on():
+            self._socket.poll(50)
+            if time.monotonic() > hint_at:
+                logging.getLogger(__name__).warning(
+                    "waiting for %d to subscribe to %s", subscribers, self._endpoint
+                )
+                hint_at = float("inf")
+        if subscribers:
+            time.sleep(0.05)  # for the last one's other topics
+            self.tend()
+
+    def tend(self) -> int:
+        """Reads the news of subscribers, which would otherwise pile up, and returns their number."""
+        for event in happened(self._events):
+            self._connections += 1 if event == zmq.EVENT_ACCEPTED else -1
+        while self._socket.poll(0):
+            self._subscriptions += self._socket.recv().startswith(b"\x01")
+        self._subscriptions = min(self._subscriptions, self._connections)  # one subscriber, several topics
+        return self._subscriptions
+
+    def publish(self, results: Iterable[Result]) -> None:
+        for result in results:
+            if not isinstance(result, Closed | Progress):
+                frames = self._stamper.frames(result)
+                self._send(*frames)
+                self._end = frames if isinstance(result, End) else None
+
+    def _send(self, topic: bytes, body: bytes) -> None:
+        try:
+            self._socket.send(topic, _MORE_AT_ONCE)
+        except zmq.Again:  # a subscriber's backlog is full for the first time; from now on, just drop
+            self._socket.xpub_nodrop, self._overflowed = False, True
+            self._socket.send(topic, _MORE_AT_ONCE)
+        self._socket.send(body)
+
+    def _see_off(self) -> None:
+        """Closing can cut off what a subscriber has not read yet, so it gets time to hang up first. One that
+        is behind may have had `end` dropped too, and would wait for ever: then it is sent again."""
+        if self._end:
+            deadline = time.monotonic() + FAREWELL_S * (2 if self._overflowed else 1)
+            while self.tend() and time.monotonic() < deadline:
+                if not self._events.poll(250) and self._overflowed:
+                    self._send(*self._end)
+            self._socket.linger = LINGER_MS

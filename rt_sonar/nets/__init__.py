@@ -1,1 +1,0 @@
-"""The networks that turn responses into confidence ratios."""

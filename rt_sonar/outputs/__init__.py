@@ -1,0 +1,1 @@
+"""A run's results, written in each output format."""

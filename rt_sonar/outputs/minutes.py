@@ -1,0 +1,113 @@
+"""Detection-positive minutes by UTC hour and label, beside the minutes really listened."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TextIO
+
+from rt_sonar.events.internal import Closed, Result
+from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Gap, Status, iso_utc
+from rt_sonar.outputs.effort import Effort, Span, merged
+from rt_sonar.outputs.spreadsheet import csv_rows, safe_text
+from rt_sonar.outputs.trains import Judged, Pairing
+
+ANY_TRAIN = "any_train_minutes"
+OTHERS = ("undecided_minutes", "unknown_minutes", ANY_TRAIN)
+LONGEST_TRAIN_MIN = 24 * 60  # as in the settings; a recorded train's times can be anything
+
+logger = logging.getLogger(__name__)
+
+
+class PositiveMinutes:
+    """A minute of the clock is positive for a label if any part of a train decided for it lies there.
+
+    The rows are written at the end, as files may come in any order. Recordings with no known start share a
+    last row without an hour, in which each file's minutes count from its own start.
+    """
+
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+        self._pairing = Pairing()
+        self._efforts: dict[str, Effort] = defaultdict(Effort)
+        self._labels: set[str] = set()
+        self._listened: list[Span] = []
+        # By hour and column, with a bit for each positive minute; by source too where hours are not UTC's.
+        self._dated: dict[tuple[int, str], int] = defaultdict(int)
+        self._undated: dict[str, dict[tuple[int, str], int]] = defaultdict(lambda: defaultdict(int))
+        self._undated_totals: dict[str, int] = defaultdict(int)
+        self._undated_s = 0.0
+        self._undated_sources = self._timeless_trains = 0
+
+    def write(self, results: Sequence[Result]) -> None:
+        for item in self._pairing.push(results):
+            match item:
+                case Confidence(echoes=1):  # a label that is never detected still gets its column of zeros
+                    self._labels.update(item.ratios)
+                case Judged():
+                    self._count(item)
+                case Status() if not all(channel.dead for channel in item.channels):
+                    self._efforts[item.source].hear(item.utc, item.time_s)
+                case Gap():
+                    self._efforts[item.source].lose(item)
+                case Closed():
+                    self._end(item)
+
+    def _count(self, judged: Judged) -> None:
+        train, decision = judged.train, judged.decision
+        if train.start_s is None or train.end_s is None:
+            self._timeless_trains += 1
+            return
+        effort, length_s = self._efforts[train.source], train.end_s - train.start_s
+        start = effort.hear(train.utc, train.start_s, length_s)
+        if decision and decision.sample and decision.time_s:
+            effort.rate_hz = decision.sample / decision.time_s
+        if decision and decision.label:
+            self._labels.add(decision.label)
+        positive = self._dated if effort.dated else self._undated[train.source]
+        for minute in range(int(start // 60), int((start + length_s) // 60) + 1)[: LONGEST_TRAIN_MIN + 1]:
+            for column in (ANY_TRAIN, _column(decision)):
+                positive[minute // 60, column] |= 1 << minute % 60
+
+    def _end(self, closed: Closed) -> None:
+        effort = self._efforts.pop(closed.source, None) or Effort()
+        spans, positive = effort.spans(closed), self._undated.pop(closed.source, {})
+        if effort.dated:
+            self._listened += spans
+        elif spans or positive:
+            self._undated_sources += 1
+            self._undated_s += sum(end - start for start, end in spans)
+            for (_, column), bits in positive.items():
+                self._undated_totals[column] += bits.bit_count()
+
+    def close(self) -> None:
+        for judged in self._pairing.finish():
+            self._count(judged)
+        for source in list(self._efforts):
+            self._end(Closed(source))
+        listened_s = dict.fromkeys((hour for hour, _ in self._dated), 0.0)
+        for start, end in merged(self._listened):
+            for hour in range(int(start // 3600), int(-(-end // 3600))):
+                part_s = min(end, (hour + 1) * 3600) - max(start, hour * 3600)
+                listened_s[hour] = listened_s.get(hour, 0.0) + part_s
+        columns = [*(f"dpm_{label}" for label in sorted(self._labels - {UNKNOWN})), *OTHERS]
+        add_rows = csv_rows(self._out, ["hour_utc", "listened_minutes", *map(safe_text, columns)])
+        add_rows(
+            [iso_utc(hour * 3600), round(seconds / 60, 3)]
+            + [self._dated.get((hour, column), 0).bit_count() for column in columns]
+            for hour, seconds in sorted(listened_s.items())
+        )
+        if self._undated_sources:
+            add_rows([[None, round(self._undated_s / 60, 3), *(self._undated_totals[c] for c in columns)]])
+            logger.warning(
+                "the minutes of recordings with no known start (%d) are in a last row without an hour: "
+                "give --start, or put the time in the files' names",
+                self._undated_sources,
+            )
+        if self._timeless_trains:
+            logger.warning("trains without times (%d) are in no minute", self._timeless_trains)
+
+
+def _column(decision: Decision | None) -> str:
+    if decision is None:
+        return ANY_TRAIN
+    return f"dpm_{decision.label}" if decision.outcome == "decided" else f"{decision.outcome}_minutes"

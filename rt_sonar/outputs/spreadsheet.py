@@ -1,0 +1,82 @@
+"""CSV for spreadsheets: one row a train, or one row an echo."""
+
+import csv
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import TextIO
+
+from rt_sonar.events.internal import Result
+from rt_sonar.events.messages import Echo, Stamped
+from rt_sonar.outputs.trains import Judged, Pairing
+
+# Where the decimal mark is a comma, a spreadsheet starts a new cell at a semicolon.
+FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
+CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f\x85\u2028\u2029]")  # all but tab and newline
+
+TRAIN_COLUMNS = (
+    *("source", "channel", "train", "utc", "start_s", "end_s", "echoes"),
+    *("outcome", "label", "confidence", "echoes_used", "decision_s", "decision_utc", "model"),
+)
+ECHO_COLUMNS = tuple(
+    field
+    for field in Echo.__struct_fields__
+    if field not in (*Stamped.__struct_fields__, "window_rate_hz", "window", "response", "response_hz")
+)
+_echo_values = attrgetter(*ECHO_COLUMNS[1:])
+
+
+@lru_cache(maxsize=256)
+def safe_text(text: str) -> str:
+    """A user's text for a CSV cell: an apostrophe disarms a formula, and control codes are spelled out."""
+    return FORMULA.sub(r"\1'", CONTROL.sub(lambda found: ascii(found[0])[1:-1], text))
+
+
+def needs_header(out: TextIO) -> bool:
+    """A node that was restarted goes on in a file that has its header already."""
+    return out is sys.stdout or not out.seekable() or out.tell() == 0
+
+
+def csv_rows(out: TextIO, header: Sequence[str]) -> Callable[[Iterable[Sequence[object]]], None]:
+    """Starts a table, and gives the function that adds rows to it."""
+    writer = csv.writer(out, lineterminator="\n")
+    if needs_header(out):
+        writer.writerow(header)
+    return writer.writerows
+
+
+class TrainCsv:
+    """Rows come as their trains end."""
+
+    def __init__(self, out: TextIO) -> None:
+        self._add = csv_rows(out, TRAIN_COLUMNS)
+        self._pairing = Pairing()
+
+    def write(self, results: Sequence[Result]) -> None:
+        self._add(_train_row(item) for item in self._pairing.push(results) if isinstance(item, Judged))
+
+    def close(self) -> None:
+        self._add(map(_train_row, self._pairing.finish()))
+
+
+def _train_row(judged: Judged) -> list[object]:
+    train, decision = judged.train, judged.decision
+    row: list[object] = [safe_text(train.source), train.channel, train.train]
+    row += [train.utc, train.start_s, train.end_s, train.echoes] if judged.whole else [None] * 4
+    if decision:
+        row += [decision.outcome, safe_text(decision.label or ""), decision.confidence, decision.echoes]
+        row += [decision.time_s, decision.utc, safe_text(decision.model)]
+    return row + [None] * (len(TRAIN_COLUMNS) - len(row))
+
+
+class EchoCsv:
+    def __init__(self, out: TextIO) -> None:
+        self._add = csv_rows(out, ECHO_COLUMNS)
+
+    def write(self, results: Sequence[Result]) -> None:
+        self._add((safe_text(r.source), *_echo_values(r)) for r in results if isinstance(r, Echo))
+
+    def close(self) -> None:
+        """Every row is written already."""

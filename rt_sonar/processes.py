@@ -1,0 +1,86 @@
+"""A process's life signs: telling systemd that it is ready and alive, and noticing when it should end."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+BEAT_EVERY_S = 1.0
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Watchdog:
+    """SIGTERM or Ctrl-C sets `stop`. Call `beat` from the node's own loop, so a hang starves the watchdog."""
+
+    def __init__(self, stoppable: bool = True) -> None:
+        self.stop = threading.Event()
+        self._stopped_at = float("inf")
+        self._beaten_at = 0.0
+        self.ready: Callable[[], None] = lambda: _notify("READY=1")
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._on_signal if stoppable else signal.SIG_IGN)
+
+    def stopping_for(self, seconds: float) -> bool:
+        return time.monotonic() > self._stopped_at + seconds
+
+    def beat(self) -> None:
+        if time.monotonic() > self._beaten_at + BEAT_EVERY_S:
+            self._beaten_at = time.monotonic()
+            _notify("WATCHDOG=1")
+
+    def still_starting(self) -> None:
+        """Keeps systemd from giving up on a start that is waiting by design."""
+        _notify("EXTEND_TIMEOUT_USEC=10000000")
+
+    def _on_signal(self, *_: object) -> None:
+        if self._stopped_at == float("inf"):
+            self._stopped_at = time.monotonic()
+            # From a thread: this handler may have interrupted a wait that holds the event's lock.
+            threading.Thread(target=self.stop.set).start()
+
+
+def _notify(state: str) -> None:
+    """sd_notify(3): one datagram, to a path or, after `@`, an abstract socket."""
+    if sys.platform != "win32" and (address := os.environ.get("NOTIFY_SOCKET")):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, suppress(OSError):
+            manager.sendto(state.encode(), "\0" + address[1:] if address.startswith("@") else address)
+
+
+@contextmanager
+def handling(number: signal.Signals, handler: Any) -> Iterator[None]:
+    previous = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)
+
+
+@contextmanager
+def keeping_interrupts() -> Iterator[None]:
+    """Processes started inside never get Ctrl-C, which is this one's to handle, as soon as it leaves."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def end_with(parent: int, tidy: Callable[[], None]) -> None:
+    """Ends this process if its parent dies, whatever the main thread is blocked in."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        tidy()
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere the parent's id does not change, and a launcher may stand between
+        threading.Thread(target=watch, daemon=True).start()

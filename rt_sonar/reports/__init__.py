@@ -1,1 +1,0 @@
-"""Results as people and their other programs want them."""

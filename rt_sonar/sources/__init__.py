@@ -1,0 +1,1 @@
+"""Inputs of every kind, as the items that the segmenter takes."""

@@ -1,0 +1,1 @@
+"""Live input from a sound device or a pipe."""

@@ -1,0 +1,58 @@
+"""Finds devices by name, and opens them with the back end that can serve."""
+
+import sys
+from contextlib import ExitStack, closing
+
+from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.settings import Settings
+from rt_sonar.sources.live import alsa, portaudio
+from rt_sonar.sources.live.stream import Device, Stream, UnavailableError, match, no_such_device
+
+HAS_ALSA = sys.platform == "linux"
+
+
+def offers() -> dict[Device, str]:
+    """Every capture device, with what it can give in words."""
+    if HAS_ALSA:
+        return {device: alsa.offer(device.name) for device in alsa.devices()}
+    return {device: portaudio.offer(facts) for device, facts in portaudio.inputs().items()}
+
+
+def open_device(settings: Settings, full_name: str | None) -> tuple[str, Stream]:
+    """Starts a device, and also returns its full name. Given that after an outage, it takes no namesake."""
+    name = full_name or str(settings.device)
+    if HAS_ALSA:
+        name = full_name or alsa.find(name)
+        return name, _open_on_linux(name, settings)
+    if settings.backend == "alsa":
+        raise UsageError("ALSA is only on Linux: leave out --backend")
+    inputs = portaudio.inputs()
+    if not (device := match(name, [one for one in inputs if full_name in (None, one.name)])):
+        raise no_such_device(name, list(inputs))
+    return device.name, portaudio.Recording(inputs[device], settings)
+
+
+def _open_on_linux(name: str, settings: Settings) -> Stream:
+    if settings.backend == "portaudio" or (not settings.backend and settings.rate <= portaudio.MAX_RATE_HZ):
+        # PortAudio converts without a word and does not say why a device is closed to it, so ask ALSA first.
+        with closing(alsa.Pcm(name)) as pcm:
+            periods, address = pcm.configure(settings), pcm.address()
+        try:
+            return _open_with_portaudio(name, address, settings, periods)
+        except SonarError:
+            if settings.backend:
+                raise
+    with ExitStack() as on_failure:
+        pcm = on_failure.enter_context(closing(alsa.Pcm(name)))
+        pcm.configure(settings)
+        pcm.start()
+        on_failure.pop_all()
+    return pcm
+
+
+def _open_with_portaudio(name: str, address: str | None, settings: Settings, periods: int) -> Stream:
+    is_card = name.startswith(("hw:", "plughw:"))
+    for device, facts in portaudio.inputs().items():
+        if device.name == name or (is_card and device.name.endswith(f"({address})")):
+            return portaudio.Recording(facts, settings, periods)
+    raise UnavailableError(f"PortAudio does not see device {name!r}: leave out --backend")

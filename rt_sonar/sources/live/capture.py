@@ -1,0 +1,123 @@
+"""Live input as blocks on one sample clock, whatever happens to the device."""
+
+import logging
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+from rt_sonar.errors import SonarError
+from rt_sonar.events.internal import Block, Closed
+from rt_sonar.events.messages import Gap
+from rt_sonar.formats.start_times import parse_time
+from rt_sonar.settings import Settings
+from rt_sonar.sources.live.backends import open_device
+from rt_sonar.sources.live.pipe import Pipe
+from rt_sonar.sources.live.sample_ledger import SampleLedger
+from rt_sonar.sources.live.stream import (
+    UNPLUGGED,
+    WAIT_S,
+    BrokenError,
+    MissingError,
+    OverrunError,
+    Stream,
+    UnavailableError,
+    decode,
+    frame_bytes,
+)
+
+STALL_READS = round(1.0 / WAIT_S)  # counted, not timed: a process that was held up has seen no stall
+BACKLOG_S = 0.05
+STALLED = "the device stalled"
+OVERRUN = "overrun: capture did not keep up with the device"
+RESTARTED = "capture restarted"
+
+
+def capture(
+    settings: Settings,
+    stop: threading.Event,
+    resume: tuple[int, float] | None = None,
+    *,
+    patient: bool = False,
+) -> Generator[Block | Gap | Closed]:
+    """Reads the device or stdin until its end, the duration or `stop`. The last item is a `Closed`.
+
+    Something comes about every quarter of a second, if only a block without frames. `resume` is the last
+    known (sample, Unix time) of a capture that died. With it, or if `patient`, a device that is missing,
+    busy or forbidden at the start is an outage and no error.
+    """
+    settings.require_one_live_input()
+    ledger = SampleLedger(settings, _start_unix_s(settings), resume)
+    if settings.stdin:
+        if resume:
+            yield ledger.restart_pipe(RESTARTED)
+        yield from _from_pipe(settings, stop, ledger)
+    else:
+        if resume:
+            ledger.lose(RESTARTED)
+        yield from _from_device(settings, stop, ledger, patient or bool(resume))
+    yield from ledger.report()
+    yield ledger.closed()
+
+
+def _start_unix_s(settings: Settings) -> float | None:
+    return parse_time(settings.start, settings.timezone) if settings.stdin and settings.start else None
+
+
+def _from_pipe(settings: Settings, stop: threading.Event, ledger: SampleLedger) -> Iterator[Block | Gap]:
+    pipe = Pipe(frame_bytes(settings))
+    while ledger.left and not stop.is_set():
+        if (raw := pipe.read(min(ledger.block_frames, ledger.left))) is None:
+            return
+        yield from (ledger.place(decode(raw, settings.encoding, settings.channels)) if raw else ledger.idle())
+
+
+def _from_device(
+    settings: Settings, stop: threading.Event, ledger: SampleLedger, patient: bool
+) -> Iterator[Block | Gap]:
+    name = problem = None
+    while ledger.left and not stop.is_set():
+        try:
+            name, stream = open_device(settings, name)
+        except SonarError as error:
+            if not (ledger.frames or (patient and isinstance(error, UnavailableError))):
+                raise
+            if str(error) != problem:
+                problem = str(error)
+                logging.getLogger(__name__).warning("%s (still trying)", problem)
+            if ledger.frames and isinstance(error, MissingError):
+                ledger.reason = UNPLUGGED  # which PortAudio shows as a stall, and a driver as any error
+            ledger.lose(str(error))
+        else:
+            patient, problem, frames = True, None, ledger.frames
+            with closing(stream):
+                yield from _from_stream(stream, settings, stop, ledger)
+            if ledger.frames > frames or not ledger.left:
+                continue
+        stop.wait(WAIT_S)
+        yield from ledger.idle()
+
+
+def _from_stream(
+    stream: Stream, settings: Settings, stop: threading.Event, ledger: SampleLedger
+) -> Iterator[Block | Gap]:
+    """Returns when the run is over, or the device must be opened again."""
+    empty_reads = 0
+    while ledger.left and not stop.is_set():
+        try:
+            raw = stream.read()
+            if raw and empty_reads and ledger.reason:
+                stop.wait(BACKLOG_S)  # frames are placed by the newest, and a stall may end in a burst
+                raw += stream.read()
+        except OverrunError:
+            if ledger.reason is None:
+                ledger.lose(OVERRUN)
+                continue
+            raw = b""
+        except BrokenError as error:
+            ledger.lose(str(error))
+            return
+        empty_reads = 0 if raw else empty_reads + 1
+        yield from (ledger.place(decode(raw, settings.encoding, settings.channels)) if raw else ledger.idle())
+        if empty_reads == STALL_READS:
+            ledger.lose(STALLED)
+            return

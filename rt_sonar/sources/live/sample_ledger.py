@@ -1,0 +1,130 @@
+"""Gives frames their place and time in a live run, and accounts for those that never came."""
+
+import sys
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from rt_sonar.events.internal import Block, Closed, Source
+from rt_sonar.events.messages import Gap, iso_utc
+from rt_sonar.settings import Settings
+from rt_sonar.sources.live.sample_clock import SampleClock
+from rt_sonar.sources.live.stream import SAMPLE_BYTES, decode, frame_bytes
+
+BLOCK_S = 0.25
+BLOCK_BYTES = 2**20
+
+
+def steady_s() -> float:
+    """A clock that is never set, and that runs on while a Linux host sleeps."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()
+
+
+class SampleLedger:
+    """`sample` is the next position. Each one before it is in exactly one block or, in the end, one gap.
+
+    With `start_unix_s` times count from it; otherwise they follow the host's clock.
+    """
+
+    def __init__(
+        self, settings: Settings, start_unix_s: float | None, resume: tuple[int, float] | None
+    ) -> None:
+        rate_hz, encoding = settings.rate, settings.encoding
+        self._source = Source(
+            name="stdin" if settings.stdin else str(settings.device),
+            rate_hz=rate_hz,
+            channels=settings.channels,
+            resolution=0.0 if encoding == "f32le" else 2.0 ** (1 - 8 * SAMPLE_BYTES[encoding]),
+            live=True,
+        )
+        self._rate_hz = rate_hz
+        self._nothing = decode(b"", encoding, settings.channels)
+        self._end = max(1, round(settings.duration * rate_hz)) if settings.duration else sys.maxsize
+        self.block_frames = min(round(BLOCK_S * rate_hz), BLOCK_BYTES // frame_bytes(settings))
+
+        self.sample, unix_s = resume or (0, time.time())
+        self.frames = 0
+        self._steady = SampleClock(rate_hz, self.sample, steady_s() - max(0, time.time() - unix_s))
+        self._follows_host = start_unix_s is None
+        known = (self.sample, unix_s) if start_unix_s is None else (0, start_unix_s)
+        self._utc = SampleClock(rate_hz, *known)
+        self._first_unix_s = self._utc.time_of(0)
+
+        self.reason: str | None = None  # why input is being lost, while it is
+        self._lost_from = 0  # the first lost sample that no gap has reported
+        self._reported = False
+
+    @property
+    def left(self) -> int:
+        """Frames until the run's duration is over."""
+        return max(0, self._end - self.sample)
+
+    def lose(self, reason: str) -> None:
+        """Input is lost from here until frames come again."""
+        if self.reason is None:
+            self._lost_from, self._reported = self.sample, False
+            self.reason = reason
+
+    def place(self, samples: np.ndarray) -> Iterator[Block | Gap]:
+        """Takes frames × channels whose last frame has just arrived."""
+        now_s, unix_s = steady_s(), time.time()
+        if self.reason is not None:
+            first = self._steady.sample_at(now_s) - len(samples)
+            self._skip_to(first)
+            samples = samples[max(0, self.sample - first) :]  # these were already given up for lost
+            yield from self.report()
+            self.reason = None
+        self._steady.arrived(self.sample + len(samples), now_s)
+        if self._follows_host:
+            self._utc.arrived(self.sample + len(samples), unix_s)
+        if self.sample == 0:
+            self._first_unix_s = self._utc.time_of(0)
+        samples = samples[: self.left]
+        for start in range(0, len(samples), self.block_frames):
+            block = self._block(samples[start : start + self.block_frames])
+            self.sample += len(block.samples)
+            self.frames += len(block.samples)
+            yield block
+
+    def idle(self) -> Iterator[Block | Gap]:
+        """Nothing has come. While input is being lost, the position moves on with the clock."""
+        if self.reason is not None:
+            now = self._steady.sample_at(steady_s())
+            self._utc.arrived(now, time.time())
+            self._skip_to(now)
+            if not self._reported:
+                yield from self.report()
+        yield self._block(self._nothing)
+
+    def restart_pipe(self, reason: str) -> Gap:
+        """A pipe's frames say nothing of when they were taken, so only the time since `resume` counts."""
+        since = self.sample
+        if self._follows_host:
+            self.sample = max(since, min(self._steady.sample_at(steady_s()), self._end))
+        return self._gap(since, self.sample - since if self._follows_host else None, reason)
+
+    def report(self) -> Iterator[Gap]:
+        """The loss that no gap has told of yet."""
+        if self.reason is not None and self.sample > self._lost_from:
+            reason = f"{self.reason} (rest of the outage)" if self._reported else self.reason
+            gap = self._gap(self._lost_from, self.sample - self._lost_from, reason)
+            self._lost_from, self._reported = self.sample, True
+            yield gap
+
+    def closed(self) -> Closed:
+        return Closed(
+            self._source.name, self.frames, self.sample / self._rate_hz, iso_utc(self._first_unix_s)
+        )
+
+    def _skip_to(self, sample: int) -> None:
+        """Every loss is at least one frame long, so that later stages see a splice."""
+        self.sample = max(self.sample, min(max(sample, self._lost_from + 1), self._end))
+
+    def _block(self, samples: np.ndarray) -> Block:
+        return Block(self._source, self.sample, self._utc.time_of(self.sample), samples)
+
+    def _gap(self, sample: int, lost: int | None, reason: str) -> Gap:
+        return Gap(self._source.name, sample, iso_utc(self._utc.time_of(sample)), lost, reason)

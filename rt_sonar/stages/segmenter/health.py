@@ -1,0 +1,69 @@
+"""The status of a running source: levels, clipping and losses."""
+
+import math
+
+import numpy as np
+
+from rt_sonar.events.internal import CLIPPING, full_scale
+from rt_sonar.events.messages import ChannelStatus, Gap, Status, iso_utc
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
+
+BATCH = 1 << 15  # frames measured at once; live blocks are too small to be worth a pass each
+
+
+class Health:
+    """Watches the samples go by, and gives a status every `period_s` of the source's time."""
+
+    def __init__(self, plan: SegmenterPlan, period_s: float, start: int) -> None:
+        self._plan = plan
+        self._period = math.ceil(period_s * plan.rate_hz)
+        self._due = start + self._period
+        self._waiting: list[np.ndarray] = []
+        self._waiting_frames = self._frames = 0
+        self._peaks, self._squares, self._clipped = self._sums = np.zeros((3, len(plan.channels)))
+        self.echoes = self._gaps = self._lost = 0
+
+    def hear(self, samples: np.ndarray) -> None:
+        self._waiting.append(samples)
+        self._waiting_frames += len(samples)
+        if self._waiting_frames >= BATCH:
+            self._measure()
+
+    def lose(self, gap: Gap) -> None:
+        self._gaps += 1
+        self._lost += gap.lost_samples or 0
+
+    def due(self, sample: int) -> bool:
+        return sample >= self._due
+
+    def status(self, sample: int, unix_s: float | None, noise_powers: np.ndarray | None) -> Status:
+        self._measure()
+        noises = noise_powers if noise_powers is not None else np.zeros_like(self._peaks)
+        powers = self._squares / max(self._frames, 1)
+        channels = [
+            ChannelStatus(
+                channel, _db(peak**2), _db(power), _db(noise) if peak else None, int(clipped), not peak
+            )
+            for channel, peak, power, noise, clipped in zip(
+                self._plan.channels, self._peaks, powers, noises, self._clipped, strict=True
+            )
+        ]
+        self._sums[:], self._frames = 0, 0
+        self._due = sample + self._period - (sample - self._due) % self._period
+        time_s, utc = sample / self._plan.rate_hz, iso_utc(unix_s)
+        return Status(self._plan.source.name, time_s, utc, channels, self.echoes, self._gaps, self._lost)
+
+    def _measure(self) -> None:
+        if self._waiting_frames:
+            samples = np.concatenate(self._waiting)
+            sizes = np.abs(np.ascontiguousarray(samples.T, np.float32)) / np.float32(full_scale(samples))
+            np.maximum(self._peaks, sizes.max(axis=1), out=self._peaks)
+            self._squares += np.vecdot(sizes, sizes)
+            if self._peaks.max() >= CLIPPING:
+                self._clipped += np.count_nonzero(sizes >= CLIPPING, axis=1)
+            self._frames += self._waiting_frames
+        self._waiting, self._waiting_frames = [], 0
+
+
+def _db(power: float) -> float | None:
+    return round(10 * math.log10(power), 1) if power > 0 else None

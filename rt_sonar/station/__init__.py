@@ -1,0 +1,1 @@
+"""The four nodes as processes, and the launcher that runs them."""

@@ -1,0 +1,111 @@
+"""One stage as a process: take an item from the node before, push it through, pass the outcome on."""
+
+import logging
+import pickle
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rt_sonar.delivery import Delivery
+from rt_sonar.errors import SonarError, describe
+from rt_sonar.events.internal import Item, Result
+from rt_sonar.events.messages import End
+from rt_sonar.events.wire import encode, encode_item
+from rt_sonar.pipeline import Stage, stages
+from rt_sonar.processes import Watchdog, end_with
+from rt_sonar.station.capture_node import run_capture
+from rt_sonar.station.links import Inbox, Outbox
+from rt_sonar.station.node_config import NODES, Finished, NodeConfig, Ready
+
+GRACE_S = 3.0  # a node told to stop waits this long for the end to come down the pipeline
+REJOIN_S = 0.3  # subscribers try to reconnect every 0.1 to 0.2 s
+
+
+def run_node(
+    name: str,
+    job: NodeConfig,
+    watchdog: Watchdog,
+    show: Callable[[list[Result]], None] | None = None,
+    restarted: bool = False,
+) -> None:
+    """Runs until the end has passed through. The decision node gives its results to `show`."""
+    settings = job.settings
+    with ExitStack() as stack:
+        if name == "capture":
+            return run_capture(job, Outbox(stack, job.endpoint("segmenter"), settings, watchdog), watchdog)
+        status_every_s = 1.0 if settings.live else None if settings.speed == "max" else settings.speed
+        stage = stages(settings, job.model, settings.needs_windows, status_every_s)[name]
+        items = _incoming(Inbox(stack, job, name), watchdog)
+        if name == "decision":
+            delivery = Delivery(stack, settings, job.model)
+            _await_subscribers(delivery, settings.wait_for, watchdog, restarted)
+            for item in items:
+                if (results := delivery.deliver(stage.push(item) if item else [])) and show:
+                    show(results)
+            return None
+        if name == "segmenter" and settings.record:
+            from rt_sonar.station.recorder import Recorder
+
+            stage = Recorder(stack, stage, settings)
+        return _relay(
+            items, stage, Outbox(stack, job.endpoint(NODES[NODES.index(name) + 1]), settings, watchdog)
+        )
+
+
+def _incoming(inbox: Inbox, watchdog: Watchdog) -> Iterator[Item | None]:
+    """Items up to the end, and None for each quiet moment."""
+    watchdog.ready()
+    item = None
+    while not isinstance(item, End):
+        watchdog.beat()
+        item = End() if watchdog.stopping_for(GRACE_S) else inbox.receive()
+        yield item
+
+
+def _relay(items: Iterator[Item | None], stage: Stage, outbox: Outbox) -> None:
+    for item in items:
+        for outcome in stage.push(item) if item else ():
+            (outbox.send_last if isinstance(outcome, End) else outbox.send)(encode_item(outcome))
+
+
+def _await_subscribers(delivery: Delivery, subscribers: int, watchdog: Watchdog, restarted: bool) -> None:
+    def go_on() -> bool:
+        watchdog.still_starting()
+        return not watchdog.stop.is_set()
+
+    if restarted:
+        time.sleep(REJOIN_S)
+    else:
+        delivery.wait_for(subscribers, go_on)
+
+
+def _launched(name: str, job_file: str, launcher_pid: str, starts: str) -> None:
+    """A node that the launcher started. It alone reacts to Ctrl-C, and alone prints errors."""
+    logging.basicConfig(format="rt-sonar: %(message)s")
+    try:
+        job: NodeConfig = pickle.loads(Path(job_file).read_bytes())  # from the launcher's private folder
+    except FileNotFoundError:  # the launcher is gone already
+        return
+    assert job.launcher
+
+    end_with(int(launcher_pid), lambda: shutil.rmtree(job.folder, ignore_errors=True))
+    watchdog = Watchdog(stoppable=name == "capture")  # the others run until its end reaches them
+    with ExitStack() as stack:
+        launcher = Outbox(stack, job.launcher, replace(job.settings, key=None), watchdog)
+        watchdog.ready = lambda: launcher.send(encode(Ready(name)))
+        try:
+            run_node(name, job, watchdog, lambda results: launcher.send(encode(results)), int(starts) > 0)
+        except (SonarError, OSError) as error:
+            launcher.send_last(encode(Finished(describe(error), getattr(error, "status", 1))))
+        else:
+            if name == "decision":
+                launcher.send_last(encode(Finished()))
+
+
+if __name__ == "__main__":
+    _launched(*sys.argv[1:])
