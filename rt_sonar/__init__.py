@@ -14,11 +14,22 @@ from rt_sonar.errors import SonarError
 
 if TYPE_CHECKING:
     from rt_sonar.api import classify, subscribe
-    from rt_sonar.events.messages import Confidence, Decision, Echo, End, Gap, Message, Status, Train
+    from rt_sonar.events.messages import (
+        Closed,
+        Confidence,
+        Decision,
+        Echo,
+        End,
+        Gap,
+        Message,
+        Opened,
+        Status,
+        Train,
+    )
 
 __all__ = [
-    "Confidence", "Decision", "Echo", "End", "Gap", "Message", "SonarError", "Status", "Train",
-    "classify", "subscribe",
+    "Closed", "Confidence", "Decision", "Echo", "End", "Gap", "Message", "Opened", "SonarError", "Status",
+    "Train", "classify", "subscribe",
 ]  # fmt: skip
 
 

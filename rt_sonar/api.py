@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.events.internal import Block, Closed, Item, Progress, Source
-from rt_sonar.events.messages import End, Message
-from rt_sonar.formats.start_times import parse_time
-from rt_sonar.model.model import Model
-from rt_sonar.pipeline import Tally, analyse, prepare, read_items
-from rt_sonar.settings import MAX_CHANNELS, Analysis, Settings, settings_from
-from rt_sonar.sources.registry import find_inputs
-from rt_sonar.stages import capture
-from rt_sonar.stages.segmenter.plan import SegmenterPlan
+from rt_sonar.events.internal import Item
+from rt_sonar.events.messages import Closed, End, Message
+from rt_sonar.events.tally import Tally
+from rt_sonar.pipeline import Pipeline
+from rt_sonar.settings import Analysis, settings_from
+from rt_sonar.sources.finding import find_inputs
+from rt_sonar.sources.sound import ArrayReader
 
 
 def classify(
@@ -33,11 +31,14 @@ def classify(
         raise UsageError(f"{others[0]} is for the command line; here the results are yours to use")
     if isinstance(source, np.ndarray) == (rate_hz is None):
         raise UsageError("give rate_hz with an array, and only then: a file knows its own rate")
-    model = prepare(checked)
-    if isinstance(source, np.ndarray):
-        return _messages(_array_items(source, checked, model), checked, model)
-    paths = find_inputs([os.fspath(source)], checked.start)
-    return _messages(chain.from_iterable(read_items(path, checked, model) for path in paths), checked, model)
+    pipeline = Pipeline.prepare(checked.analysis, with_windows=True)
+    if not isinstance(source, np.ndarray):
+        paths = find_inputs([os.fspath(source)], checked.analysis.start)
+        return _messages(pipeline, chain.from_iterable(map(pipeline.read, paths)))
+    reader = ArrayReader(source, checked.live_input.rate, checked.analysis)
+    pipeline.require_suited(reader.source)
+    closed = Closed(reader.source.name, len(source), len(source) / checked.live_input.rate)
+    return _messages(pipeline, chain[Item](reader.items(), [closed]))
 
 
 def subscribe(
@@ -51,38 +52,16 @@ def subscribe(
     """The messages published at `endpoint`, up to and including `end`; only those of `types`, if given."""
     from rt_sonar.net.subscriber import Subscription
 
-    settings = settings_from({"key": key, "server_key": server_key, "insecure": insecure})
+    keys = settings_from({"key": key, "server_key": server_key, "insecure": insecure}).keys
     topics = [types] if isinstance(types, str) else types
-    with Subscription(endpoint, settings, {*topics, "end"}) as subscription:
+    with Subscription(endpoint, keys, {*topics, "end"}) as subscription:
         yield from chain.from_iterable(subscription.batches())
 
 
-def _array_items(samples: np.ndarray, settings: Settings, model: Model | None) -> Iterator[Item]:
-    if samples.ndim not in (1, 2) or not samples.size or samples.size > MAX_CHANNELS * len(samples):
-        raise InputError(f"an array of shape {samples.shape} is not frames or frames × channels")
-    samples = samples.reshape(len(samples), -1)
-    whole = samples.dtype.kind == "i" and samples.itemsize in (2, 4)
-    if not whole and samples.dtype.kind != "f":
-        raise InputError(
-            f"samples of type {samples.dtype} have no full scale: make them int16, int32 or float"
-        )
-    dtype, bits = (f"i{samples.itemsize}", 8 * samples.itemsize) if whole else ("f4", 25)
-    source = Source("array", settings.rate, samples.shape[1], 2.0 ** (1 - bits), len(samples))
-    SegmenterPlan.to(source, settings, model)
-    frames = capture.block_frames(source)
-    arrays = (
-        samples[start : start + frames].astype(dtype, copy=False) for start in range(0, len(samples), frames)
-    )
-    unix_s = parse_time(settings.start, settings.timezone) if settings.start else None
-    closed = Closed(source.name, len(samples), len(samples) / settings.rate)
-    return chain[Block | Closed](capture.blocks(source, arrays, unix_s), [closed])
-
-
-def _messages(items: Iterable[Item], settings: Settings, model: Model | None) -> Iterator[Message]:
+def _messages(pipeline: Pipeline, items: Iterable[Item]) -> Iterator[Message]:
     tally = Tally()
-    for results in analyse(chain(items, [End()]), settings, model, with_windows=True):
-        for result in tally.count(results):
-            if isinstance(result, Closed) and result.error:
-                raise InputError(result.error)
-            if not isinstance(result, Closed | Progress):
-                yield result
+    for batch in pipeline.analyse(chain(items, [End()])):
+        for message in tally.count(batch.messages):
+            if isinstance(message, Closed) and message.error:
+                raise InputError(message.error)
+            yield message

@@ -1,4 +1,4 @@
-"""Where a run's results leave it: counted, then stored, then published."""
+"""Where a run's messages leave it: they are counted, then stored, then published."""
 
 import time
 import uuid
@@ -8,64 +8,66 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rt_sonar.events.internal import WINDOW, Result
-from rt_sonar.events.messages import Decision, Status, unix_s_of
-from rt_sonar.model.chirp import Chirp
-from rt_sonar.model.model import Model
-from rt_sonar.pipeline import Tally
+from rt_sonar.events.internal import Batch
+from rt_sonar.events.messages import Decision, Message, Status, unix_s_of
+from rt_sonar.events.tally import Tally
+from rt_sonar.model.front_end import CLICK_LENGTH, Ear
 from rt_sonar.settings import Settings
 
-TEND_EVERY_S = 0.25
+ECHO_FIELDS_BYTES = 1100  # what an `echo` message takes on the wire besides its window
 
 
 class Delivery:
-    """The log and the publisher, as far as the settings ask for them. They live as long as `stack`."""
+    """The log and the publisher, as far as the settings ask for them. They live as long as `stack`.
+
+    With the `fingerprint` of the analysis, the log marks files as finished, so that a later run can skip
+    them.
+    """
 
     def __init__(
-        self, stack: ExitStack, settings: Settings, model: Model | None, fingerprint: str | None = None
+        self, stack: ExitStack, settings: Settings, ear: Ear | None, fingerprint: str | None = None
     ) -> None:
-        self._settings, self._tally, self._tended = settings, Tally(), 0.0
+        self._live, self._tally = settings.live, Tally()
         self._publisher = self._log = None
         run = uuid.uuid4().hex
-        if settings.publish:
+        if endpoint := settings.network.publish:
             from rt_sonar.net.publisher import Publisher
 
-            window = model.front_end.window if model and isinstance(model.front_end, Chirp) else WINDOW
-            self._publisher = Publisher(stack, settings.publish, settings, run, echo_bytes=4 * window + 1100)
-        if settings.db:
+            echo_bytes = 4 * (ear.front_end.length if ear else CLICK_LENGTH) + ECHO_FIELDS_BYTES
+            self._publisher = Publisher(stack, endpoint, settings.keys, run, echo_bytes)
+        if settings.storage.db:
             from rt_sonar.store.writer import LogWriter
 
-            self._log = LogWriter(Path(settings.db), run, settings, fingerprint=fingerprint)
+            self._log = LogWriter(Path(settings.storage.db), run, settings, fingerprint)
             stack.callback(self._log.close)
 
     def wait_for(self, subscribers: int, go_on: Callable[[], bool] = lambda: True) -> None:
         if self._publisher:
             self._publisher.wait_for(subscribers, go_on)
 
-    def deliver(self, results: list[Result], stored_already: bool = False) -> list[Result]:
-        """Returns the results as they should be shown. Call it with none now and then, when idle."""
-        results = self._tally.count(results)
-        if len(results) == 1 and isinstance(status := results[0], Status):
-            if not self._settings.live:
-                self._publish(results)  # for the monitor; a replay prints just what `classify` does
-                return []
-            results = [_with_lag(status)]
-        if not self._log or stored_already:
-            self._publish(results)
-            return results
-        # Echoes and ratios need not wait for the disk.
-        urgent = next((n for n, result in enumerate(results) if isinstance(result, Decision)), 0)
-        self._publish(results[:urgent])
-        results = self._log.store(results)
-        self._publish(results[urgent:])
-        return results
+    def deliver(self, batch: Batch, stored_already: bool = False) -> Batch:
+        """Delivers a batch, and returns it as it should be shown.
 
-    def _publish(self, results: list[Result]) -> None:
+        When idle, pass an empty one now and then.
+        """
+        messages = self._tally.count(batch.messages)
+        if len(messages) == 1 and isinstance(status := messages[0], Status):
+            if not self._live:  # A replay's status is for the monitor: it prints just what `classify` does.
+                self._publish(messages)
+                return Batch([])
+            messages = [_with_lag(status)]
+        early = 0
+        if self._log and not stored_already:
+            # A decision waits for the disk, but the echoes and ratios before it need not.
+            early = next((n for n, message in enumerate(messages) if isinstance(message, Decision)), 0)
+            self._publish(messages[:early])
+            messages = self._log.store(messages)
+        self._publish(messages[early:])
+        return Batch(messages, batch.progress)
+
+    def _publish(self, messages: list[Message]) -> None:
         if self._publisher:
-            self._publisher.publish(results)
-            if time.monotonic() > self._tended + TEND_EVERY_S:
-                self._publisher.tend()
-                self._tended = time.monotonic()
+            self._publisher.publish(messages)
 
 
 def _with_lag(status: Status) -> Status:

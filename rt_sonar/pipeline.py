@@ -1,83 +1,120 @@
-"""The stages in their order, and the way to run them all in one process."""
+"""The stages in their order, and the loop that runs them all in one process."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
+from msgspec.structs import replace
 
-from rt_sonar.events.internal import Closed, Item, Result
-from rt_sonar.events.messages import Decision, Echo, End, Gap, Train
+from rt_sonar.errors import InputError
+from rt_sonar.events.internal import Batch, Block, Clips, Item, Source
+from rt_sonar.events.messages import Closed
+from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 from rt_sonar.formats.start_times import parse_time, zone
-from rt_sonar.model.model import Hearing, Model
+from rt_sonar.model.front_end import Ear
+from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model
-from rt_sonar.settings import Analysis
-from rt_sonar.sources.registry import read_input
+from rt_sonar.settings import NODES, Analysis
+from rt_sonar.sources.reader import Reader, closed_after
+from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.decision import Decider
 from rt_sonar.stages.front_end_stage import FrontEndStage
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 
 
 class Stage(Protocol):
+    """Takes one item at a time, and returns what the next stage takes. It does no I/O."""
+
     def push(self, item: Item) -> list[Any]: ...
 
 
-def prepare(settings: Analysis) -> Model | None:
-    """The model, once the settings that would otherwise fail on every file are known to be good."""
-    zone(settings.timezone)
-    if settings.start:
-        parse_time(settings.start, settings.timezone)
-    return None if settings.model.lower() == "none" else load_model(settings.model)
+@dataclass(frozen=True)
+class Pipeline:
+    """All that results depend on, in a form that can be sent to another process.
+
+    Without a model it only segments. `with_windows` puts each echo's window and response in its message.
+    """
+
+    analysis: Analysis
+    model: Model | None
+    with_windows: bool = False
+
+    @classmethod
+    def prepare(cls, analysis: Analysis, with_windows: bool = False) -> Self:
+        """Loads the model, and checks the settings that would otherwise fail on every file."""
+        zone(analysis.timezone)
+        if analysis.start:
+            parse_time(analysis.start, analysis.timezone)
+        return cls(
+            analysis, None if analysis.model.lower() == "none" else load_model(analysis.model), with_windows
+        )
+
+    @property
+    def ear(self) -> Ear | None:
+        return self.model.ear if self.model else None
+
+    def require_suited(self, source: Source) -> None:
+        """Raises InputError if the model and the settings cannot analyse this source."""
+        model = self.model
+        if source.kind == "envelopes":
+            if not (model and model.takes_envelopes):
+                hint = "; raw samples go to live --stdin" if source.name == name_of(STANDARD_INPUT) else ""
+                raise InputError(
+                    f"{source.name}: is read as an envelope table, which needs a model for envelopes, "
+                    f"such as --model cylinder-rock{hint}"
+                )
+        elif model and not model.ear:
+            raise InputError(
+                f"{source.name}: the model {model.name} takes envelope tables, not sound: "
+                "choose another with --model"
+            )
+        else:
+            SegmenterPlan.of(source, self.analysis, self.ear)
+
+    def read(self, path: Path, span_s: float | None = None) -> Iterator[Block | Clips | Closed]:
+        """One file's items, and last a `Closed`, which carries the error if the file could not be read."""
+        closed = Closed(name_of(path))
+        try:
+            with open_input(path, self.analysis) as reader:
+                for item in self.items(reader, span_s):
+                    yield item
+                    closed = closed_after(item)
+        except InputError as error:
+            closed = replace(closed, error=str(error))
+        yield closed
+
+    def items(self, reader: Reader, span_s: float | None = None) -> Iterator[Block | Clips]:
+        """A reader's items, once they are known to suit the model and the settings."""
+        self.require_suited(reader.source)
+        for item in reader.items(span_s):
+            if item.source != reader.source:
+                self.require_suited(item.source)
+            yield item
+
+    def stage(self, node: str, status_every_s: float | None = None) -> Stage:
+        """A new stage for one of the nodes that follow capture."""
+        _keep_freed_memory()
+        if node == "segmenter":
+            return Segmenter(self.analysis, self.ear, status_every_s)
+        if node == "cochlea":
+            return FrontEndStage(self.ear)
+        return Decider(self.analysis.criterion, self.model, self.with_windows)
+
+    def analyse(self, items: Iterable[Item]) -> Iterator[Batch]:
+        """Runs what capture gives through the other stages."""
+        flowing: Iterable[Any] = items
+        for node in NODES[1:]:
+            flowing = chain.from_iterable(map(self.stage(node).push, flowing))
+        return iter(flowing)
 
 
-def stages(
-    settings: Analysis, model: Model | None, with_windows: bool = False, status_every_s: float | None = None
-) -> dict[str, Stage]:
-    """The stages that follow capture, by the names of their nodes."""
-    # glibc returns freed memory to the system, to fault it in again for the next block, unless it has seen
-    # a larger array freed (mallopt(3), "dynamic mmap threshold"). This one is never touched.
+def _keep_freed_memory() -> None:
+    """Stops glibc from returning each block's memory to the system, only to fault it in again for the next.
+
+    It keeps freed memory once it has seen a larger array freed (mallopt(3), "dynamic mmap threshold").
+    """
     np.empty(30 << 20, np.uint8)
-    return {
-        "segmenter": Segmenter(settings, model, status_every_s),
-        "cochlea": FrontEndStage(model),
-        "decision": Decider(settings.criterion, model, with_windows),
-    }
-
-
-def analyse(
-    items: Iterable[Item], settings: Analysis, model: Model | None, with_windows: bool = False
-) -> Iterator[list[Result]]:
-    """Runs what capture gives through the other stages, and yields the results in batches."""
-    segmenter, cochlea, decision = stages(settings, model, with_windows).values()
-    for item in items:
-        for echoes in segmenter.push(item):
-            for features in cochlea.push(echoes):
-                yield decision.push(features)
-
-
-def read_items(path: Path, settings: Analysis, model: Hearing | None) -> Iterator[Item]:
-    return (item for _, item in read_input(path, settings, model))
-
-
-class Tally:
-    """Counts a run's results for its `end` message."""
-
-    def __init__(self) -> None:
-        self._kinds: Counter[type] = Counter()
-        self._frames = self._failed = 0
-        self._duration_s = 0.0
-
-    def count(self, results: list[Result]) -> list[Result]:
-        """The same results, with the counts filled in if the last one is the end."""
-        before = self._kinds[Closed]
-        self._kinds.update(map(type, results))
-        for result in results if self._kinds[Closed] > before else ():
-            if isinstance(result, Closed):
-                self._frames += result.frames
-                self._duration_s += result.duration_s or 0
-                self._failed += result.error is not None
-        if not (results and isinstance(results[-1], End)):
-            return results
-        sources, *counts = (self._kinds[kind] for kind in (Closed, Echo, Train, Decision, Gap))
-        return [*results[:-1], End(self._frames, round(self._duration_s, 6), sources, self._failed, *counts)]

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import Block, Closed
-from rt_sonar.events.messages import Gap
+from rt_sonar.events.internal import Block
+from rt_sonar.events.messages import Closed, Gap
+from rt_sonar.formats.start_times import parse_time
 from rt_sonar.settings import settings_from
 from rt_sonar.sources.live.capture import capture
 
@@ -86,8 +87,11 @@ def main():
     values, resume, patient = pickle.loads(bytes.fromhex(sys.argv[1]))
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop.set).start())
+    start_unix_s = parse_time(values["start"], values.get("timezone")) if "start" in values else None
     try:
-        for item in capture(settings_from(values), stop, resume, patient=patient):
+        for item in capture(
+            settings_from(values).live_input, stop, resume, start_unix_s=start_unix_s, patient=patient
+        ):
             pickle.dump(item, sys.stdout.buffer)
             sys.stdout.flush()
     except SonarError as error:

@@ -11,7 +11,13 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from rt_sonar.settings import settings_from
+
 PATIENCE_S = 90
+
+
+def configured(**values):
+    return settings_from(values)
 
 
 def command(*arguments):

@@ -1,13 +1,15 @@
 """Sounds with known contents, and the pipeline in one call."""
 
+from itertools import pairwise
+
 import numpy as np
 import soundfile
 
-from rt_sonar.events.internal import Closed, Progress, Source
-from rt_sonar.pipeline import analyse, prepare
+from rt_sonar.events.internal import Block, Source
+from rt_sonar.events.messages import Closed, Opened
+from rt_sonar.pipeline import Pipeline
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
-from rt_sonar.stages.capture import blocks
 
 RATE_HZ = 500_000
 HISS = 24.0  # rms, in 16-bit counts
@@ -44,14 +46,25 @@ def source_of(samples, rate_hz=RATE_HZ, live=False):
 
 
 def as_blocks(samples, cuts=(), rate_hz=RATE_HZ, live=False):
-    parts = (part for part in np.split(samples, sorted(cuts)) if len(part))
-    return list(blocks(source_of(samples, rate_hz, live), parts, 1.7e9))
+    source, edges = (
+        source_of(samples, rate_hz, live),
+        sorted({0, *(min(cut, len(samples)) for cut in cuts), len(samples)}),
+    )
+    return [
+        Block(source, start, 1.7e9 + start / rate_hz, samples[start:stop]) for start, stop in pairwise(edges)
+    ]
+
+
+def pipeline(with_windows=False, **settings):
+    return Pipeline.prepare(Analysis(**settings), with_windows)
 
 
 def through(items, with_windows=False, **settings):
-    settings = Analysis(**{"model": "none"} | settings)
-    batches = analyse([*items, Closed("test")], settings, prepare(settings), with_windows)
-    return [result for batch in batches for result in batch if not isinstance(result, Closed | Progress)]
+    """The messages that lie between the source's opening and its end."""
+    batches = pipeline(with_windows, **{"model": "none"} | settings).analyse([*items, Closed("test")])
+    return [
+        message for batch in batches for message in batch.messages if not isinstance(message, Opened | Closed)
+    ]
 
 
 def heard(samples, cuts=(), rate_hz=RATE_HZ, **settings):

@@ -1,11 +1,15 @@
 """Made-up streams of results, for testing what stores and exports them."""
 
+from pathlib import Path
+
 import numpy as np
 from msgspec import UNSET
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from rt_sonar.events.internal import Closed
-from rt_sonar.events.messages import Confidence, Decision, Echo, Train, iso_utc
+from rt_sonar.events.messages import Closed, Confidence, Decision, Echo, End, Opened, Train, iso_utc
+from rt_sonar.events.tally import Tally
+from rt_sonar.formats.opening import name_of
+from rt_sonar.sources.reader import file_of
 from rt_sonar.store.reader import LogReader
 
 RATE_HZ = 500_000
@@ -18,7 +22,7 @@ def train(
 ):
     """One train's messages. It is decided after `used` echoes, or has no ratios or decision if that is 0."""
     outcome = outcome or ("decided" if label else "unknown")
-    messages, places = [], []
+    messages, places, decision = [], [], None
     for n in range(echoes):
         time_s = start_s + n * INTERVAL_S
         place = (
@@ -46,18 +50,44 @@ def train(
             lead = 0.5 + 0.47 * (n + 1) / used
             messages.append(Confidence(*place, n + 1, {label or "unknown": lead, "other": 1 - lead}))
         if n + 1 == used:
-            messages.append(Decision(*place, used, outcome, label, 0.97, "bottles"))
-    return [*messages, Train(source, channel, number, start_s, places[-1][4], places[0][5], echoes, 4e4, 2e5)]
+            messages.append(
+                decision := Decision(*place, used, outcome, label, 0.97, "bottles", label or "other")
+            )
+    return [
+        *messages,
+        Train(source, channel, number, start_s, places[-1][4], places[0][5], echoes, 4e4, 2e5, decision),
+    ]
+
+
+def opened(source="a.wav", origin=NOON, **fields):
+    file = file_of(Path(source)) if "\0" not in str(source) else None
+    fields = {
+        "train_gap_s": 0.5,
+        "train_limit_s": 5.0,
+        "labels": ("saline", "other"),
+        "criterion": 0.96,
+    } | fields
+    fields |= {"low_hz": 4e4, "high_hz": 2e5, "model": "bottles", **(asdict(file) if file else {})}
+    return Opened(
+        name_of(Path(source)) if file else str(source), "sound", RATE_HZ, 2, utc=iso_utc(origin), **fields
+    )
+
+
+def in_one_run(results):
+    """The results with each source's offset filled in."""
+    tally = Tally()
+    return [result if isinstance(result, End) else tally.count([result])[0] for result in results]
 
 
 def recording(source="a.wav", labels=("saline", "glycerol"), duration_s=10.0, origin=NOON, **options):
     """A file with a train every second, from 1 s on."""
+    first = opened(source, origin)
     trains = (
-        train(n, n + 1.0, label, source=str(source), origin=origin, **options)
+        train(n, n + 1.0, label, source=first.source, origin=origin, **options)
         for n, label in enumerate(labels)
     )
-    closed = Closed(str(source), round(duration_s * RATE_HZ), duration_s, iso_utc(origin))
-    return [*(message for messages in trains for message in messages), closed]
+    closed = Closed(first.source, round(duration_s * RATE_HZ), duration_s)
+    return [first, *(message for messages in trains for message in messages), closed]
 
 
 def interleaved(*trains):
@@ -72,7 +102,13 @@ def of_kind(kind, results):
 
 def read_log(db, **filters):
     with LogReader(db) as log:
-        return [result for batch in log.results(**filters) for result in batch]
+        return [result for batch in log.messages(**filters) for result in batch]
+
+
+def as_stored(result):
+    if isinstance(result, Train) and result.decision:
+        return replace(result, decision=as_stored(result.decision))
+    return replace(result, stored=True) if isinstance(result, Decision) else result
 
 
 def as_kept(results):
@@ -82,6 +118,6 @@ def as_kept(results):
     def kept(result):
         if isinstance(result, Echo) and (result.source, result.channel, result.sample) not in used:
             return replace(result, window=UNSET, response=UNSET, response_hz=UNSET, window_rate_hz=UNSET)
-        return replace(result, stored=True) if isinstance(result, Decision) else result
+        return as_stored(result)
 
-    return [kept(result) for result in results]
+    return in_one_run(map(kept, results))

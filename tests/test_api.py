@@ -13,12 +13,12 @@ def verdicts(stream):
 
 
 def test_a_file_gives_the_commands_messages_and_the_windows(bottles):
-    stream = msgspec.to_builtins(list(rt_sonar.classify(bottles[0])))
+    stream = msgspec.json.decode(msgspec.json.encode(list(rt_sonar.classify(bottles[0]))))
     expected = messages("classify", bottles[0])
     assert [
         {key: got[key] for key in wanted} for got, wanted in zip(stream, expected, strict=True)
     ] == expected
-    assert len(next(rt_sonar.classify(bottles[0])).window) == 4 * 256
+    assert len(list(rt_sonar.classify(bottles[0]))[1].window) == 4 * 256
 
 
 @pytest.mark.parametrize("dtype", ["int16", "int32", "float32", "float64"])

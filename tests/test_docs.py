@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rt_sonar.events.messages import Message
-from rt_sonar.settings import Settings
+from rt_sonar.settings import DECLARED
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")])
@@ -62,7 +62,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_setting_and_message_field_is_described():
     settings = (ROOT / "docs/settings.md").read_text()
-    assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in settings] == []
+    assert [name for name in DECLARED if f"`{name}`" not in settings] == []
     contract = "".join(
         (ROOT / f"docs/{page}.md").read_text() for page in ("subscribing", "recordings", "station")
     )

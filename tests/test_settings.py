@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from sounds import add_clicks, as_blocks, hiss, pcm
 
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.events.internal import Closed
+from rt_sonar.events.messages import Closed
 from rt_sonar.formats.config import read_config
-from rt_sonar.pipeline import analyse
-from rt_sonar.settings import Settings, settings_from
+from rt_sonar.pipeline import Pipeline
+from rt_sonar.settings import DECLARED, Analysis, Exports, Settings, settings_from
 
 scalars = st.one_of(st.booleans(), st.integers(), st.floats(), st.text(max_size=8), st.floats().map(str))
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3), max_leaves=4)
@@ -26,7 +26,7 @@ values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3), max_le
 def test_settings_as_people_write_them(tmp_path, written):
     (path := tmp_path / "station.toml").write_bytes(written)
     assert settings_from(read_config(path)) == Settings(
-        band=(50e3, 150e3), channel=(2,), train_gap=1, format="json"
+        analysis=Analysis(band=(50e3, 150e3), channel=(2,), train_gap=1), exports=Exports(format="json")
     )
 
 
@@ -51,7 +51,7 @@ def test_what_is_wrong_in_a_file_is_named(tmp_path, written, named):
 
 
 @settings(max_examples=500)
-@given(st.dictionaries(st.sampled_from(Settings.__struct_fields__) | st.text(max_size=5), values, max_size=2))
+@given(st.dictionaries(st.sampled_from(list(DECLARED)) | st.text(max_size=5), values, max_size=2))
 def test_any_values_give_settings_or_one_line(written):
     try:
         outcome = settings_from(written)
@@ -76,5 +76,5 @@ def test_any_values_give_settings_or_one_line(written):
 def test_any_accepted_settings_can_be_run(rate_hz, written):
     blocks = as_blocks(pcm(add_clicks(hiss(0.02), [3000, 6000], 40)), rate_hz=rate_hz)
     with suppress(UsageError, InputError):
-        *_, last = analyse([*blocks, Closed("test")], settings_from(written), None)
-        assert last == [Closed("test")]
+        *_, last = Pipeline(settings_from(written).analysis, None).analyse([*blocks, Closed("test")])
+        assert last.messages == [Closed("test")]

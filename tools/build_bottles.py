@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.model.model import Model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles

@@ -12,8 +12,8 @@ import numpy as np
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.settings import Analysis
-from rt_sonar.training.data_sets import PUBLISHED, DataSet, load_data
-from rt_sonar.training.recipes import Untrained, train_on
+from rt_sonar.training.data_sets import PUBLISHED, DataSet, LabelledFiles
+from rt_sonar.training.recipes import train_on
 
 SEED = 1988
 FOLDS = 13
@@ -24,7 +24,7 @@ def cross_validated(data: DataSet, folds: np.ndarray) -> tuple[str, ...]:
     """The whole recipe, calibration included, is run afresh for each fold."""
     right, decided = np.zeros((2, len(folds)), bool)
     for own in (folds == fold for fold in np.unique(folds)):
-        model = train_on(data.only(~own), Untrained(), seed=SEED)
+        model = train_on(data.only(~own), None, seed=SEED)
         labels, decided[own], _ = verdicts(model, data.only(own))
         right[own] = labels == data.labels[own]
     return f"{right.mean():.1%}", f"{decided.sum()}", f"{right[decided].sum()}"
@@ -39,11 +39,11 @@ def blocks(labels: np.ndarray, count: int) -> np.ndarray:
 
 
 def main(table: str) -> None:
-    data = load_data([table], Analysis())
+    data = LabelledFiles([table]).load(Analysis())
     data = replace(data, labels=np.array([PUBLISHED[label.lower()] for label in data.labels], object))
     about = "A metal cylinder or a rock, from the 1988 paper's spectral envelopes."
     ship(
-        train_on(data, Untrained(), seed=SEED),
+        train_on(data, None, seed=SEED),
         "cylinder-rock",
         about,
         "Gorman and Sejnowski (1988), CC BY 4.0",

@@ -16,24 +16,38 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.npz import read_arrays
 from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
+from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.sim import bottles
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.fitting import Plan
 from rt_sonar.training.labelled_recordings import Heard
-from rt_sonar.training.recipes import Untrained, train_on
+from rt_sonar.training.recipes import train_on
 
 SEED = 2019
 RATE_HZ = 500_000
 BAND_HZ = (70_000.0, 160_000.0)
 GATE = (24, 100)
 # The bank ends where 384 kHz recordings do. So few clicks call for few filters.
-HEARING = Untrained(Cochlea(RATE_HZ, 32, 45_000, 175_000, 2500, 0, gate=GATE, even=True), BAND_HZ)
+HEARING = Ear(
+    Cochlea(
+        rate_hz=RATE_HZ,
+        count=32,
+        low_hz=45_000,
+        high_hz=175_000,
+        sigma_hz=2500,
+        sigma_exponent=0,
+        gate=GATE,
+        even=True,
+    ),
+    BAND_HZ,
+)
 PLAN = Plan("average", "relu", 80, steps=10_000, batch=256, learning_rate=0.01, weight_decay=0.05)
 COPIES = 4
 TRAINS, TRAIN_ECHOES = 3000, 12

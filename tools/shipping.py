@@ -11,7 +11,8 @@ import numpy as np
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import save_model
-from rt_sonar.training.calibration import CRITERION, drives, stops
+from rt_sonar.model.stopping import stops
+from rt_sonar.training.calibration import CRITERION, drives
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.summary import describe
 
@@ -26,7 +27,7 @@ def ship(model: Model, name: str, about: str, data: str) -> None:
 
 def ratios(model: Model, data: DataSet) -> np.ndarray:
     """After every echo."""
-    return model.gateway.ratios_of(drives(model.gateway, data.responses(model.front_end), data.lengths))
+    return model.gateway.ratios_of(drives(model.gateway, data.responses(model.ear), data.lengths))
 
 
 def verdicts(model: Model, data: DataSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -16,9 +16,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from rt_sonar.batch.spool import FileJob, unspool
+from rt_sonar.batch.spool import spool, unspool
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import Result
+from rt_sonar.events.internal import Batch
+from rt_sonar.pipeline import Pipeline
 from rt_sonar.processes import end_with, keeping_interrupts
 
 AHEAD = 32  # files a worker, so that one long file does not idle the other workers
@@ -28,20 +29,22 @@ DIED = "a worker died, perhaps for lack of memory: try fewer --jobs"
 
 Work = TypeVar("Work")
 
-_job: FileJob  # in a worker
+_pipeline: Pipeline  # in a worker
 
 
-def on_workers(job: FileJob, paths: list[Path], workers: int) -> Iterator[Iterator[list[Result]]]:
+def on_workers(
+    pipeline: Pipeline, paths: list[Path], workers: int, may_fork: bool
+) -> Iterator[Iterator[Batch]]:
     workers = min(workers, MOST_ON_WINDOWS) if os.name == "nt" else workers
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
-        Path(folder, "job").write_bytes(pickle.dumps(job))  # sent through a pipe, it would hold up each start
+        Path(folder, "pipeline").write_bytes(pickle.dumps(pipeline))  # A pipe would hold up each start.
         spools = [Path(folder, str(number)) for number in range(len(paths))]
-        # Forking saves each worker its imports, but is safe only with no threads, and ZeroMQ has its own.
-        alone = sys.platform == "linux" and threading.active_count() == 1 and not job.settings.publish
+        # Forking saves each worker its imports, but is safe only in a process with no other threads.
+        alone = sys.platform == "linux" and threading.active_count() == 1 and may_fork
         context = multiprocessing.get_context("fork") if alone else multiprocessing.get_context("spawn")
         pool = ProcessPoolExecutor(workers, context, _prepare, (os.getpid(), folder))
         try:
-            submissions = (pool.submit(_spool, *pair) for pair in zip(paths, spools, strict=True))
+            submissions = (pool.submit(_work, *pair) for pair in zip(paths, spools, strict=True))
             with keeping_interrupts():
                 futures = ahead(submissions, AHEAD * workers)
             yield from map(_as_written, futures, spools)
@@ -53,17 +56,17 @@ def on_workers(job: FileJob, paths: list[Path], workers: int) -> Iterator[Iterat
             pool.shutdown(cancel_futures=True)
 
 
-def _as_written(work: Future[None], spool: Path) -> Iterator[list[Result]]:
+def _as_written(work: Future[None], target: Path) -> Iterator[Batch]:
     """Follows a worker through its file, so that a long one shows results and progress as it goes."""
-    spool.touch()
-    with spool.open("rb") as file:
+    target.touch()
+    with target.open("rb") as file:
         while not wait([work], FOLLOW_S).done:
             yield from unspool(file)
         if isinstance(work.exception(), BrokenExecutor):
             raise SonarError(DIED)
         work.result()
         yield from unspool(file)
-    spool.unlink()
+    target.unlink()
 
 
 def ahead(submissions: Iterable[Work], count: int) -> Iterator[Work]:
@@ -80,15 +83,15 @@ def ahead(submissions: Iterable[Work], count: int) -> Iterator[Work]:
 
 
 def _prepare(parent: int, folder: str) -> None:
-    global _job
+    global _pipeline
     logging.root.handlers.clear()  # what a fork inherits; warnings go through the spool
     for number in signal.valid_signals() - {signal.SIGINT}:
         if signal.getsignal(number) is signal.default_int_handler:
             signal.signal(number, signal.SIG_DFL)
     end_with(parent, lambda: shutil.rmtree(folder, ignore_errors=True))
-    _job = pickle.loads(Path(folder, "job").read_bytes())
+    _pipeline = pickle.loads(Path(folder, "pipeline").read_bytes())
 
 
-def _spool(path: Path, spool: Path) -> None:
-    with spool.open("ab") as file:
-        _job.spool(path, file)
+def _work(path: Path, target: Path) -> None:
+    with target.open("ab") as file:
+        spool(_pipeline, path, file)

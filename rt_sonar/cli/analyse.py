@@ -4,14 +4,13 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import given, monitor_option, run_options, setting
+from rt_sonar.cli.options import RUN, config_option, given, monitor_option, setting_options
 
 
 @click.command()
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
-@run_options
-@setting("--jobs", "N", "Files to work on at once. [one a core]")
-@setting("--cluster", "ADDRESS", "Send the files to this Dask scheduler.")
+@setting_options(*RUN, "jobs", "cluster")
+@config_option
 def classify(**options: Any) -> int:
     """Classify recordings at full speed.
 
@@ -21,14 +20,14 @@ def classify(**options: Any) -> int:
     from rt_sonar.batch.classify import classify_files
     from rt_sonar.cli.running import for_files, show
 
-    settings, model = for_files(given(options))
-    return show(classify_files(settings, model), settings, options["config"])
+    settings, pipeline = for_files(given(options))
+    return show(classify_files(settings, pipeline), settings, options["config"])
 
 
 @click.command()
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
-@setting("--speed", "X|max", "Times real time. [1]")
-@run_options
+@setting_options("speed", *RUN)
+@config_option
 @monitor_option
 def replay(monitor: bool, **options: Any) -> int:
     """Play recordings through the four nodes, as if they were live.

@@ -37,14 +37,14 @@ def demo(seed: int | None, monitor: bool) -> int:
         values = (
             {"inputs": [recording] * ROUNDS_WHEN_MONITORED, "db": Path(folder, "log.db")} if monitor else {}
         )
-        settings, model = for_files({"inputs": [recording]} | values)
+        settings, pipeline = for_files({"inputs": [recording]} | values)
         report = DemoReport(
-            [(train.label, int(train.samples[-1])) for train in scene.trains], settings.criterion
+            [(train.label, int(train.samples[-1])) for train in scene.trains], settings.analysis.criterion
         )
         with monitored(settings, monitor) as settings:
-            launcher = Launcher(settings, model)
-            with closing(launcher.results()) as batches:
-                for results in batches:
-                    for line in report.lines(results):
+            launcher = Launcher(settings, pipeline)
+            with closing(launcher.batches()) as batches:
+                for batch in batches:
+                    for line in report.lines(batch.messages):
                         click.echo(line)
     return INTERRUPTED if launcher.interrupted else 0

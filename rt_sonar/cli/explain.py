@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from rt_sonar.cli.options import plot_option
+from rt_sonar.cli.options import format_option, plot_option
 
 
 @click.command()
@@ -16,7 +16,7 @@ from rt_sonar.cli.options import plot_option
     metavar="N",
     help="The hidden unit to analyse, from 1. By default the one that sways the outputs most.",
 )
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@format_option
 @plot_option
 def explain(model: str, data: Path, unit: int | None, form: str, plot: Path | None) -> None:
     """Show what an envelope model's hidden units respond to.

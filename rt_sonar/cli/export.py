@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rt_sonar.cli.options import output_options, settings_of
+from rt_sonar.cli.options import EXPORTS, setting_options, settings_of
 
 if TYPE_CHECKING:
     from rt_sonar.store.reader import Run
@@ -21,10 +21,9 @@ OUTCOMES = click.Choice(["decided", "undecided", "unknown"], case_sensitive=Fals
 @click.option("--run", metavar="ID", help="Only this run. [all]")
 @click.option("--since", metavar="TIME", help="Only trains decided from then on, such as 2024-06-01T14:00.")
 @click.option("--until", metavar="TIME", help="Only trains decided before then.")
-@click.option("--timezone", metavar="ZONE", help="Of --since and --until, such as Europe/Oslo. [UTC]")
 @click.option("--label", "labels", metavar="LABEL", multiple=True, help="Only this label; repeatable.")
 @click.option("--outcome", "outcomes", type=OUTCOMES, multiple=True, help="Only this outcome; repeatable.")
-@output_options
+@setting_options("timezone", *EXPORTS)
 def export(
     db: Path,
     runs: bool,
@@ -42,12 +41,13 @@ def export(
     from rt_sonar.store.history import History
 
     settings = settings_of(options)
+    exports = settings.exports
     since_s, until_s = (
-        None if text is None else parse_time(text, settings.timezone) for text in (since, until)
+        None if text is None else parse_time(text, settings.analysis.timezone) for text in (since, until)
     )
     if since_s is not None and until_s is not None and since_s >= until_s:
         raise UsageError(f"--since {since} is not before --until {until}: give the earlier time first")
-    if settings.minutes and (since or until or labels or outcomes):
+    if exports.minutes and (since or until or labels or outcomes):
         raise UsageError("--minutes would count what is filtered out as silence: choose only by --run")
     if runs and (run or since or until or labels or outcomes or any(options.values())):
         raise UsageError("--runs lists every run, and takes no other option")
@@ -56,12 +56,12 @@ def export(
             click.echo(_table_of(log.runs()))
             return
         labels = _as_stored(labels, log.labels())
-        details = settings.format != "csv" or any(
-            (settings.echoes, settings.windows, settings.minutes, settings.plot)
+        details = exports.format != "csv" or any(
+            (exports.echoes, exports.windows, exports.minutes, exports.plot)
         )
-        batches = log.results(run, since_s, until_s, labels, outcomes, details=details)
+        batches = log.messages(run, since_s, until_s, labels, outcomes, details=details)
         first = next(batches, [])  # a wrong --run is refused before any output is touched
-        with open_outputs(settings, [db]) as sink:
+        with open_outputs(exports, [db]) as sink:
             for batch in chain([first], batches):
                 sink.write(batch)
 

@@ -8,16 +8,25 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import client_options, config_option, setting, settings_of
+from rt_sonar.cli.options import CLIENT_KEYS, config_option, setting_options, settings_of
 
 
 @click.command()
 @click.argument("endpoints", nargs=-1, metavar="[ENDPOINT]...")
-@setting("--db", "FILE", "The station's log, for past decisions and corrections.")
-@setting("--port", "N", "Of the page. [8556, or any free one]", type=click.IntRange(0, 65535))
-@setting("--host", "HOST", "Where to serve; 0.0.0.0 for every network. [127.0.0.1]", default="127.0.0.1")
-@setting("--criterion", "X", "Where to draw the line: the station's criterion. [0.96]")
-@client_options
+@click.option("--db", metavar="FILE", help="The station's log, for past decisions and corrections.")
+@click.option(
+    "--port", metavar="N", help="Of the page. [8556, or any free one]", type=click.IntRange(0, 65535)
+)
+@click.option(
+    "--host",
+    metavar="HOST",
+    help="Where to serve; 0.0.0.0 for every network. [127.0.0.1]",
+    default="127.0.0.1",
+)
+@click.option(
+    "--criterion", metavar="X", help="Of a station of release 0.1.0, which does not state its own. [0.96]"
+)
+@setting_options(*CLIENT_KEYS)
 @config_option
 def monitor(endpoints: tuple[str, ...], host: str, port: int | None, **options: Any) -> None:
     """Serve the operator's web page. It shows the stations publishing at each ENDPOINT, until Ctrl-C.
@@ -29,12 +38,16 @@ def monitor(endpoints: tuple[str, ...], host: str, port: int | None, **options: 
     from rt_sonar.store.reader import LogReader
 
     settings = settings_of(options)
-    if settings.db and Path(settings.db).exists():
-        LogReader(Path(settings.db)).close()  # refuses what is not a log
-    elif settings.db:
-        logging.getLogger(__name__).warning("%s: there is no such log yet: waiting for it", settings.db)
-    stations = list(endpoints or filter(None, [settings.publish]))
-    with serving(stations, settings, host, port) as address, suppress(KeyboardInterrupt):
+    db = settings.storage.db
+    if db and Path(db).exists():
+        LogReader(Path(db)).close()  # refuses what is not a log
+    elif db:
+        logging.getLogger(__name__).warning("%s: there is no such log yet: waiting for it", db)
+    stations = list(endpoints or filter(None, [settings.network.publish]))
+    with (
+        serving(stations, settings.keys, db, settings.analysis.criterion, host, port) as address,
+        suppress(KeyboardInterrupt),
+    ):
         click.echo(f"The monitor is at {address}")
         while True:
             time.sleep(3600)  # which Ctrl-C interrupts on Windows too

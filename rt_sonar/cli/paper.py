@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from rt_sonar.cli.options import plot_option
+from rt_sonar.cli.options import format_option, plot_option, seed_option
 from rt_sonar.cli.roitblat import roitblat
 
 PAPERS_SIZES = (0, 2, 3, 6, 12, 24)
@@ -26,10 +26,8 @@ def paper() -> None:
     metavar="N",
     help="Hidden units; repeat it to compare sizes.",
 )
-@click.option(
-    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Draws the folds and the first weights."
-)
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@seed_option("Draws the folds and the first weights.")
+@format_option
 @plot_option
 def gorman_sejnowski(data: Path, hidden: tuple[int, ...], seed: int, form: str, plot: Path | None) -> None:
     """Cylinder or rock, 1988: both series of networks, and their rivals.

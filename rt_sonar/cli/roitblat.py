@@ -5,22 +5,23 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import format_option, plot_option, segmenter_options, settings_of
+from rt_sonar.cli.options import (
+    SEGMENTER,
+    format_option,
+    plot_option,
+    seed_option,
+    setting_options,
+    settings_of,
+)
 from rt_sonar.errors import UsageError
 
 
 @click.command(short_help="The dolphin's cochlea and the integrator gateway, 1993.")
 @click.argument("data", nargs=-1)
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**63 - 1),
-    default=0,
-    metavar="N",
-    help="Draws the bottles, the held-out trains and the first weights. [0]",
-)
+@seed_option("Draws the bottles, the held-out trains and the first weights.")
 @format_option
 @plot_option
-@segmenter_options
+@setting_options(*SEGMENTER)
 def roitblat(data: tuple[str, ...], seed: int, form: str, plot: Path | None, **options: Any) -> None:
     """The dolphin's cochlea and the integrator gateway, 1993: hearing tests, Table 1 and matching-to-sample.
 
@@ -33,7 +34,7 @@ def roitblat(data: tuple[str, ...], seed: int, form: str, plot: Path | None, **o
 
     if not data and any(options.values()):
         raise UsageError("simulated echoes are already cut: give DATA, or leave out the segmenter's options")
-    settings, files = settings_of(options), LabelledFiles(data)
+    settings, files = settings_of(options).analysis, LabelledFiles(data)
     if plot:
         from rt_sonar.display.figures import drawing_into
         from rt_sonar.papers.roitblat_figures import FIGURES

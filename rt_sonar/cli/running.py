@@ -2,73 +2,84 @@
 
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from rt_sonar.cli import INTERRUPTED
-from rt_sonar.errors import UsageError
-from rt_sonar.events.internal import Result, Source
+from rt_sonar.errors import InputError, UsageError
+from rt_sonar.events.internal import Batch, Source
+from rt_sonar.formats.config import read_config
 from rt_sonar.formats.opening import STANDARD_INPUT
-from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import shipped_models
-from rt_sonar.outputs.outputs import open_outputs
-from rt_sonar.pipeline import prepare
+from rt_sonar.outputs.outputs import Outputs, open_outputs
+from rt_sonar.pipeline import Pipeline
 from rt_sonar.settings import Settings, settings_from
-from rt_sonar.sources.registry import find_inputs
-from rt_sonar.stages.segmenter.plan import SegmenterPlan
+from rt_sonar.sources.finding import find_inputs
 
 NOT_LIVE = {"device": None, "stdin": None, "record": None}
 
 
-def for_files(values: dict[str, Any]) -> tuple[Settings, Model | None]:
-    """A station's file may be used for recordings too: its device is then left alone."""
+def for_files(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
+    """Prepares a run on files.
+
+    A station's settings may be used for that too: its device is then left alone.
+    """
     settings = settings_from(values | NOT_LIVE)
-    if not settings.inputs:
+    if not settings.files.inputs:
         raise UsageError("name at least one recording, folder, file of recorded trains or table")
-    model = prepare(settings)
-    paths = find_inputs(settings.inputs, settings.start)
-    if settings.format == "audacity" and len(paths) > 1:
+    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+    paths = find_inputs(settings.files.inputs, settings.analysis.start)
+    if settings.exports.format == "audacity" and len(paths) > 1:
         raise UsageError("Audacity labels belong to one recording: give one file, or use --format raven")
-    return replace(settings, inputs=tuple(map(str, paths))), model
+    return replace(settings, files=replace(settings.files, inputs=tuple(map(str, paths)))), pipeline
 
 
-def for_live(values: dict[str, Any]) -> tuple[Settings, Model | None]:
+def for_live(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
+    """Prepares a run on a device or a pipe."""
     if "model" not in values:
         choices = ", ".join(shipped_models())
         raise UsageError(f"live input needs --model: a file from `rt-sonar train`, none, or one of {choices}")
     settings = settings_from(values | {"inputs": None})
-    settings.require_one_live_input()
-    model = prepare(settings)
-    SegmenterPlan.to(Source(settings.device or "stdin", settings.rate, settings.channels), settings, model)
-    return settings, model
+    if (live := settings.live_input).stdin == bool(live.device):
+        raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
+    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+    pipeline.require_suited(Source(live.name, live.rate, live.channels))
+    return settings, pipeline
 
 
-def show(batches: Generator[list[Result]], settings: Settings, config: str | None) -> int:
-    """Writes the results to every output, and returns the exit status."""
-    paths = list(map(Path, settings.inputs))
-    read = [*paths, Path(config)] if config else paths
-    with open_outputs(settings, read) as outputs, ExitStack() as stack:
+def outputs_of(
+    settings: Settings, config: str | None, append: bool = False
+) -> AbstractContextManager[Outputs]:
+    """A run's outputs, none of which may replace a file that it reads."""
+    read = [*settings.files.inputs, *filter(None, [config])]
+    return open_outputs(settings.exports, map(Path, read), settings.storage.db, append=append)
+
+
+def show(batches: Generator[Batch], settings: Settings, config: str | None) -> int:
+    """Writes the batches to every output, and returns the exit status."""
+    paths, exports = list(map(Path, settings.files.inputs)), settings.exports
+    with outputs_of(settings, config) as outputs, ExitStack() as stack:
         stack.enter_context(closing(batches))
-        scrolling = settings.format == "json" and not settings.output and sys.stdout.isatty()
+        scrolling = exports.format == "json" and not exports.output and sys.stdout.isatty()
         if paths and sys.stderr.isatty() and STANDARD_INPUT not in paths and not scrolling:
             from rt_sonar.display.progress import with_progress
 
             batches = stack.enter_context(closing(with_progress(batches, paths)))
-        for results in batches:
-            outputs.write(results)
+        for batch in batches:
+            outputs.write(batch.messages)
     return int(outputs.failed)
 
 
-def launch(settings: Settings, model: Model | None, config: str | None, monitor: bool) -> int:
+def launch(settings: Settings, pipeline: Pipeline, config: str | None, monitor: bool) -> int:
     """Runs the four nodes. Being stopped is how a live run ends, but leaves a replay unfinished."""
     from rt_sonar.station.launcher import Launcher
 
     with monitored(settings, monitor) as settings:
-        launcher = Launcher(settings, model)
-        status = show(launcher.results(), settings, config)
+        launcher = Launcher(settings, pipeline)
+        status = show(launcher.batches(), settings, config)
     return INTERRUPTED if launcher.interrupted and not settings.live else status
 
 
@@ -84,8 +95,42 @@ def monitored(settings: Settings, wanted: bool) -> Iterator[Settings]:
     from rt_sonar.net.endpoints import private_endpoints
 
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
-        publish = settings.publish or private_endpoints(Path(folder), ["monitor"])[0]
-        settings = replace(settings, publish=publish, wait_for=settings.wait_for + 1)
-        with serving([publish], replace(settings, server_key=None)) as address:
+        network = settings.network
+        publish = network.publish or private_endpoints(Path(folder), ["monitor"])[0]
+        with serving([publish], settings.keys.within_station, settings.storage.db) as address:
             print(f"The monitor is at {address}", file=sys.stderr, flush=True)
-            yield settings
+            yield replace(settings, network=replace(network, publish=publish, wait_for=network.wait_for + 1))
+
+
+def run_separate_node(name: str, config: str) -> int:
+    """Runs one node of the station that the file `config` describes, and returns the exit status."""
+    from rt_sonar.net.endpoints import exclusive
+    from rt_sonar.processes import Watchdog
+    from rt_sonar.station.node import run_node
+    from rt_sonar.station.node_config import NodeConfig, station_folder
+
+    values = read_config(Path(config))
+    settings = settings_from(values)
+    if settings.live or not settings.files.inputs:
+        try:
+            settings, pipeline = for_live(values)
+        except InputError as error:  # The model is missing or unsuited, so restarting would not help.
+            raise UsageError(str(error)) from None
+        if settings.exports.windows or settings.exports.plot:
+            raise UsageError(
+                f"{config}: each restart of a node would replace the windows and the plot: "
+                "set db instead, and make them with `rt-sonar export`"
+            )
+    elif name == "capture":  # It is the only node that needs the files.
+        settings, pipeline = for_files(values)
+    else:
+        settings = settings_from(values | NOT_LIVE)
+        pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+    node, watchdog = NodeConfig(settings, pipeline, station_folder(settings.network)), Watchdog()
+    if name != "decision":
+        run_node(name, node, watchdog)
+        return 0
+    # Neither a restart nor a second station may wipe what the node has written so far.
+    with exclusive(node.folder / "results"), outputs_of(settings, config, append=settings.live) as outputs:
+        run_node(name, node, watchdog, lambda batch: outputs.write(batch.messages))
+    return int(outputs.failed)

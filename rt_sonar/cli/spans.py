@@ -1,8 +1,8 @@
 """Option values that are numbers joined by colons."""
 
-import math
-
 import click
+
+from rt_sonar.settings.parsing import span_of
 
 
 class Span(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
@@ -20,12 +20,9 @@ class Span(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8
         self, value: str, param: click.Parameter | None, ctx: click.Context | None
     ) -> tuple[float, ...]:
         try:
-            numbers = tuple(float(part) for part in value.split(":"))
-        except ValueError:
-            numbers = ()
-        if len(numbers) != len(self.form.split(":")) or not all(map(math.isfinite, numbers)):
-            self.fail(f"{value!r} must have the form {self.form}, in plain numbers", param, ctx)
-        return numbers
+            return span_of(value, self.form)
+        except ValueError as error:
+            self.fail(f"{value!r}: {error}", param, ctx)
 
 
-CHIRP = Span("LOW_HZ:HIGH_HZ:SECONDS")
+CHIRP = Span("START_HZ:STOP_HZ:SECONDS")

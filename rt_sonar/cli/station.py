@@ -5,20 +5,13 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import given, monitor_option, run_options, setting
+from rt_sonar.cli.options import RUN, config_option, given, monitor_option, setting_options
+from rt_sonar.settings import NODES, LiveInput
 
 
 @click.command()
-@setting("--device", "NAME", "The sound device, as `rt-sonar devices` names it.")
-@click.option("--stdin", is_flag=True, help="Take raw interleaved samples from standard input.")
-@setting("--rate", "HZ", "Of the input. [500000]")
-@setting("--channels", "N", "Of the input. [1]")
-@setting("--encoding", "s16le|s24le|s32le|f32le", "Of the input. [s16le]")
-@setting("--backend", "portaudio|alsa", "How to reach the device. [whichever can give the rate]")
-@setting("--duration", "S", "Stop after this long. [at Ctrl-C]")
-@setting("--record", "FOLDER", "Save the sound around each train.")
-@setting("--record-budget", "MB", "Past this size the oldest recordings are removed. [10000]")
-@run_options
+@setting_options(*LiveInput.__struct_fields__, "record", "record_budget", *RUN)
+@config_option
 @monitor_option
 def live(monitor: bool, **options: Any) -> int:
     """Listen to a hydrophone. --model has no default here."""
@@ -28,45 +21,15 @@ def live(monitor: bool, **options: Any) -> int:
 
 
 @click.command()
-@click.argument("name", type=click.Choice(["capture", "segmenter", "cochlea", "decision"]))
-@setting("--config", "FILE", "The station's settings, the same for all four nodes.", required=True)
+@click.argument("name", type=click.Choice(NODES))
+@click.option(
+    "--config", metavar="FILE", help="The station's settings, the same for all four nodes.", required=True
+)
 def node(name: str, config: str) -> int:
     """Run one of the four nodes, for systemd or on another host."""
-    from rt_sonar.cli.running import NOT_LIVE, for_files, for_live
-    from rt_sonar.errors import InputError, UsageError
-    from rt_sonar.net.endpoints import exclusive
-    from rt_sonar.outputs.outputs import open_outputs
-    from rt_sonar.pipeline import prepare
-    from rt_sonar.processes import Watchdog
-    from rt_sonar.settings import settings_from
-    from rt_sonar.station.node import run_node
-    from rt_sonar.station.node_config import NodeConfig, station_folder
+    from rt_sonar.cli.running import run_separate_node
 
-    values = given({"config": config})
-    settings = settings_from(values)
-    if settings.live or not settings.inputs:
-        try:
-            settings, model = for_live(values)
-        except InputError as error:  # a model that is missing or unsuited: restarting would not help
-            raise UsageError(str(error)) from None
-        if settings.windows or settings.plot:
-            raise UsageError(
-                f"{config}: each restart of a node would replace the windows and the plot: "
-                "set db instead, and make them with `rt-sonar export`"
-            )
-    elif name == "capture":  # the only node that need have the files
-        settings, model = for_files(values)
-    else:
-        settings, model = settings_from(values | NOT_LIVE), prepare(settings)
-    job, watchdog = NodeConfig(settings, model, station_folder(settings)), Watchdog()
-    if name != "decision":
-        run_node(name, job, watchdog)
-        return 0
-    # Neither a restart nor a second station may wipe what the node has written so far.
-    read = [Path(config), *map(Path, settings.inputs)]
-    with exclusive(job.folder / "results"), open_outputs(settings, read, append=settings.live) as outputs:
-        run_node(name, job, watchdog, outputs.write)
-    return int(outputs.failed)
+    return run_separate_node(name, config)
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rt_sonar.cli.options import segmenter_options, settings_of
+from rt_sonar.cli.options import SEGMENTER, seed_option, setting_options, settings_of
 from rt_sonar.cli.spans import CHIRP
 from rt_sonar.errors import UsageError
 
@@ -30,11 +30,9 @@ if TYPE_CHECKING:
     default="default",
     help="paper is the 1993 design for echoes, and the 1988 rule for envelopes. [default]",
 )
-@click.option(
-    "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Repeats a model. [0]"
-)
+@seed_option("Repeats a model.")
 @click.option("--chirp", "sweep", type=CHIRP, help="The recordings hold returns of this linear sweep.")
-@segmenter_options
+@setting_options(*SEGMENTER)
 def train(
     data: tuple[str, ...],
     output: Path,
@@ -54,7 +52,7 @@ def train(
     from rt_sonar.training.data_sets import LabelledFiles
     from rt_sonar.training.summary import describe, validation_of
 
-    settings, files = settings_of(options), LabelledFiles(data)
+    settings, files = settings_of(options).analysis, LabelledFiles(data)
     refuse_overwriting([Output(output, "train", Content.MODEL)], files.paths)
     if not os.access(output.parent, os.W_OK):
         raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from rt_sonar.events.internal import Closed, Result
-from rt_sonar.events.messages import Confidence, Decision
-from rt_sonar.outputs.text import ratio, verdict
+from rt_sonar.display.wording import ratio, verdict
+from rt_sonar.events.messages import Closed, Confidence, Decision, Message
 
 BAR = 10
 LATE = 1000  # samples by which an echo may be reported after its true place
@@ -18,22 +17,22 @@ class DemoReport:
         self._right = self._trains = 0
         self._introduced = False
 
-    def lines(self, results: Sequence[Result]) -> Iterator[str]:
+    def lines(self, messages: Sequence[Message]) -> Iterator[str]:
         if not self._introduced:
             self._introduced = True
             yield f"Simulated sonar: {len(self._truth)} trains of faint echoes from bottles, in sea noise."
             yield f"Each echo moves the confidence ratios. The first to reach {self._criterion} decides."
-        for result in results:
-            if isinstance(result, Confidence):
-                if result.echoes == 1:
+        for message in messages:
+            if isinstance(message, Confidence):
+                if message.echoes == 1:
                     yield (
-                        f"\n{f'Train {result.train}':<10}"
-                        + "".join(f"{label:<{BAR + 7}}" for label in result.ratios).rstrip()
+                        f"\n{f'Train {message.train}':<10}"
+                        + "".join(f"{label:<{BAR + 7}}" for label in message.ratios).rstrip()
                     )
-                yield f"  echo {result.echoes:<3}" + " ".join(map(_bar, result.ratios.values()))
-            elif isinstance(result, Decision):
-                yield self._judged(result)
-            elif isinstance(result, Closed):
+                yield f"  echo {message.echoes:<3}" + " ".join(map(_bar, message.ratios.values()))
+            elif isinstance(message, Decision):
+                yield self._judged(message)
+            elif isinstance(message, Closed):
                 yield f"\n{self._right} of {self._trains} simulated trains were decided rightly."
                 self._right = self._trains = 0
 

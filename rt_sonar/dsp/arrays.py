@@ -4,7 +4,10 @@ import numpy as np
 
 
 def runs(values: np.ndarray, length: int) -> np.ndarray:
-    """A view of every run of `length` along the last axis. Indexing it copies runs at memory speed."""
+    """A view of every run of `length` along the last axis. Indexing it copies runs at memory speed.
+
+    This is `sliding_window_view` without its checks, which cost more than the rest for a live block.
+    """
     shape = (*values.shape[:-1], values.shape[-1] - length + 1, length)
     return np.lib.stride_tricks.as_strided(values, shape, (*values.strides, values.strides[-1]))
 

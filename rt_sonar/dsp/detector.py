@@ -16,6 +16,7 @@ import numpy as np
 
 from rt_sonar.dsp.arrays import decibels, runs, vertex
 from rt_sonar.dsp.noise import EPOCH, NoiseFloor
+from rt_sonar.dsp.pulses import Pulses, taken
 from rt_sonar.dsp.trigger import POINTS, SPAN, Trigger
 from rt_sonar.events.internal import CLIPPING, full_scale
 
@@ -26,26 +27,23 @@ HIGHLIGHT_OVER_HALFWAY = 1.4
 HIGHLIGHT_UNDER_PEAK = 1 / 16
 
 
-def pulse_type(samples: int) -> np.dtype:
-    """`channel` is a column of the samples, `sample` the first highlight's, and `cut` the sound around it."""
-    scalars = [("sample", "i8"), ("channel", "i8"), ("power", "f8"), ("snr_db", "f8"), ("range_m", "f8")]
-    return np.dtype([*scalars, ("clipped", "?"), ("cut", "f4", (samples,))], align=True)
-
-
 class Detector:
-    """`push` blocks of samples × channels that follow on from each other, then `finish`.
+    """Finds pulses in blocks of samples × `channels` that follow on from each other, until `finish`.
 
-    Both return pulses, or None. No pulse still to come lies before `settled`. `cut` gives the samples to
-    keep before a pulse's first highlight, and their whole number.
+    Pulses have the columns `sample`, `channel`, `power`, `snr_db`, `clipped`, and `cut`, the sound around
+    each. The argument `cut` gives how many samples that keeps before the first highlight, and in all. No
+    pulse still to come lies before `settled`.
     """
 
-    def __init__(self, trigger: Trigger, noise: NoiseFloor, cut: tuple[int, int], start: int) -> None:
+    def __init__(
+        self, trigger: Trigger, noise: NoiseFloor, channels: tuple[int, ...], cut: tuple[int, int], start: int
+    ) -> None:
+        self._channels = np.array(channels)
         self._trigger, self._noise, self._start = trigger, noise, start
         self._lead, self._length = cut
         self._margin = trigger.guard + SIDE - 2  # levels that a judgement needs on each side
-        self._before = (
-            trigger.reach + math.ceil(self._lead / trigger.frame) + 1
-        )  # frames of samples, likewise
+        # The frames of samples that it needs before and after the frame that is judged.
+        self._before = trigger.reach + math.ceil(self._lead / trigger.frame) + 1
         self._after = max(self._margin, math.ceil((trigger.delay + self._length) / trigger.frame))
         self._judged = 0
         self._samples: np.ndarray | None = None  # from frame `_judged - _before`
@@ -66,7 +64,7 @@ class Detector:
         powers: np.ndarray = self._point_noise(self._estimates[0, :, -1]) / 2 / full_scale(self._samples) ** 2
         return powers
 
-    def push(self, samples: np.ndarray) -> np.ndarray | None:
+    def push(self, samples: np.ndarray) -> Pulses:
         if self._samples is None:
             self._samples = np.repeat(samples[:1], self._before * self._trigger.frame, axis=0)
             self._energies = np.full((samples.shape[1], self._margin), np.nan, np.float32)
@@ -80,13 +78,13 @@ class Detector:
         if (epochs := known // EPOCH - self._epochs) > 0:
             whole = levels[:, self._epochs * EPOCH - self._kept :][:, : epochs * EPOCH]
             self._estimate(whole.reshape(len(levels), epochs, EPOCH))
-        return self._judge(levels, known - self._after) if self._epochs else None
+        return self._judge(levels, known - self._after) if self._epochs else {}
 
-    def finish(self) -> np.ndarray | None:
+    def finish(self) -> Pulses:
         levels = self._levels() if self._samples is not None else np.empty((0, 0))
         known = self._kept + levels.shape[1]
         if self._samples is None or known <= 0:
-            return None
+            return {}
         if not self._epochs:
             self._estimate(levels[:, None, -self._kept :])
         self._samples = np.pad(self._samples, ((0, self._after * self._trigger.frame), (0, 0)), "edge")
@@ -106,17 +104,17 @@ class Detector:
         means: np.ndarray = floors / (SPAN * POINTS * self._trigger.noise_quantile(0))
         return means
 
-    def _judge(self, levels: np.ndarray, until: int) -> np.ndarray | None:
+    def _judge(self, levels: np.ndarray, until: int) -> Pulses:
         """The pulses up to frame `until`. Then forgets what no later frame needs."""
         assert self._samples is not None
         count = until - self._judged
         if count <= 0:
-            return None
+            return {}
         levels = levels[:, self._judged - self._margin - self._kept :]
         into_epoch = self._judged % EPOCH
         bars = np.repeat(self._estimates[0] * self._estimates[1], EPOCH, axis=1)
         loud = np.flatnonzero(levels[:, self._margin :][:, :count] > bars[:, into_epoch : into_epoch + count])
-        pulses = self._pulses(self._samples, levels, *np.divmod(loud, count)) if len(loud) else None
+        pulses = self._pulses(self._samples, levels, *np.divmod(loud, count)) if len(loud) else {}
 
         self._samples = self._samples[count * self._trigger.frame :].copy()
         self._estimates = self._estimates[..., (into_epoch + count) // EPOCH :]
@@ -126,7 +124,7 @@ class Detector:
 
     def _pulses(
         self, samples: np.ndarray, levels: np.ndarray, channels: np.ndarray, frames: np.ndarray
-    ) -> np.ndarray | None:
+    ) -> Pulses:
         """Applies rules 2 and 3 to the loud frames, which count from `_judged`."""
         margin, guard = self._margin, self._trigger.guard
         peaks, earlier, later = (levels[channels, frames + margin + shift] for shift in (0, -1, 1))
@@ -139,7 +137,7 @@ class Detector:
         floors, thresholds = self._estimates[:, channels, (frames + self._judged % EPOCH) // EPOCH]
         found = greatest & ~(np.fmax(behind, ahead) * thresholds > SIDE_MARGIN * peaks)
         if not found.any():
-            return None
+            return {}
         least = self._noise.least
         by_silence = (np.fmin(behind, ahead) <= least) & (np.fmax(behind, ahead) > least)
         return self._place(samples, channels[found], frames[found], floors[found], by_silence[found])
@@ -151,7 +149,7 @@ class Detector:
         frames: np.ndarray,
         floors: np.ndarray,
         by_silence: np.ndarray,
-    ) -> np.ndarray | None:
+    ) -> Pulses:
         """Finds each pulse's first highlight, and cuts the sound around it."""
         trigger, scale = self._trigger, full_scale(samples)
         starts = (frames + self._before - trigger.reach) * trigger.frame
@@ -168,17 +166,15 @@ class Detector:
 
         cuts = runs(samples.T, self._length)[channels, onsets - self._lead]
         extremes = np.maximum(cuts.max(axis=1) / scale, cuts.min(axis=1) / -scale)
-        pulses = np.empty(len(cuts), pulse_type(self._length))
         origin = self._start + (self._judged - self._before) * trigger.frame
-        pulses["sample"] = np.maximum(origin + onsets, self._start)
-        pulses["channel"] = channels
-        pulses["power"] = powers
-        pulses["snr_db"] = decibels(2 * powers / noise)
-        pulses["range_m"] = np.nan
-        pulses["clipped"] = extremes >= CLIPPING
-        np.multiply(cuts, np.float32(1 / scale), out=pulses["cut"], casting="unsafe")
+        pulses = {
+            "sample": np.maximum(origin + onsets, self._start),
+            "channel": self._channels[channels],
+            "power": powers.astype(np.float64),
+            "snr_db": decibels(2 * powers / noise).round(1),
+            "clipped": extremes >= CLIPPING,
+            "cut": np.multiply(cuts, np.float32(1 / scale), dtype=np.float32, casting="unsafe"),
+        }
         # Where digital silence meets an offset, the jump rings in every band, at a fraction of its height.
         jumps = by_silence & (extremes * scale > 2 * np.sqrt(powers))
-        if jumps.any():
-            pulses = pulses[~jumps]
-        return pulses if len(pulses) else None
+        return taken(pulses, ~jumps) if jumps.any() else pulses

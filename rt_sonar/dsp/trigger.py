@@ -12,8 +12,6 @@ from typing import Self
 
 import numpy as np
 
-from rt_sonar.model.chirp import Chirp
-
 POINTS = 8  # envelope points in a frame
 SPAN = 3  # frames in a level: 96 samples hold both walls of an echo
 CHUNK = 1 << 16  # samples filtered at once, to stay in the processor's cache
@@ -35,8 +33,8 @@ class Trigger:
 
     @classmethod
     @lru_cache(maxsize=16)
-    def for_band(cls, low: float, high: float, step: int) -> Self:
-        """A band-pass; `low` and `high` are in cycles a sample."""
+    def for_band(cls, low: float, high: float, step: int, guard: int) -> Self:
+        """A band-pass filter; `low` and `high` are in cycles a sample."""
         frame = POINTS * step
         length = frame * math.ceil(max(2.3 / low, 2 / (high - low)) / frame)
         t = np.arange(length) - (length - 1) / 2
@@ -46,14 +44,15 @@ class Trigger:
         trends = np.vander(t / length, 3)
         taps -= taper * (trends @ np.linalg.solve(trends.T * taper @ trends, trends.T @ taps))
         gain = abs(taps @ np.exp(-1j * np.pi * (high + low) * t)) / 2
-        return cls(taps / gain, step, (length - 1) / 2, reach=2, guard=7)
+        return cls(taps / gain, step, (length - 1) / 2, reach=2, guard=guard)
 
     @classmethod
-    @lru_cache(maxsize=16)
-    def for_chirp(cls, chirp: Chirp, rate_hz: int) -> Self:
-        """A matched filter, tapered so that its side lobes are not taken for highlights."""
-        step = max(1, int(rate_hz / abs(chirp.stop_hz - chirp.start_hz) / 1.5))
-        replica = chirp.replica(rate_hz)
+    def matched(cls, replica: np.ndarray, bandwidth: float) -> Self:
+        """The matched filter of a complex sweep, tapered so that its side lobes are not taken for highlights.
+
+        `bandwidth` is in cycles a sample.
+        """
+        step = max(1, int(1 / bandwidth / 1.5))
         taper = np.kaiser(len(replica), 4)
         frames = math.ceil(len(replica) / (POINTS * step))
         taps = replica * taper * 2 / taper.sum()

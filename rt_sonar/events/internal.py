@@ -1,37 +1,66 @@
-"""What flows from stage to stage, besides the public messages.
+"""The items that flow from stage to stage, and the batches of messages that leave the last one.
 
-    capture --Block--> segmenter --Echoes--> cochlea --Echoes--> decision --Result-->
+    capture --Block or Clips--> segmenter --Echoes--> cochlea --Echoes--> decision --Batch-->
 
-Every item names its source and position, so a stage that starts late or misses some can tell.
+Every item names its source and its position there, so a stage that starts late or misses some can tell.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Annotated, Protocol
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from rt_sonar.events.messages import End, Gap, Message, Status, Train
+from rt_sonar.events.messages import (
+    MEASURES,
+    MOST_S,
+    Channels,
+    Closed,
+    Count,
+    End,
+    Gap,
+    Int64,
+    Kind,
+    Message,
+    Opened,
+    Seconds,
+    Status,
+    Train,
+    unix_s_or_none,
+)
+from rt_sonar.settings import Rate
 
-WINDOW = 256  # samples of an echo
-ONSET = 48  # where in them its first highlight lies
 ENVELOPE = 60  # values in a spectral envelope
-BATCH = 512  # echoes at most in one item; the arrays of more fall out of the processor's cache
+BATCH = 512  # the most echoes in one item: larger arrays fall out of the processor's cache
 CLIPPING = 0.99  # of full scale
+FLOAT_RESOLUTION = 2.0**-24  # the step between float32 samples near full scale
+
+
+class File(Struct, frozen=True):
+    """A file's full path, and the size and time by which a later run can tell that it is unchanged."""
+
+    path: str
+    size_bytes: Count
+    modified_ns: Int64
 
 
 class Source(Struct, frozen=True):
-    """A file or a device. A table has no rate.
+    """A file or a device. It holds continuous sound, clips of `clip_length` samples, or envelopes.
 
-    `resolution` is the step between sample values, with full scale 1; `frames` is the expected length.
+    `resolution` is the step between sample values, with full scale 1. `frames` is the expected length, in
+    samples of sound and otherwise in rows. Envelopes have no rate.
     """
 
     name: str
-    rate_hz: int | None
-    channels: int = 1
-    resolution: float = 0.0
-    frames: int | None = None
+    rate_hz: Rate | None
+    channels: Channels = 1
+    resolution: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    frames: Count | None = None
     live: bool = False
+    kind: Kind = "sound"
+    clip_length: Count | None = None
+    file: File | None = None
 
 
 class Block(Struct, frozen=True, tag=True):
@@ -42,67 +71,115 @@ class Block(Struct, frozen=True, tag=True):
     """
 
     source: Source
-    sample: int
-    unix_s: float | None
+    sample: Count
+    unix_s: Seconds | None
     samples: np.ndarray
+
+    @property
+    def until(self) -> int:
+        """The sample after the block's last."""
+        return self.sample + len(self.samples)
+
+    @property
+    def due_s(self) -> float:
+        """When a replay in real time sends the block, in seconds from the source's start."""
+        assert self.source.rate_hz
+        return self.until / self.source.rate_hz
 
     def unix_s_at(self, sample: int) -> float | None:
         assert self.source.rate_hz
         return None if self.unix_s is None else self.unix_s + (sample - self.sample) / self.source.rate_hz
 
+    def check(self) -> None:
+        """Raises ValueError if a block from a peer is not as described above."""
+        _require(self.samples.shape[1:] == (self.source.channels,), "samples that are not frames × channels")
+        _require(self.samples.dtype.kind != "b" and self.samples.itemsize <= 4, "samples of an unknown type")
+        _require(self.source.kind == "sound" and self.source.rate_hz, "samples of no sound")
+        _require(self.due_s <= MOST_S, "an impossible position")
+
+
+class Clips(Struct, frozen=True, tag=True):
+    """Echoes that were cut out or reduced to envelopes earlier: the rows of a source from `since` on.
+
+    `last` marks each row that ends its train. `time_s` is NaN where it is not known, and counts from
+    `origin_unix_s`. `due_s` is when a replay in real time sends them.
+    """
+
+    source: Source
+    since: Count
+    due_s: Seconds
+    rows: np.ndarray
+    channel: np.ndarray
+    train: np.ndarray
+    time_s: np.ndarray
+    last: np.ndarray
+    origin_unix_s: Seconds | None = None
+
+    @property
+    def until(self) -> int:
+        """The row after the last of these."""
+        return self.since + len(self.rows)
+
+    def check(self) -> None:
+        """Raises ValueError if clips from a peer are not as described above."""
+        _check_columns([self.channel, self.train], [self.time_s], [self.last], [self.rows])
+        _require(self.rows.shape[1] == self.source.clip_length, "clips of the wrong length")
+        _require(self.source.kind == ("clips" if self.source.rate_hz else "envelopes"), "clips of no kind")
+
 
 class Echoes(Struct, frozen=True, tag=True):
     """A batch of echoes as columns, one row an echo. Times that are not known are NaN.
 
-    It accounts for the source from `since` up to `until`: samples of audio, rows of other inputs.
-    `position` counts a train's echoes from 0. `ends` holds each train that ended, with the number of rows
-    that come before its end. `measures` is keyed by the fields of `Echo`. A table's rows are `responses`
-    from the start, and have no `windows`.
+    The batch accounts for its source from `since` up to `until`, in samples of sound and otherwise in rows;
+    `progress` is the share of the source that this completes. `position` counts a train's echoes from 0.
+    `ends` holds each train that ended, with the number of rows that come before its end. `measures` is keyed
+    by `MEASURES`. Envelopes are `responses` from the start, and have no `windows`.
     """
 
-    source: Source
-    since: int
-    until: int
+    opened: Opened
+    since: Count
+    until: Count
+    progress: float | None
     channel: np.ndarray
     train: np.ndarray
     position: np.ndarray
     time_s: np.ndarray
     unix_s: np.ndarray
-    ends: list[tuple[int, Train]]
+    ends: list[tuple[Count, Train]]
+    measures: dict[str, np.ndarray] = {}
     windows: np.ndarray | None = None
-    window_rate_hz: int | None = None
+    window_rate_hz: Rate | None = None
     responses: np.ndarray | None = None
     response_hz: bytes = b""
-    measures: dict[str, np.ndarray] = {}
+
+    def check(self) -> None:
+        """Raises ValueError if echoes from a peer are not as described above."""
+        whole, tables = [self.channel, self.train, self.position], (self.windows, self.responses)
+        others = list(self.measures.values())
+        _check_columns(
+            whole, [self.time_s, self.unix_s], others, [rows for rows in tables if rows is not None]
+        )
+        for utc in (self.opened.utc, *(train.utc for _, train in self.ends)):
+            unix_s_or_none(utc)  # The date must exist.
+        _require(self.measures.keys() <= {*MEASURES}, "an unknown measure")
+        _require(all(row <= len(self.train) for row, _ in self.ends), "a train that ends outside its batch")
+        _require(((self.position >= 0) & (self.position < 1 << 60)).all(), "an impossible position")
 
 
-class Closed(Struct, frozen=True, tag=True):
-    """A source has ended: read whole, or up to `error`. `utc` is its first sample's.
-
-    `duration_s` is None unless it was audio.
-    """
-
-    source: str
-    frames: int = 0
-    duration_s: float | None = None
-    utc: str | None = None
-    error: str | None = None
+Item = Block | Clips | Echoes | Gap | Status | Closed | End
 
 
-class Progress(Struct, frozen=True, tag=True):
-    """The share of the current file that has been decided."""
+class Batch(Struct, frozen=True, tag=True):
+    """Messages in order, and the share of the current source that has been analysed, if that is known."""
 
-    share: float
-
-
-Item = Block | Echoes | Closed | Gap | Status | End
-Result = Message | Closed | Progress
+    messages: list[Message]
+    progress: float | None = None
 
 
 class Sink(Protocol):
-    """Takes a run's results in order, in batches. `close` is called however the run ends."""
+    """Takes a run's messages in order, in batches. `close` is called however the run ends."""
 
-    def write(self, results: Sequence[Result]) -> None: ...
+    def write(self, messages: Sequence[Message]) -> None: ...
 
     def close(self) -> None: ...
 
@@ -110,3 +187,25 @@ class Sink(Protocol):
 def full_scale(samples: np.ndarray) -> float:
     """The value that stands for 1 in a block's samples."""
     return float(2 ** (8 * samples.itemsize - 1)) if samples.dtype.kind == "i" else 1.0
+
+
+def _check_columns(
+    whole: list[np.ndarray], times_s: list[np.ndarray], others: list[np.ndarray], tables: list[np.ndarray]
+) -> None:
+    count = whole[0].size
+    _require(
+        all(column.shape == (count,) for column in whole + times_s + others), "columns of unequal lengths"
+    )
+    types = {column.dtype.str for column in whole}, {column.dtype.str for column in times_s}
+    _require(types == ({"<i8"}, {"<f8"}), "a column of the wrong type")
+    for rows in tables:
+        _require(rows.ndim == 2 and len(rows) == count > 0, "not one window or response an echo")
+        _require(rows.dtype.kind == "f" and np.isfinite(rows).all(), "values that are not finite numbers")
+    for column in times_s if count else ():
+        known = not math.isnan(column[0])
+        _require(abs(column).max() <= MOST_S if known else np.isnan(column).all(), "an impossible time")
+
+
+def _require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

@@ -1,35 +1,96 @@
-"""The public messages: what subscribers, scripts and the log see. docs/subscribing.md is their contract."""
+"""The public messages: what subscribers, scripts and the log see. docs/subscribing.md is their contract.
+
+A run is one source after another, and then `End`. A source's messages lie between its `Opened` and its
+`Closed`. Each train gives its `Echo`s, a `Confidence` after each until it is settled, one `Decision`, and
+last a `Train`.
+"""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from rt_sonar.settings import MAX_CHANNELS, Rate
 
 UNKNOWN = "unknown"
+MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
+
 Outcome = Literal["decided", "undecided", "unknown"]
+Kind = Literal["sound", "clips", "envelopes"]
+TrainKey = tuple[str, int | None, int]  # source, channel and train
+# The limits are checked when a message is decoded, so that no peer can overflow a sum or the log.
+Count = Annotated[int, Meta(ge=0, lt=1 << 60)]
+Int64 = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
+Seconds = Annotated[float, Meta(ge=-MOST_S, le=MOST_S)]
+Channels = Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
+Utc = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$")]
 
 
 class Stamped(Struct, frozen=True, gc=False, kw_only=True, tag_field="type", tag=str.lower):
-    """The publisher sets these three; they are absent from messages that were never on the wire."""
+    """The fields that the publisher adds. They are absent from messages that were never on the wire."""
 
     v: int | UnsetType = UNSET
     run: str | UnsetType = UNSET
     seq: int | UnsetType = UNSET
 
 
-class Placed(Stamped, frozen=True):
-    """Where and when an echo's first highlight was heard. What is not known is None."""
+class Opened(Stamped, frozen=True):
+    """A source begins: what it is, and how it is analysed.
+
+    `utc` is the time of its first sample, and `offset_s` the length of the run's earlier sources. `path`,
+    `size_bytes` and `modified_ns` describe a file as it was when it was opened.
+    """
 
     source: str
-    channel: int | None
-    train: int
+    kind: Kind
+    rate_hz: Rate | None
+    channels: Channels | None
+    live: bool = False
+    utc: Utc | None = None
+    offset_s: Seconds = 0.0
+    path: str | None = None
+    size_bytes: Count | None = None
+    modified_ns: Int64 | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None
+    train_gap_s: Seconds | None = None
+    train_limit_s: Seconds | None = None
+    model: str | None = None
+    labels: tuple[str, ...] = ()
+    criterion: float | None = None
+
+
+class Closed(Stamped, frozen=True):
+    """A source has ended: it was read whole, or up to `error`. `duration_s` is None unless it was sound."""
+
+    source: str
+    frames: Count = 0
+    duration_s: Seconds | None = None
+    error: str | None = None
+
+
+class OfTrain(Stamped, frozen=True):
+    """The fields that name a train."""
+
+    source: str
+    channel: Count | None
+    train: Int64
+
+    @property
+    def key(self) -> TrainKey:
+        return self.source, self.channel, self.train
+
+
+class Placed(OfTrain, frozen=True):
+    """Where and when an echo's first highlight was heard. What is not known is None."""
+
     sample: int | None
     time_s: float | None
     utc: str | None
 
 
-class Echo(Placed, frozen=True):
-    """One segmented echo. The bytes are little-endian float32, left out where not needed."""
+class Measured(Placed, frozen=True):
+    """An echo's measures. The segmenter's columns, the exports and the log all follow this list."""
 
     snr_db: float | None = None
     range_m: float | None = None
@@ -42,6 +103,11 @@ class Echo(Placed, frozen=True):
     duration_s: float | None = None
     peak_dbfs: float | None = None
     peak_db_re_1upa: float | None = None
+
+
+class Echo(Measured, frozen=True):
+    """One segmented echo. The bytes are little-endian float32, and are left out where nothing needs them."""
+
     window_rate_hz: int | UnsetType = UNSET
     window: bytes | UnsetType = UNSET
     response: bytes | UnsetType = UNSET
@@ -56,38 +122,48 @@ class Confidence(Placed, frozen=True):
 
 
 class Decision(Placed, frozen=True):
-    """The verdict on a train, placed at the last echo that it used. `stored` is set when there is a log."""
+    """The verdict on a train, placed at the last echo that it used.
+
+    `best_guess` is the likeliest label other than `unknown`. `stored` is set when there is a log.
+    """
 
     echoes: int
     outcome: Outcome
     label: str | None
     confidence: float
     model: str
+    best_guess: str | None = None
     stored: bool | UnsetType = UNSET
 
 
-class Train(Stamped, frozen=True):
-    """A train has ended. The times are of its first and last echoes, `utc` of the first; the band is the
-    one that the segmenter listened to."""
+class Train(OfTrain, frozen=True):
+    """A train has ended, with its decision if it was judged.
 
-    source: str
-    channel: int | None
-    train: int
-    start_s: float | None
-    end_s: float | None
-    utc: str | None
-    echoes: int
+    The times are those of its first and last echoes, and `utc` that of its first. The band is the one that
+    the segmenter listened to.
+    """
+
+    start_s: Seconds | None
+    end_s: Seconds | None
+    utc: Utc | None
+    echoes: Count | None
     low_hz: float | None = None
     high_hz: float | None = None
+    decision: Decision | None = None
+
+    @classmethod
+    def known_from(cls, decision: Decision) -> Self:
+        """Stands in for a train whose end was missed: it lies at its decision, and has no count of echoes."""
+        return cls(*decision.key, decision.time_s, decision.time_s, decision.utc, None, decision=decision)
 
 
 class Gap(Stamped, frozen=True):
     """Input was lost, from `sample` on."""
 
     source: str
-    sample: int | None
-    utc: str | None
-    lost_samples: int | None
+    sample: Count | None
+    utc: Utc | None
+    lost_samples: Count | None
     reason: str
 
 
@@ -106,12 +182,12 @@ class Status(Stamped, frozen=True):
     """A live run's health, once a second. The counts are since the segmenter started."""
 
     source: str
-    time_s: float
-    utc: str | None
+    time_s: Seconds
+    utc: Utc | None
     channels: list[ChannelStatus]
-    echoes: int
-    gaps: int
-    lost_samples: int
+    echoes: Count
+    gaps: Count
+    lost_samples: Count
     lag_s: float | None = None
 
 
@@ -128,16 +204,30 @@ class End(Stamped, frozen=True):
     gaps: int = 0
 
 
-Message = Echo | Confidence | Decision | Train | Gap | Status | End
+Message = Opened | Echo | Confidence | Decision | Train | Gap | Status | Closed | End
+
+
+def fields_of(kind: type[Struct], beyond: type[Struct] = Stamped) -> tuple[str, ...]:
+    """The fields that a kind of message adds to its base `beyond`, in the order that its constructor
+    takes."""
+    return tuple(name for name in kind.__struct_fields__ if name not in beyond.__struct_fields__)
+
+
+MEASURES = fields_of(Measured, beyond=Placed)
+WAVEFORM_FIELDS = fields_of(Echo, beyond=Measured)
 
 
 def unix_s_of(utc: str) -> float:
-    """Undoes `iso_utc`."""
+    """The Unix time of a message's `utc`."""
     return datetime.fromisoformat(utc).timestamp()
 
 
+def unix_s_or_none(utc: str | None) -> float | None:
+    return None if utc is None else unix_s_of(utc)
+
+
 def iso_utc(unix_s: float | None) -> str | None:
-    """The one spelling of a time: fixed width, so that text order is time order."""
+    """Spells a Unix time as messages do: at a fixed width, so that text order is time order."""
     if unix_s is None:
         return None
     return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")

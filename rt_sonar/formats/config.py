@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rt_sonar.errors import UsageError
-from rt_sonar.settings import setting_name
+from rt_sonar.settings.parsing import setting_name
 
 MAX_BYTES = 1 << 20
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import WINDOW, full_scale
+from rt_sonar.events.internal import full_scale
 from rt_sonar.formats.npz import read_arrays
 from rt_sonar.formats.opening import name_of
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 REQUIRED = ("windows", "train", "sample_rate_hz")
 OPTIONAL = ("time_s", "channel", "label", "group")
+LENGTHS = range(64, 524_289)  # of a window: from a short click's to the longest chirp's
 MAX_TIME_S = 1e10  # leaves room for Unix times
 
 
@@ -23,9 +24,9 @@ MAX_TIME_S = 1e10  # leaves room for Unix times
 class RecordedTrains:
     """One row an echo, in the file's order.
 
-    `windows` is float32, N × 256: integers are scaled to full scale 1, and floats keep whatever scale they
-    had. `train`, `channel` and `group` are int64, `time_s` is float64 and `label` is str.
-    Channels count from 1.
+    `windows` is float32, N × samples: integers are scaled to full scale 1, and floats keep whatever scale
+    they had. `train`, `channel` and `group` are int64, `time_s` is float64 and `label` is str. Channels count
+    from 1.
     """
 
     windows: np.ndarray
@@ -76,9 +77,9 @@ def _checked(arrays: dict[str, np.ndarray]) -> RecordedTrains:
 
 
 def _windows(stored: np.ndarray) -> np.ndarray:
-    if stored.ndim != 2 or stored.shape[1] != WINDOW:
+    if stored.ndim != 2 or stored.shape[1] not in LENGTHS:
         raise _BadArrayError(
-            f"'windows' has the shape {stored.shape}: it must be N × {WINDOW}, one echo a row"
+            f"'windows' has the shape {stored.shape}: it must have one echo a row, such as N × 256"
         )
     if stored.dtype.kind not in "if":
         raise _BadArrayError(f"'windows' holds {stored.dtype.name}: save it as int16, int32 or float32")

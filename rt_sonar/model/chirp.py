@@ -1,14 +1,15 @@
 """The 1988 paper's front end: a linear chirp's return, reduced to a spectral envelope."""
 
-from functools import cached_property
-from typing import Annotated
+from functools import cached_property, lru_cache
+from typing import ClassVar
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Struct
 
+from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.errors import UsageError
 from rt_sonar.events.internal import ENVELOPE
-from rt_sonar.settings import MAX_RATE_HZ
+from rt_sonar.settings import Rate
 
 MAX_SWEEP_SAMPLES = 350_000  # a window then has about 2¹⁹
 TIME_BANDWIDTH = (10, 5000)
@@ -18,7 +19,9 @@ APERTURE = (-0.05, 0.35)  # in sweeps, from when the first highlight passes an a
 class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
     """A linear sweep from `start_hz` to `stop_hz`, and the windows in which its returns are cut."""
 
-    rate_hz: Annotated[int, Meta(ge=1000, le=MAX_RATE_HZ)]
+    takes_envelopes: ClassVar[bool] = True
+
+    rate_hz: Rate
     start_hz: float
     stop_hz: float
     duration_s: float
@@ -26,9 +29,7 @@ class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
     def __post_init__(self) -> None:
         (low_hz, high_hz), (least, most) = self.band_hz, TIME_BANDWIDTH
         if not 0 < low_hz <= high_hz < self.rate_hz / 2:
-            raise UsageError(
-                f"a chirp must lie between 0 and {self.rate_hz / 2:g} Hz, half the rate: check --chirp"
-            )
+            raise UsageError(f"a chirp must lie between 0 and {self.rate_hz / 2:g} Hz, half the rate")
         if not 0 < self.duration_s * self.rate_hz <= MAX_SWEEP_SAMPLES:
             raise UsageError(
                 f"a chirp cannot last {self.duration_s:g} s: give its length in seconds, "
@@ -41,10 +42,6 @@ class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
             )
 
     @property
-    def count(self) -> int:
-        return ENVELOPE
-
-    @property
     def band_hz(self) -> tuple[float, float]:
         return min(self.start_hz, self.stop_hz), max(self.start_hz, self.stop_hz)
 
@@ -54,7 +51,7 @@ class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
         return round(0.125 * self.duration_s * self.rate_hz)
 
     @property
-    def window(self) -> int:
+    def length(self) -> int:
         """Samples in a window: the sweep, and room for the target's later highlights."""
         return round(1.5 * self.duration_s * self.rate_hz)
 
@@ -70,8 +67,21 @@ class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
         """The apertures' frequencies, lowest first."""
         return np.linspace(*self.band_hz, 2 * ENVELOPE + 1)[1::2]
 
+    def trigger(self, rate_hz: int, band_hz: tuple[float, float]) -> Trigger:
+        """The sweep's matched filter, which has its own band."""
+        return _matched_filter(self, rate_hz)
+
+    def clean(self, windows: np.ndarray, low_hz: float) -> np.ndarray:
+        """Removes only the offset, since the apertures ignore all that lies outside the sweep."""
+        centred: np.ndarray = windows - windows.mean(axis=1, keepdims=True)
+        return centred.astype(np.float32)
+
+    def describe(self) -> str:
+        sweep = f"{self.duration_s:g} s sweep from {self.start_hz:g} to {self.stop_hz:g} Hz"
+        return f"returns at {self.rate_hz} Hz of a {sweep}"
+
     def respond(self, windows: np.ndarray) -> np.ndarray:
-        """Each return's energy in the 60 apertures, scaled to a peak of 1, from returns × `window`."""
+        """Each return's energy in the 60 apertures, scaled to a peak of 1, from returns × `length`."""
         energies = np.array([self._energies(window) for window in windows]).reshape(-1, ENVELOPE) / self._bare
         envelopes: np.ndarray = energies / (energies.max(axis=1, keepdims=True) + 1e-300)
         return envelopes.astype(np.float32)
@@ -86,21 +96,26 @@ class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
     def _bare(self) -> np.ndarray:
         """The sweep's own energies. Dividing by them leaves the target's."""
         sweep = self.replica(self.rate_hz).real
-        return self._energies(np.pad(sweep, (self.onset, self.window - self.onset - len(sweep))))
+        return self._energies(np.pad(sweep, (self.onset, self.length - self.onset - len(sweep))))
 
     @cached_property
     def _layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each row of the spectrogram: its bins, their Gaussian weights, and its aperture in time."""
-        bin_hz, centres_hz = self.rate_hz / self.window, self.centres_hz[:, None]
+        bin_hz, centres_hz = self.rate_hz / self.length, self.centres_hz[:, None]
         sigma_hz = max(0.6 * (centres_hz[1, 0] - centres_hz[0, 0]), 0.7 * bin_hz)
         reach = max(16, round(6 * sigma_hz / bin_hz))
         bins = np.rint(centres_hz / bin_hz).astype(int) + np.arange(-reach, reach)
         filters = np.exp(-0.5 * ((bins * bin_hz - centres_hz) / sigma_hz) ** 2)
-        filters *= (bins > 0) & (bins <= self.window // 2)
+        filters *= (bins > 0) & (bins <= self.length // 2)
 
         sweep = self.duration_s * self.rate_hz
         passing = self.onset + sweep * (centres_hz - self.start_hz) / (self.stop_hz - self.start_hz)
         blur = self.rate_hz / (2 * np.pi * sigma_hz)  # a narrow filter spreads each highlight in time
         opens, shuts = passing + APERTURE[0] * sweep - blur, passing + APERTURE[1] * sweep + blur
-        samples = np.arange(2 * reach) * self.window / (2 * reach)
-        return bins.clip(0, self.window // 2), filters, (samples - opens) % self.window <= shuts - opens
+        samples = np.arange(2 * reach) * self.length / (2 * reach)
+        return bins.clip(0, self.length // 2), filters, (samples - opens) % self.length <= shuts - opens
+
+
+@lru_cache(maxsize=16)
+def _matched_filter(chirp: Chirp, rate_hz: int) -> Trigger:
+    return Trigger.matched(chirp.replica(rate_hz), abs(chirp.stop_hz - chirp.start_hz) / rate_hz)

@@ -12,18 +12,19 @@ from rt_sonar.model.mlp import Mlp, sigmoid
 
 Integrator = Literal["average", "accumulator", "plain"]
 TINY = 1e-30
+DECIMALS = 6  # Rounded ratios are the same however the echoes were batched.
 AT_ONCE = 128  # rows; the hidden states of more fall out of the processor's cache
 
 
 @dataclass(frozen=True)
 class Gateway:
-    """The integrator is one of three.
+    """A network behind one of three integrators.
 
     - `average`: the running mean of level-free responses, under softmax outputs.
     - `accumulator`: the 1993 paper's running sum, under sigmoid outputs.
     - `plain`: the running mean of responses as they are, under the 1988 paper's sigmoid outputs.
 
-    The networks' drives are averaged, and divided by `temperature`, which calibration sets.
+    The networks' logits are averaged, and divided by `temperature`, which calibration sets.
     """
 
     integrator: Integrator
@@ -47,38 +48,30 @@ class Gateway:
             return means
         return np.hstack([np.sqrt(np.maximum(means, 0, out=means), out=means), counts[:, None] ** -0.5])
 
-    def drive(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Rows × labels: the outputs before the temperature and the squashing."""
-        drive = np.empty((len(totals), self.network.biases[-1].shape[-1]))
+    def logits(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The outputs before the temperature and the squashing, as rows × labels."""
+        logits = np.empty((len(totals), self.network.biases[-1].shape[-1]))
         for start in range(0, len(totals), AT_ONCE):
             rows = slice(start, start + AT_ONCE)
-            drive[rows] = self.network.forward(self.inputs(totals[rows], counts[rows]))[-1].mean(axis=0)
-        return drive
+            logits[rows] = self.network.forward(self.inputs(totals[rows], counts[rows]))[-1].mean(axis=0)
+        return logits
 
-    def outputs(self, drive: np.ndarray) -> np.ndarray:
-        """Squashes drives, whose last axis is the labels."""
-        drive = drive / self.temperature
+    def outputs(self, logits: np.ndarray) -> np.ndarray:
+        """Squashes logits, whose last axis is the labels."""
+        logits = logits / self.temperature
         if self.integrator != "average":
-            return sigmoid(drive)
-        outputs: np.ndarray = np.exp(drive - drive.max(axis=-1, keepdims=True))
+            return sigmoid(logits)
+        outputs: np.ndarray = np.exp(logits - logits.max(axis=-1, keepdims=True))
         outputs /= outputs.sum(axis=-1, keepdims=True)
         return outputs
 
-    def ratios_of(self, drive: np.ndarray) -> np.ndarray:
-        """Each output over the sum of the outputs."""
-        outputs = self.outputs(drive) + TINY
+    def ratios_of(self, logits: np.ndarray) -> np.ndarray:
+        """The confidence ratios: each output over the sum of the outputs."""
+        outputs = self.outputs(logits) + TINY
         ratios: np.ndarray = outputs / outputs.sum(axis=-1, keepdims=True)
-        return ratios
+        return ratios.round(DECIMALS)
 
     def ratios(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Rows × labels, each row summing to 1."""
-        return self.ratios_of(self.drive(totals, counts))
-
-
-def running_totals(evidence: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """Sums rows down the array, starting afresh at each row that `first` marks as a train's first."""
-    if first.all():
-        return evidence
-    totals = np.cumsum(evidence, axis=0)
-    totals -= (totals[first] - evidence[first])[np.cumsum(first) - 1]
-    return totals
+        """The confidence ratios, as rows × labels, of trains whose first `counts` echoes add up to
+        `totals`."""
+        return self.ratios_of(self.logits(totals, counts))

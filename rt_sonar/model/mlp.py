@@ -10,8 +10,8 @@ import numpy as np
 Activation = Literal["sigmoid", "relu"]
 
 
-def sigmoid(drive: np.ndarray) -> np.ndarray:
-    squashed: np.ndarray = 0.5 + 0.5 * np.tanh(0.5 * drive)  # unlike exp, tanh cannot overflow
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    squashed: np.ndarray = 0.5 + 0.5 * np.tanh(0.5 * logits)  # unlike exp, tanh cannot overflow
     return squashed
 
 
@@ -50,21 +50,23 @@ class Mlp:
         return type(self)(weights, biases, self.activation)
 
     def forward(self, inputs: np.ndarray) -> list[np.ndarray]:
-        """The inputs, each hidden layer's states, and last the outputs' drive, before any squashing.
+        """The inputs, each hidden layer's states, and last the outputs' logits.
 
         `inputs` is rows × inputs, shared by all networks, or networks × rows × inputs.
         """
         states = [inputs]
         for weights, biases in zip(self.weights, self.biases, strict=True):
-            drive = states[-1] @ weights
-            drive += biases
+            summed = states[-1] @ weights
+            summed += biases
             if weights is not self.weights[-1]:
-                drive = sigmoid(drive) if self.activation == "sigmoid" else np.maximum(drive, 0, out=drive)
-            states.append(drive)
+                summed = (
+                    sigmoid(summed) if self.activation == "sigmoid" else np.maximum(summed, 0, out=summed)
+                )
+            states.append(summed)
         return states
 
     def gradients(self, states: list[np.ndarray], error: np.ndarray) -> list[np.ndarray]:
-        """Back-propagates `error`, the loss's slope by the outputs' drive. One sum over rows a parameter."""
+        """Back-propagates `error`, the loss's gradient by the logits, to each parameter."""
         by_weights, by_biases = [], []
         for layer in reversed(range(len(self.weights))):
             below = states[layer]

@@ -1,39 +1,29 @@
-"""A trained model: how to listen, what to extract, and the network that judges it."""
+"""A trained model: how it listens, and the network that judges what it hears."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-from rt_sonar.model.chirp import Chirp
-from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.events.internal import ENVELOPE
+from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway
-
-FrontEnd = Cochlea | Chirp
-
-
-class Hearing(Protocol):
-    """The part of a model that the segmenter needs. The trainer has it before there is a network."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def front_end(self) -> FrontEnd | None: ...
-    @property
-    def band_hz(self) -> tuple[float, float] | None: ...
-    @property
-    def threshold_db(self) -> float | None: ...
 
 
 @dataclass(frozen=True)
 class Model:
-    """`labels` names the gateway's outputs; `unknown` may be one of them.
-
-    `band_hz` is the segmenter's. A model without a front end takes envelope tables only.
-    """
+    """`labels` names the gateway's outputs, and may include `unknown`. Without an ear it hears no sound."""
 
     name: str
     labels: tuple[str, ...]
     gateway: Gateway
-    front_end: FrontEnd | None = None
-    band_hz: tuple[float, float] | None = None
-    threshold_db: float | None = None
+    ear: Ear | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def takes_envelopes(self) -> bool:
+        """Whether it can judge the rows of an envelope table."""
+        return not self.ear or self.ear.front_end.takes_envelopes
+
+    @property
+    def response_size(self) -> int:
+        """The number of values that the gateway takes for each echo."""
+        return len(self.ear.front_end.centres_hz) if self.ear else ENVELOPE

@@ -3,23 +3,25 @@
 from importlib import resources
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.events.internal import ENVELOPE
 from rt_sonar.formats.npz import read_arrays
 from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.writing import replacing
+from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway, Integrator
 from rt_sonar.model.mlp import Activation, Mlp
-from rt_sonar.model.model import FrontEnd, Model
+from rt_sonar.model.model import Model
 from rt_sonar.settings import Positive
 
-VERSION = 1
+VERSION = 2  # Version 1 is the same, but its cochleas state no window: they have the default one.
 MAX_BYTES = 64 * 2**20
 MAX_LABELS = 256
 MAX_UNITS = 4096  # in one layer, over all the networks
@@ -34,7 +36,7 @@ class _Header(_Versioned):
     labels: Annotated[
         tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=2, max_length=MAX_LABELS)
     ]
-    front_end: FrontEnd | None
+    front_end: Cochlea | Chirp | None
     band_hz: tuple[Positive, Positive] | None
     threshold_db: Annotated[float, Meta(gt=0, le=120)] | None
     integrator: Integrator
@@ -68,14 +70,17 @@ def load_model(name_or_path: str) -> Model:
 
 
 def save_model(model: Model, path: Path) -> None:
-    """Whatever `path` holds is kept until the new model is whole. The same model gives the same bytes."""
-    gateway, network = model.gateway, model.gateway.network
+    """Writes a model file, which replaces `path` only once it is whole.
+
+    The same model gives the same bytes.
+    """
+    gateway, network, ear = model.gateway, model.gateway.network, model.ear
     header = _Header(
         VERSION,
         model.labels,
-        model.front_end,
-        model.band_hz,
-        model.threshold_db,
+        cast(Cochlea | Chirp, ear.front_end) if ear else None,
+        ear.band_hz if ear else None,
+        ear.threshold_db if ear else None,
         gateway.integrator,
         network.activation,
         len(network.weights),
@@ -112,8 +117,8 @@ def _model(name: str, header: _Header, arrays: dict[str, np.ndarray]) -> Model:
         for kind in ("weights", "biases")
     )
     gateway = Gateway(header.integrator, Mlp(weights, biases, header.activation), header.temperature)
-    front_end, band_hz = header.front_end, header.band_hz
-    evidence = gateway.evidence(np.ones((1, front_end.count if front_end else ENVELOPE)))
+    model = Model(name, header.labels, gateway, _ear(header), header.provenance)
+    evidence = gateway.evidence(np.ones((1, model.response_size)))
     sizes = [gateway.inputs(evidence, np.ones(1)).shape[1], *(layer.shape[2] for layer in weights[:-1])]
     networks = len(weights[0])
     for layer, (inputs, units) in enumerate(pairwise([*sizes, len(header.labels)])):
@@ -122,9 +127,16 @@ def _model(name: str, header: _Header, arrays: dict[str, np.ndarray]) -> Model:
             raise ValueError(f"layer {layer} does not fit the front end and the labels")
     if len(set(header.labels)) < len(header.labels):
         raise ValueError("a label is there twice")
-    if band_hz and not (front_end and band_hz[0] < band_hz[1] <= front_end.rate_hz / 2):
+    return model
+
+
+def _ear(header: _Header) -> Ear | None:
+    front_end, band_hz = header.front_end, header.band_hz
+    if not (front_end or band_hz):
+        return None
+    if not (front_end and band_hz and band_hz[0] < band_hz[1] <= front_end.rate_hz / 2):
         raise ValueError("its band does not fit its front end")
-    return Model(name, header.labels, gateway, front_end, band_hz, header.threshold_db, header.provenance)
+    return Ear(front_end, band_hz, header.threshold_db)
 
 
 def _layer(arrays: dict[str, np.ndarray], key: str) -> np.ndarray:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from rt_sonar.events.messages import ChannelStatus, Confidence, Decision, Echo, Train
+from rt_sonar.events.messages import ChannelStatus, Confidence, Decision, Echo, Train, TrainKey
 from rt_sonar.monitor.traces import decibels, drawn
 
 SPAN_S = 60.0  # of the chart of levels
@@ -59,13 +59,13 @@ class Channel:
         self.status: ChannelStatus | None = None
         self.clipped_utc: str | None = None  # stays until it is dismissed
         self._trains: deque[SeenTrain] = deque(maxlen=MOST_TRAINS)
-        self._open: dict[tuple[str, int], SeenTrain] = {}  # recorded trains may overlap
+        self._open: dict[TrainKey, SeenTrain] = {}  # recorded trains may overlap
         self._current: SeenTrain | None = None
         self._latest: tuple[int, Echo] | None = None
         self._responses: deque[tuple[int, bytes]] = deque(maxlen=MOST_RESPONSES)
 
     def take(self, message: Echo | Confidence | Decision | Train, serial: int, now_s: float) -> None:
-        key = message.source, message.train
+        key = message.key
         train = self._current = self._open.get(key) or self._begin(key, now_s)
         train.serial = serial
         match message:
@@ -77,7 +77,7 @@ class Channel:
             case Decision():
                 train.decision = message
             case Train():
-                train.echoes, train.ended = message.echoes, True
+                train.echoes, train.ended = message.echoes or train.echoes, True
                 del self._open[key]
 
     def end_trains(self, serial: int) -> None:
@@ -103,12 +103,12 @@ class Channel:
             ],
         }
 
-    def _begin(self, key: tuple[str, int], now_s: float) -> SeenTrain:
+    def _begin(self, key: TrainKey, now_s: float) -> SeenTrain:
         if len(self._open) >= MOST_TRAINS:
             del self._open[next(iter(self._open))]
         while self._trains and (marks := self._trains[0].marks) and marks[-1][0] < now_s - SPAN_S:
             self._trains.popleft()
-        train = self._open[key] = SeenTrain(key[1])
+        train = self._open[key] = SeenTrain(key[2])
         self._trains.append(train)
         return train
 

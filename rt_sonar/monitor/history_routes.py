@@ -19,7 +19,6 @@ from rt_sonar.formats.start_times import parse_time
 from rt_sonar.monitor.sound import slowed, slowing
 from rt_sonar.monitor.traces import FLOOR_DB, drawn
 from rt_sonar.outputs.spreadsheet import safe_text
-from rt_sonar.settings import Settings
 from rt_sonar.store.corrections import add_correction
 from rt_sonar.store.history import LARGEST_ID, Entry, Evidence, History
 
@@ -53,8 +52,8 @@ def wording(error: Exception) -> str:
 class HistoryRoutes:
     """The log is opened for each request, as it may appear or be replaced while the monitor runs."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._db, self._criterion = settings.db, settings.criterion
+    def __init__(self, db: str | None, criterion: float) -> None:
+        self._db, self._criterion = db, criterion
 
     @property
     def _path(self) -> Path:

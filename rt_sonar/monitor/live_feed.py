@@ -21,7 +21,7 @@ from rt_sonar.monitor.channel import MOST_RESPONSES, SPAN_S
 from rt_sonar.monitor.station import Station
 from rt_sonar.monitor.traces import FLOOR_DB
 from rt_sonar.net.subscriber import Subscription
-from rt_sonar.settings import Settings
+from rt_sonar.settings import Keys
 
 PATIENCE_S = 0.1
 GATHER_S = 0.01  # lets a buzz's messages come in batches: waking for them costs more than taking them
@@ -42,10 +42,10 @@ class FrameRequest(Struct, frozen=True):
 class LiveFeed:
     """All of it belongs to the server's event loop."""
 
-    def __init__(self, endpoints: list[str], settings: Settings) -> None:
+    def __init__(self, endpoints: list[str], keys: Keys, criterion: float) -> None:
         self.stations = [Station(endpoint) for endpoint in endpoints]
         self.pages = 0
-        self._settings = settings
+        self._keys, self._criterion = keys, criterion
         self._serial = 1
         self._news = asyncio.Event()
 
@@ -53,7 +53,7 @@ class LiveFeed:
         """Until cancelled. A station that refuses is tried again, as its keys may yet be put right."""
         while True:
             try:
-                with opened or Subscription(station.endpoint, self._settings) as subscription:
+                with opened or Subscription(station.endpoint, self._keys) as subscription:
                     await self._listen(station, subscription)
             except SonarError as error:
                 if station.refusal != str(error):
@@ -101,7 +101,7 @@ class LiveFeed:
             detail = channel.detail(request.since) | {"now_s": station.clock.now_s}
         return {
             "serial": self._serial,
-            "criterion": self._settings.criterion,
+            "criterion": (station and station.opened and station.opened.criterion) or self._criterion,
             "limits": {"span_s": SPAN_S, "responses": MOST_RESPONSES, "floor_db": FLOOR_DB},
             "stations": [station.summary(request.since) for station in self.stations],
             "detail": detail,

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rt_sonar.errors import InputError, SonarError, UsageError, needs_extra
 from rt_sonar.net.subscriber import Subscription
-from rt_sonar.settings import Settings
+from rt_sonar.settings import Analysis, Keys
 
 with needs_extra("monitor"):
     import uvicorn
@@ -38,18 +38,26 @@ STATUSES: dict[type, int] = {UsageError: 400, InputError: 404}
 
 @contextmanager
 def serving(
-    endpoints: list[str], settings: Settings, host: str = LOOPBACK, port: int | None = None
+    endpoints: list[str],
+    keys: Keys,
+    db: str | None,
+    criterion: float = Analysis().criterion,
+    host: str = LOOPBACK,
+    port: int | None = None,
 ) -> Iterator[str]:
-    """Serves the page meanwhile, and gives its address. Without a `port`, any free one stands in for the
-    default if that is taken. Of the settings it uses `db`, `criterion` and the keys."""
+    """Serves the page meanwhile, and gives its address.
+
+    `criterion` is for stations that do not state their own. Without a `port`, any free one stands in for the
+    default if that is taken.
+    """
     endpoints = list(dict.fromkeys(endpoints))
     with ExitStack() as stack:
-        subscriptions = [stack.enter_context(Subscription(endpoint, settings)) for endpoint in endpoints]
+        subscriptions = [stack.enter_context(Subscription(endpoint, keys)) for endpoint in endpoints]
         listener = stack.enter_context(_listener(host, port))
         address, port = listener.getsockname()[:2]
         token = token_for(address)
-        feed = LiveFeed(endpoints, settings)
-        server = _Server(Guard(_application(feed, HistoryRoutes(settings)), host, port, token))
+        feed = LiveFeed(endpoints, keys, criterion)
+        server = _Server(Guard(_application(feed, HistoryRoutes(db, criterion)), host, port, token))
         work = server.serve_with(feed, subscriptions, listener)
         thread = threading.Thread(target=asyncio.run, args=[work], name="monitor", daemon=True)
         thread.start()

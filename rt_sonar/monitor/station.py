@@ -13,6 +13,7 @@ from rt_sonar.events.messages import (
     End,
     Gap,
     Message,
+    Opened,
     Status,
     Train,
     iso_utc,
@@ -21,22 +22,28 @@ from rt_sonar.monitor.channel import Channel
 from rt_sonar.settings import MAX_CHANNELS
 
 QUIET_S = 5.0  # a status comes every second
-REWIND_S = 2.0  # an echo may come after a status that is later, but not by this much
 
 State = Literal["waiting", "listening", "ended", "stopped", "quiet", "refused"]
 
 
 class Clock:
-    """Seconds of input heard, running on across files and runs. Input without times goes by its arrival."""
+    """The page's time axis: the seconds of input heard, running on across sources and runs."""
 
     def __init__(self) -> None:
-        self.now_s = self._origin_s = 0.0
-        self._source: str | None = None
+        self.now_s = 0.0
+        self._origin_s: float | None = None
 
-    def place(self, source: str, time_s: float | None) -> float:
+    def begin_source(self) -> None:
+        self._origin_s = None
+
+    def place(self, time_s: float | None) -> float:
+        """Where a time within the current source lies on the axis.
+
+        Input without times goes by its arrival.
+        """
         time_s = time.monotonic() if time_s is None else time_s
-        if source != self._source or not self._origin_s + time_s > self.now_s - REWIND_S:
-            self._source, self._origin_s = source, self.now_s - time_s
+        if self._origin_s is None:
+            self._origin_s = self.now_s - time_s
         self.now_s = max(self.now_s, self._origin_s + time_s)
         return self._origin_s + time_s
 
@@ -50,6 +57,7 @@ class Station:
         self.refusal: str | None = None
         self.holes = 0
         self.channels: dict[int, Channel] = {}  # 0 holds input that has no channels
+        self.opened: Opened | None = None
         self.status: Status | None = None
         self.echoes = self.gaps = self.lost_samples = 0
         self.clipped_samples: Counter[int] = Counter()
@@ -73,8 +81,9 @@ class Station:
             return "refused"
         if (silent_s := self.silent_s) is None:
             return "waiting"
-        if self._end:  # only a live run has a lag, and only a replay is meant to end
-            return "stopped" if self.status and self.status.lag_s is not None else "ended"
+        if self._end:  # Only a replay is meant to end. Release 0.1.0 shows a live run only by its lag.
+            live = self.opened.live if self.opened else self.status and self.status.lag_s is not None
+            return "stopped" if live else "ended"
         # Recorded trains and tables send no status, so their silence means nothing.
         return "quiet" if not self.connected or (self.status and silent_s > QUIET_S) else "listening"
 
@@ -84,6 +93,9 @@ class Station:
             if message.run != self._run:
                 self._begin_run(message.run, serial)
             match message:
+                case Opened():
+                    self.opened, self._source = message, message.source
+                    self.clock.begin_source()
                 case Echo() | Confidence() | Decision() | Train():
                     self._take_of_train(message, serial)
                 case Status():
@@ -119,6 +131,8 @@ class Station:
 
     def _begin_run(self, run: object, serial: int) -> None:
         self._run, self._end, self.status, self._last_gap, self._run_gaps = run, None, None, None, 0
+        self.opened = None
+        self.clock.begin_source()
         for channel in self.channels.values():
             channel.status = None
             channel.end_trains(serial)
@@ -135,7 +149,7 @@ class Station:
         self._source = message.source
         if isinstance(message, Echo):
             self.echoes += 1
-            now_s = self.clock.place(message.source, message.time_s)
+            now_s = self.clock.place(message.time_s)
             if message.clipped:
                 channel.clipped_utc = iso_utc(time.time())
         elif isinstance(message, Decision):
@@ -144,7 +158,7 @@ class Station:
 
     def _take_status(self, status: Status) -> None:
         self.status, self._source = status, status.source
-        self.clock.place(status.source, status.time_s)
+        self.clock.place(status.time_s)
         for levels in status.channels:
             channel = self._channel(levels.channel)
             channel.status = levels

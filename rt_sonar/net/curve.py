@@ -4,12 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import zmq
 
 from rt_sonar.errors import UsageError
-
-if TYPE_CHECKING:
-    from rt_sonar.net.endpoints import Socket
 
 KEY_LENGTH = 40
 
@@ -28,7 +26,7 @@ def make_keys(name: Path) -> tuple[Path, Path]:
 
 
 @contextmanager
-def serving(socket: "Socket", key: str, clients: str | None) -> Iterator[None]:
+def serving(socket: "zmq.Socket[bytes]", key: str, clients: str | None) -> Iterator[None]:
     """Admits the holders of the keys in the folder `clients`, and of the server's own: its other nodes."""
     from zmq.auth.thread import ThreadAuthenticator
 
@@ -43,10 +41,8 @@ def serving(socket: "Socket", key: str, clients: str | None) -> Iterator[None]:
             return client in admitted
 
     socket.curve_server = True
-    socket.zap_domain, socket.zap_enforce_domain = (
-        b"rt-sonar",
-        1,
-    )  # or, with no authenticator, any key gets in
+    socket.zap_domain = b"rt-sonar"
+    socket.zap_enforce_domain = 1  # Otherwise any key gets in while no authenticator runs.
     authenticator = ThreadAuthenticator(socket.context)
     authenticator.configure_curve_callback("rt-sonar", Listed)
     authenticator.start()
@@ -57,12 +53,12 @@ def serving(socket: "Socket", key: str, clients: str | None) -> Iterator[None]:
         authenticator.stop()
 
 
-def as_client(socket: "Socket", key: str, server_key: str | None) -> None:
+def as_client(socket: "zmq.Socket[bytes]", key: str, server_key: str | None) -> None:
     own = _use(socket, key)
     socket.curve_serverkey = _read(Path(server_key))[0] if server_key else own
 
 
-def _use(socket: "Socket", key: str) -> bytes:
+def _use(socket: "zmq.Socket[bytes]", key: str) -> bytes:
     public, secret = _read(Path(key))
     if not secret:
         raise UsageError(f"{key} is a public key: give the .key_secret file")

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 import zmq
+from filelock import FileLock, Timeout
 
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.formats.writing import require_folder
 from rt_sonar.net import curve
-from rt_sonar.settings import Settings
+from rt_sonar.settings import Keys
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 
@@ -27,12 +28,13 @@ KEEPALIVE = {
 
 @contextmanager
 def new_socket(kind: int, backlog: int, max_bytes: int) -> Iterator[Socket]:
-    """In a context of its own: leaving waits for what lingers, and keys admit to this socket alone."""
+    """Opens a socket in a context of its own, so that leaving waits for what lingers and keys admit to it
+    alone."""
     with zmq.Context() as context:
         try:
             socket = context.socket(kind)
             socket.hwm, socket.linger, socket.maxmsgsize = backlog, 0, max_bytes
-            for option, value in KEEPALIVE.items():  # or a peer that lost power is waited on for ever
+            for option, value in KEEPALIVE.items():  # Otherwise a peer that lost power is awaited for ever.
                 socket.set(option, value)
             yield socket
         finally:
@@ -40,8 +42,8 @@ def new_socket(kind: int, backlog: int, max_bytes: int) -> Iterator[Socket]:
 
 
 @contextmanager
-def bound(socket: Socket, endpoint: str, settings: Settings) -> Iterator[None]:
-    address = _resolved(socket, endpoint, settings)
+def bound(socket: Socket, endpoint: str, keys: Keys) -> Iterator[None]:
+    address = _resolved(socket, endpoint, keys)
     with ExitStack() as stack:
         if endpoint.startswith("ipc://") and not endpoint.startswith("ipc://@"):
             path = Path(endpoint.removeprefix("ipc://"))
@@ -50,8 +52,8 @@ def bound(socket: Socket, endpoint: str, settings: Settings) -> Iterator[None]:
                 raise UsageError(f"{endpoint}: a file is already there: choose another path")
             stack.enter_context(exclusive(path))  # a second bind would silently take the path over
             stack.callback(path.unlink, missing_ok=True)
-        elif settings.key and endpoint.startswith("tcp://"):
-            stack.enter_context(curve.serving(socket, settings.key, settings.clients))
+        elif keys.key and endpoint.startswith("tcp://"):
+            stack.enter_context(curve.serving(socket, keys.key, keys.clients))
         try:
             socket.bind(address)
         except zmq.ZMQError as error:
@@ -71,17 +73,17 @@ def remove_if_abandoned(endpoint: str | None) -> None:
                 path.unlink()
 
 
-def connect(socket: Socket, endpoint: str, settings: Settings) -> None:
-    address = _resolved(socket, endpoint, settings)
-    if settings.key and endpoint.startswith("tcp://"):
-        curve.as_client(socket, settings.key, settings.server_key)
+def connect(socket: Socket, endpoint: str, keys: Keys) -> None:
+    address = _resolved(socket, endpoint, keys)
+    if keys.key and endpoint.startswith("tcp://"):
+        curve.as_client(socket, keys.key, keys.server_key)
     try:
         socket.connect(address.replace("//0.0.0.0:", "//127.0.0.1:"))
     except zmq.ZMQError as error:
         raise UsageError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0).lower()}") from None
 
 
-def _resolved(socket: Socket, endpoint: str, settings: Settings) -> str:
+def _resolved(socket: Socket, endpoint: str, keys: Keys) -> str:
     """The endpoint with its host as an address, once it is known to be allowed."""
     scheme, _, place = endpoint.partition("://")
     if scheme == "ipc" and place:
@@ -100,7 +102,7 @@ def _resolved(socket: Socket, endpoint: str, settings: Settings) -> str:
             raise SonarError(f"{endpoint}: cannot look up {host} now: check the network") from None
         raise UsageError(f"{endpoint}: there is no host {host}: check the name") from None
     address = ipaddress.ip_address(min(found)[4][0])  # IPv4 first
-    if not (address.is_loopback or settings.key or settings.insecure):
+    if not (address.is_loopback or keys.key or keys.insecure):
         raise UsageError(
             f"{endpoint} is beyond loopback, so it needs keys: make them with `rt-sonar keys` and give "
             "--key, or opt out with --insecure"
@@ -121,23 +123,20 @@ def private_endpoints(folder: Path, names: list[str]) -> list[str]:
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
     """Claims a path for this process. The claim ends with the process, however that ends."""
-    lock = path.with_name(f"{path.name}.lock")
-    with lock.open("a") as file:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise SonarError(
-                    f"{path} is in use by another station: stop it, or give this one its own "
-                    "state_folder and endpoints"
-                ) from None
-        try:
-            yield
-        finally:
-            with suppress(PermissionError):  # Windows removes no open file
-                lock.unlink(missing_ok=True)
+    lock = FileLock(f"{path}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise SonarError(
+            f"{path} is in use by another station: stop it, or give this one "
+            "its own state_folder and endpoints"
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(PermissionError):  # Windows removes no open file.
+            Path(lock.lock_file).unlink(missing_ok=True)
+        lock.release()
 
 
 @contextmanager

@@ -7,32 +7,35 @@ from contextlib import ExitStack
 
 import zmq
 
-from rt_sonar.events.internal import Closed, Progress, Result
-from rt_sonar.events.messages import End
+from rt_sonar.events.messages import Closed, End, Message, Opened
 from rt_sonar.events.wire import Stamper
 from rt_sonar.net.endpoints import bound, events, happened, new_socket
-from rt_sonar.settings import Settings
+from rt_sonar.settings import Keys
 
 BACKLOG_BYTES = 32 << 20  # kept for a slow subscriber; what comes on top is dropped for that one alone
 FAREWELL_S = 2.0
 LINGER_MS = 2000
+TEND_EVERY_S = 0.25
 _MORE_AT_ONCE = int(zmq.SNDMORE | zmq.NOBLOCK)
 
 
 class Publisher:
-    """Its socket lives as long as `stack`. `echo_bytes` is about the size of an `echo` message."""
+    """Publishes a run's messages, and repeats the current source's `Opened` for each subscriber that joins
+    late.
 
-    def __init__(
-        self, stack: ExitStack, endpoint: str, settings: Settings, run: str, echo_bytes: int
-    ) -> None:
+    Its socket lives as long as `stack`. `echo_bytes` is about the size of an `echo` message.
+    """
+
+    def __init__(self, stack: ExitStack, endpoint: str, keys: Keys, run: str, echo_bytes: int) -> None:
         self._endpoint, self._stamper = endpoint, Stamper(run)
         self._socket = stack.enter_context(new_socket(zmq.XPUB, BACKLOG_BYTES // echo_bytes, max_bytes=4096))
         self._socket.xpub_verbose = self._socket.xpub_nodrop = True
         self._events = stack.enter_context(events(self._socket, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED))
-        stack.enter_context(bound(self._socket, endpoint, settings))
+        stack.enter_context(bound(self._socket, endpoint, keys))
         stack.callback(self._see_off)
         self._connections = self._subscriptions = 0
-        self._overflowed = False
+        self._overflowed, self._tended_s = False, 0.0
+        self._opened: Opened | None = None
         self._end: tuple[bytes, bytes] | None = None
 
     def wait_for(self, subscribers: int, go_on: Callable[[], bool]) -> None:
@@ -53,17 +56,27 @@ class Publisher:
         """Reads the news of subscribers, which would otherwise pile up, and returns their number."""
         for event in happened(self._events):
             self._connections += 1 if event == zmq.EVENT_ACCEPTED else -1
+        joined = 0
         while self._socket.poll(0):
-            self._subscriptions += self._socket.recv().startswith(b"\x01")
+            joined += self._socket.recv().startswith(b"\x01")
+        if joined and self._opened:
+            self._send(*self._stamper.frames(self._opened))
+        self._subscriptions += joined
         self._subscriptions = min(self._subscriptions, self._connections)  # one subscriber, several topics
         return self._subscriptions
 
-    def publish(self, results: Iterable[Result]) -> None:
-        for result in results:
-            if not isinstance(result, Closed | Progress):
-                frames = self._stamper.frames(result)
-                self._send(*frames)
-                self._end = frames if isinstance(result, End) else None
+    def publish(self, messages: Iterable[Message]) -> None:
+        if time.monotonic() > self._tended_s + TEND_EVERY_S:
+            self._tended_s = time.monotonic()
+            self.tend()
+        for message in messages:
+            if isinstance(message, Opened | Closed | End):
+                self._opened = None
+                self.tend()  # Those who have joined by now need no repeat.
+                self._opened = message if isinstance(message, Opened) else None
+            frames = self._stamper.frames(message)
+            self._send(*frames)
+            self._end = frames if isinstance(message, End) else None
 
     def _send(self, topic: bytes, body: bytes) -> None:
         try:
@@ -74,8 +87,10 @@ class Publisher:
         self._socket.send(body)
 
     def _see_off(self) -> None:
-        """Closing can cut off what a subscriber has not read yet, so it gets time to hang up first. One that
-        is behind may have had `end` dropped too, and would wait for ever: then it is sent again."""
+        """Gives subscribers time to hang up, since closing can cut off what they have not read yet.
+
+        One that fell behind may have had `end` dropped too, and would wait for ever, so it is sent again.
+        """
         if self._end:
             deadline = time.monotonic() + FAREWELL_S * (2 if self._overflowed else 1)
             while self.tend() and time.monotonic() < deadline:

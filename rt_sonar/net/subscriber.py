@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from typing import Self
 
 import zmq
+from msgspec import UNSET, structs
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.messages import End, Message
+from rt_sonar.events.messages import Closed, End, Message, Opened
 from rt_sonar.events.wire import MalformedError, decode_message
 from rt_sonar.net.endpoints import connect, events, happened, new_socket
-from rt_sonar.settings import Settings
+from rt_sonar.settings import Keys
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +33,17 @@ class Subscription:
     `breaks` counts the occasions on which messages may have been missed: each joining, and each hole.
     """
 
-    def __init__(self, endpoint: str, settings: Settings, topics: Iterable[str] = ("",)) -> None:
-        self._endpoint, self._settings = endpoint, settings
+    def __init__(self, endpoint: str, keys: Keys, topics: Iterable[str] = ("",)) -> None:
+        self._endpoint, self._keys = endpoint, keys
         with ExitStack() as stack:
             self._socket = stack.enter_context(new_socket(zmq.SUB, BACKLOG, MAX_BYTES))
             self._events = stack.enter_context(events(self._socket, WATCHED))
             for topic in topics:
                 self._socket.subscribe(topic)
-            connect(self._socket, endpoint, settings)
+            connect(self._socket, endpoint, keys)
             self._stack = stack.pop_all()
         self._run: object = None
+        self._opened: Opened | None = None
         self._expected: dict[type, int] = {}
         self._hung_up = self._ended = False
         self._fruitless = 0
@@ -78,7 +80,7 @@ class Subscription:
         self._follow_connection(quiet)
         for _ in range(0 if quiet else BATCH):
             try:
-                messages.append(self._counted(decode_message(self._socket.recv_multipart(zmq.NOBLOCK))))
+                message = decode_message(self._socket.recv_multipart(zmq.NOBLOCK))
             except zmq.Again:
                 break
             except MalformedError as error:
@@ -88,10 +90,20 @@ class Subscription:
                         "%s: skipped a malformed message (%s): is it an rt-sonar?", self._endpoint, error
                     )
                 continue
-            self._ended = isinstance(messages[-1], End)
+            if message and not self._is_repeat(self._counted(message)):
+                messages.append(message)
+            self._ended = isinstance(message, End)
             if self._ended:
                 break
         return messages
+
+    def _is_repeat(self, message: Message) -> bool:
+        """Whether it is an `Opened` that the publisher only repeats for another subscriber."""
+        if not isinstance(message, Opened | Closed):
+            return False
+        known = self._opened
+        self._opened = structs.replace(message, seq=UNSET) if isinstance(message, Opened) else None
+        return known is not None and known == self._opened
 
     def _counted(self, message: Message) -> Message:
         if message.run != self._run:
@@ -129,4 +141,4 @@ class Subscription:
                 )
             # After an oversized message ZeroMQ does not reconnect by itself.
             self._socket.disconnect(self._socket.get_string(zmq.LAST_ENDPOINT))
-            connect(self._socket, self._endpoint, self._settings)
+            connect(self._socket, self._endpoint, self._keys)

@@ -6,25 +6,23 @@ from typing import TextIO
 from msgspec import UNSET, json
 from msgspec.structs import replace
 
-from rt_sonar.events.internal import Closed, Progress, Result
-from rt_sonar.events.messages import Echo
+from rt_sonar.events.messages import WAVEFORM_FIELDS, Echo, Message
 
-_PRIVATE = frozenset({Closed, Progress})
+_WITHOUT_WAVEFORM = dict.fromkeys(WAVEFORM_FIELDS, UNSET)
 
 
 class JsonLines:
     def __init__(self, out: TextIO) -> None:
         self._out, self._encoder = out, json.Encoder()
 
-    def write(self, results: Sequence[Result]) -> None:
-        messages = [
-            replace(result, window_rate_hz=UNSET, window=UNSET, response=UNSET, response_hz=UNSET)
-            if type(result) is Echo and result.window is not UNSET
-            else result
-            for result in results
-            if type(result) not in _PRIVATE
+    def write(self, messages: Sequence[Message]) -> None:
+        printed = [
+            replace(message, **_WITHOUT_WAVEFORM)
+            if type(message) is Echo and message.window is not UNSET
+            else message
+            for message in messages
         ]
-        self._out.write(self._encoder.encode_lines(messages).decode())
+        self._out.write(self._encoder.encode_lines(printed).decode())
 
     def close(self) -> None:
         """Nothing is held back."""

@@ -5,11 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TextIO
 
-from rt_sonar.events.internal import Closed, Result
-from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Gap, Status, iso_utc
+from rt_sonar.events.messages import UNKNOWN, Closed, Decision, Gap, Message, Opened, Status, Train, iso_utc
 from rt_sonar.outputs.effort import Effort, Span, merged
 from rt_sonar.outputs.spreadsheet import csv_rows, safe_text
-from rt_sonar.outputs.trains import Judged, Pairing
 
 ANY_TRAIN = "any_train_minutes"
 OTHERS = ("undecided_minutes", "unknown_minutes", ANY_TRAIN)
@@ -19,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 
 class PositiveMinutes:
-    """A minute of the clock is positive for a label if any part of a train decided for it lies there.
+    """Counts positive minutes. A minute of the clock is positive for a label if any part of a train
+    decided as that label lies in it.
 
     The rows are written at the end, as files may come in any order. Recordings with no known start share a
     last row without an hour, in which each file's minutes count from its own start.
@@ -27,7 +26,6 @@ class PositiveMinutes:
 
     def __init__(self, out: TextIO) -> None:
         self._out = out
-        self._pairing = Pairing()
         self._efforts: dict[str, Effort] = defaultdict(Effort)
         self._labels: set[str] = set()
         self._listened: list[Span] = []
@@ -38,29 +36,31 @@ class PositiveMinutes:
         self._undated_s = 0.0
         self._undated_sources = self._timeless_trains = 0
 
-    def write(self, results: Sequence[Result]) -> None:
-        for item in self._pairing.push(results):
+    def write(self, messages: Sequence[Message]) -> None:
+        for item in messages:
             match item:
-                case Confidence(echoes=1):  # a label that is never detected still gets its column of zeros
-                    self._labels.update(item.ratios)
-                case Judged():
+                case Opened():
+                    self._labels.update(
+                        item.labels
+                    )  # One that is never detected still gets a column of zeros.
+                    self._end(item.source)  # A restarted station opens its source again.
+                    self._efforts[item.source] = Effort(item)
+                case Train():
                     self._count(item)
                 case Status() if not all(channel.dead for channel in item.channels):
                     self._efforts[item.source].hear(item.utc, item.time_s)
                 case Gap():
                     self._efforts[item.source].lose(item)
                 case Closed():
-                    self._end(item)
+                    self._end(item.source, item.duration_s)
 
-    def _count(self, judged: Judged) -> None:
-        train, decision = judged.train, judged.decision
+    def _count(self, train: Train) -> None:
+        decision = train.decision
         if train.start_s is None or train.end_s is None:
             self._timeless_trains += 1
             return
         effort, length_s = self._efforts[train.source], train.end_s - train.start_s
         start = effort.hear(train.utc, train.start_s, length_s)
-        if decision and decision.sample and decision.time_s:
-            effort.rate_hz = decision.sample / decision.time_s
         if decision and decision.label:
             self._labels.add(decision.label)
         positive = self._dated if effort.dated else self._undated[train.source]
@@ -68,9 +68,9 @@ class PositiveMinutes:
             for column in (ANY_TRAIN, _column(decision)):
                 positive[minute // 60, column] |= 1 << minute % 60
 
-    def _end(self, closed: Closed) -> None:
-        effort = self._efforts.pop(closed.source, None) or Effort()
-        spans, positive = effort.spans(closed), self._undated.pop(closed.source, {})
+    def _end(self, source: str, duration_s: float | None = None) -> None:
+        effort = self._efforts.pop(source, None) or Effort()
+        spans, positive = effort.spans(duration_s), self._undated.pop(source, {})
         if effort.dated:
             self._listened += spans
         elif spans or positive:
@@ -80,10 +80,8 @@ class PositiveMinutes:
                 self._undated_totals[column] += bits.bit_count()
 
     def close(self) -> None:
-        for judged in self._pairing.finish():
-            self._count(judged)
         for source in list(self._efforts):
-            self._end(Closed(source))
+            self._end(source)
         listened_s = dict.fromkeys((hour for hour, _ in self._dated), 0.0)
         for start, end in merged(self._listened):
             for hour in range(int(start // 3600), int(-(-end // 3600))):

@@ -3,90 +3,125 @@
 import errno
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import TextIO, cast
 
 from rt_sonar.errors import SonarError, UsageError
-from rt_sonar.events.internal import Closed, Progress, Result, Sink
-from rt_sonar.events.messages import End, Gap
+from rt_sonar.events.internal import Sink
+from rt_sonar.events.messages import Closed, End, Gap, Message
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
 from rt_sonar.formats.overwriting import Content, Output, refuse_overwriting
 from rt_sonar.formats.writing import seal
-from rt_sonar.outputs.text import describe_gap
-from rt_sonar.settings import Settings
+from rt_sonar.outputs.json_lines import JsonLines
+from rt_sonar.outputs.minutes import PositiveMinutes
+from rt_sonar.outputs.missed_ends import MissedEnds
+from rt_sonar.outputs.raven import AudacityLabels, RavenTable
+from rt_sonar.outputs.spreadsheet import EchoCsv, TrainCsv
+from rt_sonar.outputs.text import TextReport, describe_gap
+from rt_sonar.outputs.windows_file import WindowsFile
+from rt_sonar.settings import Exports
 
-WRITER = "results"
-FORMATS = {
-    "text": "text.TextReport",
-    "json": "json_lines.JsonLines",
-    "csv": "spreadsheet.TrainCsv",
-    "raven": "raven.RavenTable",
-    "audacity": "raven.AudacityLabels",
+log = logging.getLogger(__name__)
+
+FORMATS: dict[str, Callable[[TextIO], Sink]] = {
+    "text": TextReport,
+    "json": JsonLines,
+    "csv": TrainCsv,
+    "raven": RavenTable,
+    "audacity": AudacityLabels,
 }
-TABLES = {"echoes": "spreadsheet.EchoCsv", "minutes": "minutes.PositiveMinutes"}
-FILES = {"windows": "windows_file.WindowsFile", "plot": "overview.OverviewPlot"}
+TABLES: dict[str, Callable[[TextIO], Sink]] = {"echoes": EchoCsv, "minutes": PositiveMinutes}
 
 
 class Outputs:
-    """Also names each unreadable input on standard error, and each gap if the format has no place for it.
+    """Writes to every output, and names unreadable inputs, and gaps that the format omits, on standard error.
 
-    Files are opened with the first real result, so a run that never starts leaves earlier results alone.
+    Files are opened with the first real message, so a run that never starts leaves earlier results alone.
     """
 
-    def __init__(self, stack: ExitStack, settings: Settings, files: dict[str, Path], append: bool) -> None:
-        self._stack, self._files, self._mode = stack, files, "a" if append else "w"
-        self._shows_gaps = settings.format in ("text", "json")
-        places = {name: place for name, place in (TABLES | FILES).items() if name in files}
-        self._makers = {
-            name: _imported(place) for name, place in (places | {"output": FORMATS[settings.format]}).items()
-        }
+    def __init__(
+        self, stack: ExitStack, form: str, files: dict[str, Path], append: bool, ends_come: bool
+    ) -> None:
+        self._stack, self._form, self._files, self._mode = stack, form, files, "a" if append else "w"
+        self._whole_files: dict[str, Callable[[Path], Sink]] = {"windows": WindowsFile}
+        if "plot" in files:
+            from rt_sonar.outputs.overview import OverviewPlot
+
+            self._whole_files["plot"] = OverviewPlot
+        self._missed_ends = MissedEnds(ends_come)
         self._sinks: list[Sink] = []
         self._streams: list[TextIO] = []
         self.failed = False
         if not files:
-            self._open()
+            self.open()
 
-    def write(self, results: Sequence[Result]) -> None:
-        if not self._sinks and not all(map(_is_failure, results)):
-            self._open()
+    def open(self) -> None:
+        """Opens the outputs, unless they are open already."""
+        if self._sinks:
+            return
+        for name, make in (TABLES | {"output": FORMATS[self._form]}).items():
+            if name in self._files or name == "output":
+                self._add(make(self._stream(name)))
+        for name in self._whole_files.keys() & self._files.keys():
+            self._add(self._whole_files[name](self._files[name]))
+        self._stack.callback(lambda: self._write([], self._missed_ends.finish()))
+
+    def write(self, messages: Sequence[Message]) -> None:
+        if not all(map(_is_failure, messages)):
+            self.open()
+        only_json = self._form == "json" and len(self._sinks) == 1
+        self._write(messages, () if only_json else list(self._missed_ends.complete(messages)))
+        if not {Closed, Gap}.isdisjoint(map(type, messages)):
+            self._report_troubles(messages)
+
+    def _write(self, as_they_came: Sequence[Message], completed: Sequence[Message]) -> None:
         for sink in self._sinks:
-            sink.write(results)
+            sink.write(as_they_came if isinstance(sink, JsonLines) else completed)
         for stream in self._streams:
             stream.flush()
-        for result in results if not {Closed, Gap}.isdisjoint(map(type, results)) else ():
-            if isinstance(result, Closed) and result.error:
-                self.failed = True
-                logging.getLogger(__name__).error("%s", result.error)
-            elif isinstance(result, Gap) and not self._shows_gaps:
-                logging.getLogger(__name__).warning("%s: %s", result.source, describe_gap(result))
 
-    def _open(self) -> None:
-        for name, make in self._makers.items():
-            target: Path | TextIO = self._files.get(name, sys.stdout)
-            if isinstance(target, Path):
-                self._stack.callback(seal, target, WRITER)
-            if isinstance(target, Path) and name not in FILES:
-                target = cast(
-                    TextIO, self._stack.enter_context(target.open(self._mode, encoding="utf-8", newline=""))
-                )
-            if not isinstance(target, Path):
-                self._streams.append(target)
-            self._sinks.append(make(target))
-            self._stack.callback(self._sinks[-1].close)
+    def _report_troubles(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            if isinstance(message, Closed) and message.error:
+                self.failed = True
+                log.error("%s", message.error)
+            elif isinstance(message, Gap) and self._form not in ("text", "json"):
+                log.warning("%s: %s", message.source, describe_gap(message))
+
+    def _stream(self, name: str) -> TextIO:
+        stream = sys.stdout
+        if path := self._files.get(name):
+            self._stack.callback(seal, path, name)
+            stream = cast(
+                TextIO, self._stack.enter_context(path.open(self._mode, encoding="utf-8", newline=""))
+            )
+        self._streams.append(stream)
+        return stream
+
+    def _add(self, sink: Sink) -> None:
+        self._sinks.append(sink)
+        self._stack.callback(sink.close)
 
 
 @contextmanager
-def open_outputs(settings: Settings, inputs: Sequence[Path], append: bool = False) -> Iterator[Outputs]:
-    """Refuses at once if an output would overwrite an input, has no folder, or needs a missing library."""
-    named = {name: getattr(settings, name) for name in ("output", *TABLES, *FILES)}
+def open_outputs(
+    exports: Exports,
+    inputs: Iterable[Path],
+    db: str | None = None,
+    *,
+    append: bool = False,
+    ends_come: bool = True,
+) -> Iterator[Outputs]:
+    """Gives the outputs, or refuses at once if one of them or the log `db` would overwrite what it must not.
+
+    `ends_come` is false for a stream of decisions alone.
+    """
+    named = {name: getattr(exports, name) for name in Exports.__struct_fields__ if name != "format"}
     files = {name: Path(path) for name, path in named.items() if path and (name, path) != ("output", "-")}
-    written = [Output(path, WRITER, Content.LABELS if append else None) for path in files.values()]
-    written += [Output(Path(settings.db), WRITER, Content.LOG)] if settings.db else []
-    read = map(Path, filter(None, [settings.model, settings.key, settings.server_key]))
-    refuse_overwriting(written, [*inputs, *filter(Path.is_file, read)])
+    written = [Output(path, name, Content.LABELS if append else None) for name, path in files.items()]
+    refuse_overwriting([*written, Output(Path(db), "db", Content.LOG)] if db else written, inputs)
     for name, path in files.items():
         if name != "windows" and path.suffix.lower() in {*AUDIO_SUFFIXES, ".npz"}:
             raise UsageError(
@@ -94,10 +129,10 @@ def open_outputs(settings: Settings, inputs: Sequence[Path], append: bool = Fals
             )
     try:
         with ExitStack() as stack:
-            outputs = Outputs(stack, settings, files, append)
+            outputs = Outputs(stack, exports.format, files, append, ends_come)
             yield outputs
             if not outputs.failed:
-                outputs.write([Progress(1)])  # no results at all still make a file
+                outputs.open()  # A run with no messages at all still makes its files.
     except OSError as error:
         if error.errno != errno.ENOSPC or error.filename or not files:
             raise
@@ -106,13 +141,8 @@ def open_outputs(settings: Settings, inputs: Sequence[Path], append: bool = Fals
         ) from None
 
 
-def _is_failure(result: Result) -> bool:
-    if isinstance(result, End):
-        return 0 < result.failed == result.sources
-    return isinstance(result, Closed) and bool(result.error) and not result.frames
-
-
-def _imported(place: str) -> Callable[[Any], Sink]:
-    module, name = place.split(".")
-    maker: Callable[[Any], Sink] = getattr(import_module(f"rt_sonar.outputs.{module}"), name)
-    return maker
+def _is_failure(message: Message) -> bool:
+    """Whether the message only says that nothing could be read."""
+    if isinstance(message, End):
+        return 0 < message.failed == message.sources
+    return isinstance(message, Closed) and bool(message.error) and not message.frames

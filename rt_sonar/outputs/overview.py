@@ -11,17 +11,23 @@ import numpy as np
 
 from rt_sonar.display.figures import COLOURS, SUFFIXES, figure
 from rt_sonar.errors import UsageError, needs_extra
-from rt_sonar.events.internal import Closed, Result
-from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Train
+from rt_sonar.events.messages import (
+    UNKNOWN,
+    Closed,
+    Confidence,
+    Decision,
+    Message,
+    Opened,
+    Train,
+    TrainKey,
+    unix_s_or_none,
+)
 from rt_sonar.outputs.time_axis import Lane, TimeAxis
-from rt_sonar.outputs.trains import Judged, Pairing, unix_s
-from rt_sonar.settings import Analysis
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
     from matplotlib.ticker import MaxNLocator
 
-CRITERION = Analysis().criterion
 TRACES = 25  # drawn for each lane
 TRACE_ECHOES = 300
 UNDECIDED, UNJUDGED, NEITHER = Lane(1, "undecided"), Lane(2, "not judged"), Lane(1, UNKNOWN)
@@ -30,19 +36,18 @@ LONGEST_NAME = 30
 
 
 class OverviewPlot:
-    """Keeps counts and a fixed sample of traces, so a deployment takes no more memory than a file."""
+    """Draws when the run ends. It keeps only counts and a fixed sample of traces, so memory stays level."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in SUFFIXES or not path.parent.is_dir():  # before the run, not after it
             raise UsageError(f"{path}: name a {', '.join(SUFFIXES)} file in a folder that exists")
         self._path = path
-        self._pairing = Pairing()
+        self._opened: Opened | None = None
         # The first of these that can place every train is drawn.
-        self._timelines = {"utc": TimeAxis(), "seconds": TimeAxis(), "trains": TimeAxis()}
-        self._timelines["trains"].cover(0, 0)
-        self._elapsed_s = self._latest_s = 0.0
+        self._axes = {"utc": TimeAxis(), "seconds": TimeAxis(), "trains": TimeAxis()}
+        self._axes["trains"].cover(0, 0)
         self._counts: Counter[Lane] = Counter()
-        self._rising: dict[tuple[str, int | None, int], list[dict[str, float]]] = {}
+        self._rising: dict[TrainKey, list[dict[str, float]]] = {}
         self._traces: dict[Lane, list[list[float]]] = defaultdict(list)
         self._traced: Counter[Lane] = Counter()
         self._labels: set[str] = set()
@@ -50,25 +55,25 @@ class OverviewPlot:
         self._first_source: str | None = None
         self._sources = 0
 
-    def write(self, results: Sequence[Result]) -> None:
-        for result in results:
-            if isinstance(result, Confidence):
-                key = result.source, result.channel, result.train
-                ratios = self._rising.setdefault(key, [])
-                if len(ratios) + 1 == result.echoes <= TRACE_ECHOES:
-                    ratios.append(result.ratios)
-            elif isinstance(result, Decision):
-                self._trace(result, self._rising.pop((result.source, result.channel, result.train), []))
-            elif isinstance(result, Train):
-                self._rising.pop((result.source, result.channel, result.train), None)
-        for item in self._pairing.push(results):
-            if isinstance(item, Judged):
-                self._add(item)
-            elif isinstance(item, Closed):
-                self._closed(item)
+    def write(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            match message:
+                case Opened():
+                    self._opened = message
+                case Confidence():
+                    ratios = self._rising.setdefault(message.key, [])
+                    if len(ratios) + 1 == message.echoes <= TRACE_ECHOES:
+                        ratios.append(message.ratios)
+                case Decision():
+                    self._trace(message, self._rising.pop(message.key, []))
+                case Train():
+                    self._add(message)
+                case Closed():
+                    self._closed(message)
 
     def _trace(self, decision: Decision, ratios: list[dict[str, float]]) -> None:
-        """Reservoir sampling: each of a lane's trains is as likely to be drawn as any other."""
+        """Keeps a train's ratios by reservoir sampling, so that each of a lane's trains is as likely to be
+        drawn."""
         if not ratios:
             return
         self._labels.update(ratios[0])
@@ -82,39 +87,33 @@ class OverviewPlot:
             else:
                 traces[slot] = trace
 
-    def _add(self, judged: Judged) -> None:
-        train, lane = judged.train, _lane(judged.decision)
-        length_s = (train.end_s or 0.0) - (train.start_s or 0.0)
-        self._timelines["utc"].add(lane, unix_s(train.utc), length_s)
-        start_s = None if train.start_s is None else self._elapsed_s + train.start_s
-        self._timelines["seconds"].add(lane, start_s, length_s)
-        self._timelines["trains"].add(lane, self._counts.total(), 0.0)
+    def _add(self, train: Train) -> None:
+        lane, length_s = _lane(train.decision), (train.end_s or 0.0) - (train.start_s or 0.0)
+        offset_s = self._opened.offset_s if self._opened else 0
+        self._axes["utc"].add(lane, unix_s_or_none(train.utc), length_s)
+        self._axes["seconds"].add(lane, None if train.start_s is None else offset_s + train.start_s, length_s)
+        self._axes["trains"].add(lane, self._counts.total(), 0.0)
         self._counts[lane] += 1
-        self._latest_s = train.end_s or 0.0
         self._first_source = self._first_source or train.source
 
     def _closed(self, closed: Closed) -> None:
-        if closed.duration_s:
-            self._timelines["seconds"].cover(self._elapsed_s, closed.duration_s)
-            if (start := unix_s(closed.utc)) is not None:
-                self._timelines["utc"].cover(start, closed.duration_s)
-        self._elapsed_s += closed.duration_s or self._latest_s
-        self._latest_s = 0.0
+        if closed.duration_s and self._opened:
+            self._axes["seconds"].cover(self._opened.offset_s, closed.duration_s)
+            if (start := unix_s_or_none(self._opened.utc)) is not None:
+                self._axes["utc"].cover(start, closed.duration_s)
         self._first_source = self._first_source or closed.source
         self._sources += 1
 
     def close(self) -> None:
-        for judged in self._pairing.finish():
-            self._add(judged)
         if self._first_source is None:
             return
         lanes = sorted(self._counts)
         # Every label of the model has its colour, whether or not this run decided for it.
         labelled = {Lane(0, label) for label in self._labels - {UNKNOWN}} | set(lanes)
         colours = dict(zip(sorted(labelled), cycle(COLOURS))) | GREYS
-        kind = next((kind for kind in ("utc", "seconds") if self._timelines[kind].usable), "trains")
-        timeline = self._timelines[kind]
-        heights_in = [0.6 + max(1, len(lanes)) * (0.7 if timeline.crowded else 0.35)]
+        kind = next((kind for kind in ("utc", "seconds") if self._axes[kind].usable), "trains")
+        time_axis = self._axes[kind]
+        heights_in = [0.6 + max(1, len(lanes)) * (0.7 if time_axis.crowded else 0.35)]
         heights_in += [2.6] if self._traces else []
         with figure(self._path, 9, 0.4 + sum(heights_in)) as drawing:
             what = f"{self._sources:,} sources" if self._sources > 1 else Path(self._first_source).name
@@ -122,7 +121,7 @@ class OverviewPlot:
             drawing.suptitle(f"{_short(what, 90)}: {trains:,} train{'s' * (trains != 1)}", x=0.01, ha="left")
             panels = drawing.subfigures(len(heights_in), height_ratios=heights_in, squeeze=False)[:, 0]
             names = {lane: f"{_short(lane.name)} ({self._counts[lane]:,})" for lane in lanes}
-            timeline.draw(panels[0], kind, names, colours)
+            time_axis.draw(panels[0], kind, names, colours)
             if self._traces:
                 self._draw_traces(panels[1].subplots(), colours)
 
@@ -136,8 +135,9 @@ class OverviewPlot:
                 axes.plot(echoes, trace, color=colours[lane], markevery=[-1], **style)  # type: ignore[arg-type]
             samples += axes.plot([], [], color=colours[lane])
         names = [_short(lane.name) for lane in sorted(self._traces)]
-        samples.append(axes.axhline(CRITERION, color="black", linestyle="--", linewidth=0.8))
-        names.append(f"default criterion, {CRITERION:g}")
+        if criterion := self._opened and self._opened.criterion:
+            samples.append(axes.axhline(criterion, color="black", linestyle="--", linewidth=0.8))
+            names.append(f"criterion, {criterion:g}")
         axes.legend(samples, names, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(names) // 12)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         total = self._traced.total()

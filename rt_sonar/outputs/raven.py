@@ -3,171 +3,179 @@
 import heapq
 import logging
 import math
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count
-from pathlib import Path
+from pathlib import PurePath
 from typing import TextIO
 
 from rt_sonar.errors import UsageError
-from rt_sonar.events.internal import Closed, Result
-from rt_sonar.events.messages import UNKNOWN
-from rt_sonar.formats.opening import name_of
+from rt_sonar.events.messages import UNKNOWN, Closed, Message, Opened, Status, Train
 from rt_sonar.outputs.spreadsheet import needs_header, safe_text
-from rt_sonar.outputs.trains import Judged, Pairing
 
 ECHO_S = 0.0005  # a selection runs this far past its last echo's first highlight, to hold that echo
-MOST_HELD = 10_000  # rows that wait for an earlier train, whose end may have been lost
-RAVEN_COLUMNS = (
-    *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"),
-    *(
-        "Begin Path",
-        "Begin File",
-        "File Offset (s)",
-        "Label",
-        "Outcome",
-        "Best Guess",
-        "Confidence",
-        "Echoes",
-    ),
+STANDARD_COLUMNS = (
+    "Selection",
+    "View",
+    "Channel",
+    "Begin Time (s)",
+    "End Time (s)",
+    "Low Freq (Hz)",
+    "High Freq (Hz)",
 )
+FILE_COLUMNS = ("Begin Path", "Begin File", "File Offset (s)")
+RAVEN_COLUMNS = (*STANDARD_COLUMNS, *FILE_COLUMNS, "Label", "Outcome", "Best Guess", "Confidence", "Echoes")
 
 logger = logging.getLogger(__name__)
 
 
 @lru_cache(maxsize=256)
 def tabbed_text(text: str) -> str:
-    """These formats have no quoting, but a spreadsheet takes a quote at a cell's start for it."""
+    """A user's text for a cell of a format without quoting.
+
+    A leading quote would open one in a spreadsheet.
+    """
     text = safe_text(text).replace("\t", r"\t").replace("\n", r"\n")
     return f"'{text}" if text.lstrip().startswith('"') else text
 
 
 class _Selections(ABC):
-    """Trains end in another order than they begin, so a row waits until no earlier train is open."""
+    """Writes trains in the order of their starts, though they end in another.
+
+    A row waits until every train that started earlier must have ended. Recorded trains can be of any length,
+    so theirs wait for the end of the source.
+    """
 
     def __init__(self, out: TextIO) -> None:
         self._out = out
-        self._pairing = Pairing(follow_echoes=True)
-        self._held: list[tuple[float, int, Judged]] = []
+        self._opened: Opened | None = None  # A subscriber that joins late may not have it yet.
+        self._held: list[tuple[float, int, Train]] = []
         self._arrivals = count()
-        self._source: str | None = None  # once it has had a train
-        self._starts_s: dict[int | None, float] = {}  # of each channel's latest train
 
     @abstractmethod
-    def _line(self, judged: Judged, begin_s: float, end_s: float) -> str:
-        """The times are within the train's own file."""
+    def _line(self, train: Train, begin_s: float, end_s: float) -> str:
+        """A train's row, given its span within its own source."""
 
     @abstractmethod
     def _ended(self, closed: Closed) -> None:
-        """Notes the end of a source. A stream that does not tell of it gives one without a duration."""
+        """Takes note that a source has ended."""
 
-    def write(self, results: Sequence[Result]) -> None:
-        for item in self._pairing.push(results):
-            if isinstance(item, Judged):
-                self._hold(item)
-            elif isinstance(item, Closed):
-                self._next_source(item)
-        self._release(self._pairing.earliest_open_s)
+    def write(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            match message:
+                case Opened():
+                    self._release()
+                    if self._opened and not (message.live and message.source == self._opened.source):
+                        self._ended(Closed(self._opened.source))  # Its run was killed.
+                    self._opened = message
+                case Train(start_s=None):
+                    raise UsageError(
+                        f"{message.source}: its trains have no times to select: use --format csv"
+                    )
+                case Train(start_s=float(start_s)):
+                    heapq.heappush(self._held, (start_s, next(self._arrivals), message))
+                    self._release(start_s - self._longest_wait_s)
+                case Status():
+                    self._release(message.time_s - self._longest_wait_s)
+                case Closed():
+                    self._release()
+                    self._ended(message)
+                    self._opened = None
 
     def close(self) -> None:
-        for judged in self._pairing.finish():
-            self._hold(judged)
         self._release()
 
-    def _hold(self, judged: Judged) -> None:
-        train = judged.train
-        if train.start_s is None:
-            raise UsageError(f"{train.source}: its trains have no times to select: use --format csv")
-        segmented = train.low_hz is not None
-        restarted = segmented and train.start_s < self._starts_s.get(train.channel, 0)
-        if self._source is not None and (restarted or train.source != self._source):
-            self._next_source(Closed(self._source))
-        self._source = train.source
-        if segmented:
-            self._starts_s[train.channel] = train.start_s
-        heapq.heappush(self._held, (train.start_s, next(self._arrivals), judged))
+    @property
+    def _longest_wait_s(self) -> float:
+        """How long after its start a train can still be unreported. Without an `Opened`, rows do not wait."""
+        if not (opened := self._opened):
+            return 0
+        return (
+            opened.train_limit_s + opened.train_gap_s
+            if opened.train_limit_s and opened.train_gap_s
+            else math.inf
+        )
 
-    def _next_source(self, closed: Closed) -> None:
-        self._release()
-        self._ended(closed)
-        self._source = None
-        self._starts_s.clear()
-
-    def _release(self, until_s: float | None = None) -> None:
-        while self._held and (until_s is None or self._held[0][0] <= until_s or len(self._held) > MOST_HELD):
-            start_s, _, judged = heapq.heappop(self._held)
-            begin_s = math.floor(round(start_s * 1e6, 3)) / 1e6  # rounding up would leave the first echo out
-            self._out.write(self._line(judged, begin_s, (judged.train.end_s or start_s) + ECHO_S))
+    def _release(self, until_s: float = math.inf) -> None:
+        while self._held and self._held[0][0] <= until_s:
+            start_s, _, train = heapq.heappop(self._held)
+            begin_s = math.floor(round(start_s * 1e6, 3)) / 1e6  # Rounding up would leave the first echo out.
+            self._out.write(self._line(train, begin_s, (train.end_s or start_s) + ECHO_S))
 
 
 class RavenTable(_Selections):
-    """Times run on through the files, as in Raven when it opens them as one sequence."""
+    """A selection table whose times run on through the files, as Raven's do when it opens them as a
+    sequence."""
 
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)
         self._numbers = count(1)
-        self._offset_s = 0.0
-        self._unmeasured: str | None = None
-        self._band_hz = (0.0, 0.0)
+        self._latest: str | None = None  # the source of the last row
+        self._unmeasured: str | None = None  # an earlier source that had trains, but no known length
         if needs_header(out):
             out.write("\t".join(RAVEN_COLUMNS) + "\n")
 
-    def _line(self, judged: Judged, begin_s: float, end_s: float) -> str:
-        train, decision = judged.train, judged.decision
+    def _line(self, train: Train, begin_s: float, end_s: float) -> str:
+        opened = self._opened if self._opened and self._opened.source == train.source else None
+        if not opened and self._latest not in (None, train.source):
+            self._unmeasured = self._latest
         if self._unmeasured is not None:
             raise UsageError(
                 f"a Raven table cannot go on to {train.source}, as the length of {self._unmeasured} is not "
                 "known: make a table for each source or run, or use --format csv"
             )
-        if train.low_hz is not None and train.high_hz is not None:
-            self._band_hz = train.low_hz, train.high_hz
+        self._latest, offset_s, band = train.source, opened.offset_s if opened else 0, opened or train
         cells: list[object] = [next(self._numbers), "Spectrogram 1", train.channel or 1]
-        cells += [f"{self._offset_s + time_s:.6f}" for time_s in (begin_s, end_s)]
-        cells += [*(f"{hz:.1f}" for hz in self._band_hz), *_path_and_name(train.source), f"{begin_s:.6f}"]
-        if decision:
+        cells += [f"{offset_s + time_s:.6f}" for time_s in (begin_s, end_s)]
+        cells += [f"{hz or 0:.1f}" for hz in (band.low_hz, band.high_hz)]
+        cells += [
+            tabbed_text((opened and opened.path) or train.source),
+            tabbed_text(PurePath(train.source).name),
+        ]
+        cells += [f"{begin_s:.6f}"]
+        if decision := train.decision:
             guess = tabbed_text(decision.label or "")
             label = guess if decision.outcome == "decided" else ""
-            cells += [label, decision.outcome, guess, f"{decision.confidence:.4f}"]
+            cells += [
+                label,
+                decision.outcome,
+                guess,
+                f"{decision.confidence:.4f}",
+                train.echoes or decision.echoes,
+            ]
         else:
-            cells += [""] * 4
-        return "\t".join(map(str, [*cells, train.echoes])) + "\n"
+            cells += ["", "", "", "", train.echoes]
+        return "\t".join(map(str, cells)) + "\n"
 
     def _ended(self, closed: Closed) -> None:
-        self._offset_s += closed.duration_s or 0.0
-        if closed.duration_s is None and self._source is not None:
+        if closed.duration_s is None and self._latest == closed.source:
             self._unmeasured = self._unmeasured or closed.source
         elif closed.duration_s and closed.error:
             logger.warning(
                 "%s: Raven's times count only the %g s that could be read", closed.source, closed.duration_s
             )
-
-
-@lru_cache(maxsize=1)
-def _path_and_name(source: str) -> tuple[str, str]:
-    path = Path(source)
-    full = name_of(path.absolute()) if os.path.isfile(source) else source  # noqa: PTH113 (never raises)
-    return tabbed_text(full), tabbed_text(path.name)
+        self._latest = None
 
 
 class AudacityLabels(_Selections):
-    """A label track belongs to one recording, and cannot say which."""
+    """A label track. It belongs to one recording and cannot say which, so a second recording is refused."""
 
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)
-        self._earlier: str | None = None
+        self._source: str | None = None
+        self._over = False
 
-    def _line(self, judged: Judged, begin_s: float, end_s: float) -> str:
-        if self._earlier is not None:
+    def _line(self, train: Train, begin_s: float, end_s: float) -> str:
+        if self._over or self._source not in (None, train.source):
             raise UsageError(
-                f"Audacity labels hold one recording, but {judged.train.source} follows {self._earlier}: "
+                f"Audacity labels hold one recording, but {train.source} follows {self._source}: "
                 "give one at a time, or use --format raven"
             )
-        text = ""
-        if decision := judged.decision:
+        self._source, text = train.source, ""
+        if decision := train.decision:
             text = tabbed_text(decision.label or UNKNOWN) + "?" * (decision.outcome == "undecided")
         return f"{begin_s:.6f}\t{end_s:.6f}\t{text}\n"
 
     def _ended(self, closed: Closed) -> None:
-        self._earlier = closed.source
+        self._source, self._over = closed.source, True

@@ -8,9 +8,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import TextIO
 
-from rt_sonar.events.internal import Result
-from rt_sonar.events.messages import Echo, Stamped
-from rt_sonar.outputs.trains import Judged, Pairing
+from rt_sonar.events.messages import Echo, Measured, Message, Train, fields_of
 
 # Where the decimal mark is a comma, a spreadsheet starts a new cell at a semicolon.
 FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -18,13 +16,9 @@ CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f\x85\u2028\u2029]")  # all but tab a
 
 TRAIN_COLUMNS = (
     *("source", "channel", "train", "utc", "start_s", "end_s", "echoes"),
-    *("outcome", "label", "confidence", "echoes_used", "decision_s", "decision_utc", "model"),
+    *("outcome", "label", "confidence", "echoes_used", "decision_s", "decision_utc", "model", "best_guess"),
 )
-ECHO_COLUMNS = tuple(
-    field
-    for field in Echo.__struct_fields__
-    if field not in (*Stamped.__struct_fields__, "window_rate_hz", "window", "response", "response_hz")
-)
+ECHO_COLUMNS = fields_of(Measured)
 _echo_values = attrgetter(*ECHO_COLUMNS[1:])
 
 
@@ -35,7 +29,7 @@ def safe_text(text: str) -> str:
 
 
 def needs_header(out: TextIO) -> bool:
-    """A node that was restarted goes on in a file that has its header already."""
+    """Whether the output is still empty. A restarted node goes on in a file that has its header already."""
     return out is sys.stdout or not out.seekable() or out.tell() == 0
 
 
@@ -48,26 +42,29 @@ def csv_rows(out: TextIO, header: Sequence[str]) -> Callable[[Iterable[Sequence[
 
 
 class TrainCsv:
-    """Rows come as their trains end."""
+    """Writes a row as each train ends."""
 
     def __init__(self, out: TextIO) -> None:
         self._add = csv_rows(out, TRAIN_COLUMNS)
-        self._pairing = Pairing()
 
-    def write(self, results: Sequence[Result]) -> None:
-        self._add(_train_row(item) for item in self._pairing.push(results) if isinstance(item, Judged))
+    def write(self, messages: Sequence[Message]) -> None:
+        self._add(_train_row(message) for message in messages if isinstance(message, Train))
 
     def close(self) -> None:
-        self._add(map(_train_row, self._pairing.finish()))
+        """Every row is written already."""
 
 
-def _train_row(judged: Judged) -> list[object]:
-    train, decision = judged.train, judged.decision
+def _train_row(train: Train) -> list[object]:
     row: list[object] = [safe_text(train.source), train.channel, train.train]
-    row += [train.utc, train.start_s, train.end_s, train.echoes] if judged.whole else [None] * 4
-    if decision:
+    row += [None] * 4 if train.echoes is None else [train.utc, train.start_s, train.end_s, train.echoes]
+    if decision := train.decision:
         row += [decision.outcome, safe_text(decision.label or ""), decision.confidence, decision.echoes]
-        row += [decision.time_s, decision.utc, safe_text(decision.model)]
+        row += [
+            decision.time_s,
+            decision.utc,
+            safe_text(decision.model),
+            safe_text(decision.best_guess or ""),
+        ]
     return row + [None] * (len(TRAIN_COLUMNS) - len(row))
 
 
@@ -75,8 +72,8 @@ class EchoCsv:
     def __init__(self, out: TextIO) -> None:
         self._add = csv_rows(out, ECHO_COLUMNS)
 
-    def write(self, results: Sequence[Result]) -> None:
-        self._add((safe_text(r.source), *_echo_values(r)) for r in results if isinstance(r, Echo))
+    def write(self, messages: Sequence[Message]) -> None:
+        self._add((safe_text(r.source), *_echo_values(r)) for r in messages if isinstance(r, Echo))
 
     def close(self) -> None:
         """Every row is written already."""

@@ -1,64 +1,64 @@
 """`--format text`: a line for each decision, for a person to read, and a summary."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import TextIO
 
-from rt_sonar.events.internal import Result
-from rt_sonar.events.messages import Confidence, Decision, Echo, End, Gap, Status, Train
+from rt_sonar.display.wording import counted, printable, ratio, verdict
+from rt_sonar.events.messages import (
+    Confidence,
+    Decision,
+    Echo,
+    End,
+    Gap,
+    Message,
+    Status,
+    Train,
+)
 
 HEADING = f"{'time':>23}  channel    train  echoes  ratio  decision"
-MAX_OPEN_TRAINS = 10_000  # a subscriber may never hear some trains end
 
 
 class TextReport:
-    """A train that ends with no decision, as all do under `--model none`, gets its line then."""
+    """Prints a line for each decision, and for each train that ends without one, as under `--model none`."""
 
     def __init__(self, out: TextIO) -> None:
         self._out = out
         self._source: str | None = None
-        self._decided: dict[tuple[int | None, int], None] = {}
         self._verdicts: Counter[str] = Counter()
         self._troubles: set[str] | None = None
 
-    def write(self, results: Sequence[Result]) -> None:
-        lines = (self._lines(result) for result in results if type(result) not in (Echo, Confidence))
+    def write(self, messages: Sequence[Message]) -> None:
+        lines = (self._lines(message) for message in messages if type(message) not in (Echo, Confidence))
         self._out.write("".join(lines))
 
     def close(self) -> None:
         """Nothing is held back."""
 
-    def _lines(self, result: Result) -> str:
-        match result:
+    def _lines(self, message: Message) -> str:
+        match message:
             case Decision():
-                self._decided[result.channel, result.train] = None
-                if len(self._decided) > MAX_OPEN_TRAINS:
-                    del self._decided[next(iter(self._decided))]
                 self._verdicts[
-                    printable(result.label or "") if result.outcome == "decided" else result.outcome
+                    printable(message.label or "") if message.outcome == "decided" else message.outcome
                 ] += 1
-                unstored = "  (not stored yet)" if result.stored is False else ""
+                unstored = "  (not stored yet)" if message.stored is False else ""
                 return self._row(
-                    result, result.time_s, f"{ratio(result.confidence)}  {verdict(result)}{unstored}"
+                    message, message.time_s, f"{ratio(message.confidence)}  {verdict(message)}{unstored}"
                 )
-            case Train() if self._decided.pop((result.channel, result.train), True):
-                return self._row(result, result.start_s, f"{'-':>5}  not classified")
+            case Train(decision=None):
+                return self._row(message, message.start_s, f"{'-':>5}  not classified")
             case Gap():
-                return (
-                    f"{self._heading(result.source)}{_when(result.utc, None):>23}  {describe_gap(result)}\n"
-                )
+                line = f"{_when(message.utc, None):>23}  {describe_gap(message)}\n"
+                return self._heading(message.source) + line
             case Status():
-                return self._heading(result.source) + self._changes(result)
-            case End() if result.sources > result.failed or result.trains:
-                return f"\n{self._summary(result)}\n" if self._source else f"{self._summary(result)}\n"
+                return self._heading(message.source) + self._changes(message)
+            case End() if message.sources > message.failed or message.trains:
+                return f"\n{self._summary(message)}\n" if self._source else f"{self._summary(message)}\n"
         return ""
 
     def _row(self, about: Decision | Train, time_s: float | None, rest: str) -> str:
-        columns = (
-            f"{_when(about.utc, time_s):>23}  {about.channel or '-':>7}  {about.train:>7}  {about.echoes:>6}"
-        )
-        return f"{self._heading(about.source)}{columns}  {rest}\n"
+        numbers = f"{about.channel or '-':>7}  {about.train:>7}  {about.echoes or '-':>6}"
+        return f"{self._heading(about.source)}{_when(about.utc, time_s):>23}  {numbers}  {rest}\n"
 
     def _heading(self, source: str) -> str:
         if source == self._source:
@@ -78,35 +78,20 @@ class TextReport:
         return f"{_when(status.utc, status.time_s):>23}  {news}\n"
 
     def _summary(self, end: End) -> str:
-        heard = f"{_length(end.duration_s)} of sound" if end.duration_s else _count(end.frames, "row")
-        summary = f"{heard} in {_count(end.sources - end.failed, 'input')}: " if end.frames else ""
-        summary += f"{_count(end.echoes, 'echo', 'es')} in " if end.echoes or not end.trains else ""
-        summary += _count(end.trains, "train")
+        heard = f"{_length(end.duration_s)} of sound" if end.duration_s else counted(end.frames, "row")
+        summary = f"{heard} in {counted(end.sources - end.failed, 'input')}: " if end.frames else ""
+        summary += f"{counted(end.echoes, 'echo', 'es')} in " if end.echoes or not end.trains else ""
+        summary += counted(end.trains, "train")
         if self._verdicts:
             summary += f" ({', '.join(f'{count:,} {name}' for name, count in self._verdicts.most_common())})"
-        summary += f"; {_count(end.gaps, 'gap')}" if end.gaps else ""
-        return summary + (f"; {_count(end.failed, 'input')} not read to the end" if end.failed else "")
-
-
-def verdict(decision: Decision) -> str:
-    label = printable(decision.label or "")
-    return {"decided": label, "undecided": f"undecided (best guess {label})"}.get(decision.outcome, "unknown")
-
-
-def ratio(value: float) -> str:
-    """Rounded down, so that a ratio short of the criterion never reads as the criterion."""
-    return f"{math.floor(round(value * 1000, 6)) / 1000:.3f}" if math.isfinite(value) else "-"
+        summary += f"; {counted(end.gaps, 'gap')}" if end.gaps else ""
+        return summary + (f"; {counted(end.failed, 'input')} not read to the end" if end.failed else "")
 
 
 def describe_gap(gap: Gap) -> str:
-    lost = "an unknown length" if gap.lost_samples is None else _count(gap.lost_samples, "sample")
+    lost = "an unknown length" if gap.lost_samples is None else counted(gap.lost_samples, "sample")
     place = "" if gap.sample is None else f" at sample {gap.sample:,}"
     return f"gap of {lost}{place}: {printable(gap.reason)}"
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out: in a terminal they would be commands."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def _when(utc: str | None, time_s: float | None) -> str:
@@ -119,7 +104,3 @@ def _length(seconds: float) -> str:
     if seconds < 600:
         return f"{seconds:.3g} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
-
-
-def _count(number: int, noun: str, plural: str = "s") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else plural}"

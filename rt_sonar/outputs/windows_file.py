@@ -13,9 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from rt_sonar.errors import UsageError
-from rt_sonar.events.internal import WINDOW, Closed, Result
-from rt_sonar.events.messages import Echo, Train
+from rt_sonar.events.messages import Closed, Echo, Message, Opened, Train, TrainKey
 from rt_sonar.formats.writing import replacing, require_folder
+from rt_sonar.model.front_end import CLICK_LENGTH
 
 COLUMNS = {"train": "<i8", "channel": "<i2", "time_s": "<f8", "source": "<i4", "source_train": "<i8"}
 USUAL_RATE_HZ = 500_000  # for a file without windows
@@ -24,8 +24,10 @@ logger = logging.getLogger(__name__)
 
 
 class WindowsFile:
-    """Each array is spooled beside `path` until the run ends. There are no labels: a model's own would only
-    teach the next model its mistakes."""
+    """Spools each array beside `path`, and writes the file when the run ends.
+
+    It holds no labels, since a model's own would only teach the next model its mistakes.
+    """
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() != ".npz":
@@ -39,79 +41,76 @@ class WindowsFile:
             }
             self._cleanup = stack.pop_all()
         self._numbers = count()
-        self._open: dict[tuple[str, int | None, int], int] = {}
+        self._open: dict[TrainKey, int] = {}
         self._sources: dict[str, int] = {}
         self._rows = self._missing = 0
-        self._rate_hz: int | None = None
+        self._layout: tuple[int, int] | None = None  # the windows' rate and length
         self._timed = True
-        self._elapsed_s = self._latest_s = 0.0  # times run on through the files
-        self._sound = False  # a run that failed at once, or in `write`, must not replace an earlier file
+        self._offset_s = 0.0
+        self._whole = False  # A run that failed at once, or in `write`, must not replace an earlier file.
 
-    def write(self, results: Sequence[Result]) -> None:
-        if not results:
+    def write(self, messages: Sequence[Message]) -> None:
+        if not messages:
             return
-        self._sound = False
+        self._whole = False
         windows, rows = [], []
-        for result in results:
-            if isinstance(result, Echo):
-                if result.window:
-                    windows.append(result.window)
-                    rows.append(self._row(result, len(result.window)))
+        for message in messages:
+            if isinstance(message, Echo):
+                if message.window:
+                    windows.append(message.window)
+                    rows.append(self._row(message, len(message.window)))
                 else:
                     self._missing += 1
-            elif isinstance(result, Train):
-                self._open.pop((result.source, result.channel, result.train), None)
-            elif isinstance(result, Closed):
+            elif isinstance(message, Train):
+                self._open.pop(message.key, None)
+            elif isinstance(message, Opened):
+                self._offset_s = message.offset_s
+            elif isinstance(message, Closed):
                 self._open.clear()
-                self._elapsed_s += result.duration_s or self._latest_s
-                self._latest_s = 0.0
         table = np.array(rows, list(COLUMNS.items()))
         self._timed &= not np.isnan(table["time_s"]).any()
         self._spools["windows"].write(b"".join(windows))
         for key in COLUMNS:
             self._spools[key].write(table[key].tobytes())
         self._rows += len(rows)
-        self._sound = True
+        self._whole = True
 
     def _row(self, echo: Echo, size: int) -> tuple[int, int, float | None, int, int]:
-        if size != 4 * WINDOW:
+        layout = echo.window_rate_hz or 0, size // 4
+        self._layout = self._layout or layout
+        if layout != self._layout:
             raise UsageError(
-                f"recorded trains hold windows of {WINDOW} samples, but this model's have {size // 4}: "
-                "leave out --windows"
+                f"{echo.source}: its windows are not {self._layout[1]} samples at {self._layout[0]} Hz, "
+                "as earlier ones are: export each model and sample rate to a file of its own"
             )
-        if echo.window_rate_hz != self._rate_hz:
-            if self._rate_hz or not echo.window_rate_hz:
-                raise UsageError(
-                    f"{echo.source}: its windows have another sample rate than the {self._rate_hz} Hz of "
-                    "earlier ones: export each rate to a file of its own"
-                )
-            self._rate_hz = echo.window_rate_hz
-        key = echo.source, echo.channel, echo.train
+        key = echo.key
         if key not in self._open:
             self._open[key] = next(self._numbers)
             self._sources.setdefault(echo.source, len(self._sources))
-        self._latest_s = echo.time_s or 0.0
-        time_s = None if echo.time_s is None else self._elapsed_s + echo.time_s
+        time_s = None if echo.time_s is None else self._offset_s + echo.time_s
         return self._open[key], echo.channel or 1, time_s, self._sources[echo.source], echo.train
 
     def close(self) -> None:
         with self._cleanup:
-            if self._sound:
+            if self._whole:
                 self._save()
 
     def _save(self) -> None:
-        with replacing(self._path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        rate_hz, length = self._layout or (USUAL_RATE_HZ, CLICK_LENGTH)
+        with replacing(self._path, "windows") as partial, zipfile.ZipFile(partial, "w") as archive:
             for key, spool in self._spools.items():
                 if key == "time_s" and not self._timed:
                     continue
-                shape = (self._rows, WINDOW) if key == "windows" else (self._rows,)
+                shape = (self._rows, length) if key == "windows" else (self._rows,)
                 header = {"descr": COLUMNS.get(key, "<f4"), "fortran_order": False, "shape": shape}
                 spool.seek(0)
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     npy.write_array_header_1_0(member, header)
                     shutil.copyfileobj(spool, member)
-            rate_hz, sources = np.array(self._rate_hz or USUAL_RATE_HZ), np.array(list(self._sources), str)
-            for key, array in (("sample_rate_hz", rate_hz), ("sources", sources)):
+            for key, array in (
+                ("sample_rate_hz", np.array(rate_hz)),
+                ("sources", np.array(list(self._sources), str)),
+            ):
                 with archive.open(f"{key}.npy", "w") as member:
                     np.save(member, array)
         if self._missing:

@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from rt_sonar.dsp.windows import without_rumble
+from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.errors import InputError
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.cochlea import Cochlea
-from rt_sonar.papers.roitblat_hearing import PAIRED_BINS, Ear, examine
+from rt_sonar.model.front_end import Ear
+from rt_sonar.papers.roitblat_hearing import PAIRED_BINS, HearingTests, examine
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
+from rt_sonar.stages.segmenter.plan import default_band
 from rt_sonar.training.calibration import CRITERION
 from rt_sonar.training.data_sets import DataSet, LabelledFiles
 from rt_sonar.training.evaluation import STRANGER, Evaluation
-from rt_sonar.training.recipes import FOLDS, Recipe, Untrained, folds_of, train_on
+from rt_sonar.training.recipes import FOLDS, Recipe, folds_of, train_on
 from rt_sonar.training.survey import survey
 
 SIMULATED_TRAINS = 900
@@ -43,7 +45,7 @@ class Design:
     """`held_out` covers every train that was not fitted, and `table` the few of them that make Table 1."""
 
     cochlea: Cochlea
-    ear: Ear
+    ear: HearingTests
     held_out: Evaluation
     table: Evaluation
     matching: Matching
@@ -59,7 +61,7 @@ class Results:
 
 def heard(files: LabelledFiles, settings: Analysis) -> DataSet:
     """The trains at the paper's 500 kHz, whatever their own rate."""
-    return files.load(settings, Untrained(Cochlea.of_1993(), name="of 1993"), fewest_groups=FOLDS)
+    return files.load(settings, Ear(Cochlea.of_1993(), default_band(500_000)), fewest_groups=FOLDS)
 
 
 def simulated(seed: int) -> DataSet:
@@ -90,7 +92,7 @@ def rerun(data: DataSet, seed: int, is_simulated: bool, effort: float = 1.0) -> 
     }
     evaluations = {}
     for name, (cochlea, recipe) in tqdm(builds.items(), "Designs", unit="design", leave=False, disable=None):
-        model = train_on(fitted, Untrained(cochlea, surveyed.band_hz), recipe, seed, surveyed, effort)
+        model = train_on(fitted, Ear(cochlea, surveyed.band_hz), recipe, seed, surveyed, effort)
         evaluations[name] = cochlea, Evaluation.of(model, test, CRITERION)
     trials = matching_trials(rng, test.labels)
     designs = {

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from rt_sonar.display.figures import COLOURS, figure
-from rt_sonar.events.internal import WINDOW
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 from rt_sonar.papers.roitblat import Results
 from rt_sonar.papers.roitblat_hearing import TRIALS
 from rt_sonar.papers.roitblat_report import PUBLISHED, subject
@@ -19,7 +19,7 @@ def _filters(results: Results, path: Path) -> None:
         panels = drawing.subplots(len(results.designs), sharex=True)
         for axes, colour, (name, design) in zip(panels, COLOURS, results.designs.items(), strict=False):
             cochlea = design.cochlea
-            bins_khz = np.arange(cochlea.bins) * cochlea.rate_hz / WINDOW / 1000
+            bins_khz = np.arange(len(cochlea.bank)) * cochlea.rate_hz / WINDOW / 1000
             axes.plot(bins_khz, cochlea.bank, color=colour, linewidth=0.7)
             inferred = ", with widths and heights inferred" if name == "paper" else ""
             axes.set(title=f"{name}: {cochlea.count} filters{inferred}", ylabel="weight", ylim=0)

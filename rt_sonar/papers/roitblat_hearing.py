@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rt_sonar.events.internal import WINDOW
 from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 
 TRIALS = 10_000
 NOISE = 0.01  # the most power that noise puts in a bin, where the tone puts 1
@@ -23,21 +23,21 @@ class PairedBins(Cochlea, frozen=True):
 
     @property
     def centres_hz(self) -> np.ndarray:
-        centres_hz: np.ndarray = np.arange(self.bins) @ self.bank * self.rate_hz / WINDOW
+        centres_hz: np.ndarray = np.arange(WINDOW // 2 + 1) @ self.bank * self.rate_hz / WINDOW
         return centres_hz
 
     @cached_property
     def bank(self) -> np.ndarray:
-        pairs = (np.arange(self.bins) - round(self.low_hz / self.rate_hz * WINDOW)) // 2
+        pairs = (np.arange(WINDOW // 2 + 1) - round(self.low_hz / self.rate_hz * WINDOW)) // 2
         weights: np.ndarray = (pairs[:, None] == np.arange(self.count)) / 2
         return weights
 
 
-PAIRED_BINS = PairedBins(500_000, 30, low_hz=31_000, high_hz=150_000, sigma_hz=500_000 / WINDOW)
+PAIRED_BINS = PairedBins(rate_hz=500_000, count=30, low_hz=31_000, high_hz=150_000, sigma_hz=500_000 / WINDOW)
 
 
 @dataclass(frozen=True)
-class Ear:
+class HearingTests:
     """The curves have a value for each of `tones_hz`. A limen is NaN outside the range of hearing."""
 
     tones_hz: list[float]
@@ -48,7 +48,7 @@ class Ear:
     limen_exponent: float
 
 
-def examine(cochlea: Cochlea, rng: np.random.Generator) -> Ear:
+def examine(cochlea: Cochlea, rng: np.random.Generator) -> HearingTests:
     tones_hz, responses = tone_responses(cochlea)
     distances = audiogram(responses, rng)
     sensitivity_db = 10 * np.log10(distances / distances.max())
@@ -63,7 +63,7 @@ def examine(cochlea: Cochlea, rng: np.random.Generator) -> Ear:
         return float(band_hz[0]), float(band_hz[-1])
 
     curves = tones_hz.tolist(), sensitivity_db.tolist(), limens_hz.tolist()
-    return Ear(*curves, within(BEST_DB), within(HEARD_DB), float(exponent))
+    return HearingTests(*curves, within(BEST_DB), within(HEARD_DB), float(exponent))
 
 
 def tone_responses(cochlea: Cochlea) -> tuple[np.ndarray, np.ndarray]:

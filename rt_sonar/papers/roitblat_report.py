@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.outputs.text import printable
+from rt_sonar.display.wording import printable
 from rt_sonar.papers.roitblat import SIMULATED_SNR_DB, Design, Results
 from rt_sonar.papers.roitblat_hearing import BEST_DB, HEARD_DB, MIDDLE_HZ, TRIALS
 from rt_sonar.training.calibration import CRITERION

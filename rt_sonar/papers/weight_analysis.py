@@ -13,7 +13,6 @@ from scipy.cluster.hierarchy import linkage, to_tree
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.envelope_table import BANDS, Envelopes
-from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.model import Model
 
 MOST_RETURNS = 5000
@@ -67,7 +66,7 @@ class Analysis:
 def analyse(model: Model, table: Envelopes, unit: int | None = None) -> Analysis:
     """Analyses hidden unit number `unit`, counted from 1, or else the one with most sway."""
     network = model.gateway.network
-    if isinstance(model.front_end, Cochlea):
+    if not model.takes_envelopes:
         raise UsageError(f"{model.name} takes echoes: explain needs an envelope model, such as cylinder-rock")
     if len(network.weights) != 2:
         raise UsageError(f"{model.name} cannot be explained: the method needs exactly one hidden layer")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.sim.shells import Material, Shell
 
 RATE_HZ = 500_000

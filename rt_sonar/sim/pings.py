@@ -32,7 +32,7 @@ def returns(rng: np.random.Generator, target: str, chirp: Chirp, pings: int) -> 
     Its strongest highlight, the specular return, is a sweep of amplitude 1.
     """
     sweep = chirp.replica(chirp.rate_hz).real
-    size = fft.next_fast_len(2 * chirp.window, real=True)
+    size = fft.next_fast_len(2 * chirp.length, real=True)
     sent = fft.rfft(np.append(np.zeros(chirp.onset), sweep), size)
     power = np.abs(sent) ** 2
     ka_per_hz = min(KA / np.mean(chirp.band_hz), np.pi * chirp.duration_s / _CROSSINGS_PER_SWEEP)
@@ -42,7 +42,7 @@ def returns(rng: np.random.Generator, target: str, chirp: Chirp, pings: int) -> 
     for aspect in rng.uniform(-np.pi / 4, np.pi / 4) + rng.normal(0, _DRIFT_RAD, pings).cumsum():
         echo = response(ka, aspect).conj()  # numpy's time runs as exp(+iωt)
         specular = np.abs(fft.ifft(power * echo, size, norm="forward")).max() / power.sum()
-        yield fft.irfft(sent * echo / specular, size)[: chirp.window].astype(np.float32)
+        yield fft.irfft(sent * echo / specular, size)[: chirp.length].astype(np.float32)
 
 
 def _cylinder(rng: np.random.Generator, highest_ka: float) -> Response:

@@ -10,9 +10,10 @@ import soundfile
 from msgspec import Struct
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import ONSET, WINDOW
 from rt_sonar.formats.writing import replacing
 from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles, pings, sea
 
@@ -195,7 +196,7 @@ def chirp_scene(
     truth, frames = _timetable(
         rng, list(pings.TARGETS), trains, chirp.rate_hz, snr_db, echoes, interval_s, pause_s
     )
-    margin_s = chirp.onset / chirp.rate_hz, (chirp.window - chirp.onset) / chirp.rate_hz
+    margin_s = chirp.onset / chirp.rate_hz, (chirp.length - chirp.onset) / chirp.rate_hz
     peak = 10 * level_at_0_db * _amplitude(snr_db[1])  # highlights overlap
     return Scene(chirp.rate_hz, frames, truth, chirp.band_hz, margin_s, sounds, peak, _seed(rng))
 

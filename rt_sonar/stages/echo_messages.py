@@ -2,26 +2,32 @@
 
 from collections.abc import Iterable
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rt_sonar.events.internal import Echoes
-from rt_sonar.events.messages import Echo, Placed
+from rt_sonar.events.messages import MEASURES, Echo
 
-Places = tuple[list[Any], ...]  # one list for each field of `Placed`
 
-_OWN_FIELDS = [name for name in Echo.__struct_fields__ if name not in Placed.__struct_fields__]
-_MEASURES = _OWN_FIELDS[: _OWN_FIELDS.index("window_rate_hz")]
+class Places(NamedTuple):
+    """One list for each field of `Placed`, with a value for each echo of a batch."""
+
+    source: list[str]
+    channel: list[int | None]
+    train: list[int]
+    sample: list[int | None]
+    time_s: list[float | None]
+    utc: list[str | None]
 
 
 def places_of(echoes: Echoes) -> Places:
-    count, rate_hz = len(echoes.train), echoes.source.rate_hz
-    unknown = [None] * count
+    count, rate_hz = len(echoes.train), echoes.opened.rate_hz
+    unknown: list[Any] = [None] * count
     timed = count and rate_hz and not np.isnan(echoes.time_s[0])
     dated = count and not np.isnan(echoes.unix_s[0])
-    return (
-        [echoes.source.name] * count,
+    return Places(
+        [echoes.opened.source] * count,
         echoes.channel.tolist() if rate_hz else unknown,
         echoes.train.tolist(),
         np.rint(echoes.time_s * (rate_hz or 0)).astype(np.int64).tolist() if timed else unknown,
@@ -31,10 +37,10 @@ def places_of(echoes: Echoes) -> Places:
 
 
 def echo_messages(echoes: Echoes, places: Places, with_windows: bool) -> list[Echo]:
-    """None for a table's rows, which were not heard."""
+    """A message for each echo. An envelope table's rows give none, since they were not heard."""
     if echoes.windows is None:
         return []
-    columns: list[Iterable[Any]] = [*places, *(_or_none(echoes.measures.get(name)) for name in _MEASURES)]
+    columns: list[Iterable[Any]] = [*places, *(_or_none(echoes.measures.get(name)) for name in MEASURES)]
     if with_windows:
         responses = repeat(b"") if echoes.responses is None else _as_bytes(echoes.responses)
         columns += (
@@ -46,11 +52,11 @@ def echo_messages(echoes: Echoes, places: Places, with_windows: bool) -> list[Ec
     return list(map(Echo, *columns))
 
 
-def _iso_utc(unix_s: np.ndarray) -> list[str]:
+def _iso_utc(unix_s: np.ndarray) -> list[Any]:
     """`messages.iso_utc` for a whole column."""
     fractions, seconds = np.modf(unix_s)
     microseconds = seconds.astype(np.int64) * 1_000_000 + np.rint(fractions * 1e6).astype(np.int64)
-    texts: list[str] = np.datetime_as_string(microseconds.astype("datetime64[us]"), timezone="UTC").tolist()
+    texts: list[Any] = np.datetime_as_string(microseconds.astype("datetime64[us]"), timezone="UTC").tolist()
     return texts
 
 

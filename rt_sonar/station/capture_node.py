@@ -10,39 +10,45 @@ from pathlib import Path
 from msgspec import DecodeError, json
 from msgspec.structs import replace
 
-from rt_sonar.events.internal import Block, Closed, Item
-from rt_sonar.events.messages import End, Gap, iso_utc
+from rt_sonar.events.internal import Block, Item
+from rt_sonar.events.messages import Closed, End, Gap, iso_utc
 from rt_sonar.events.wire import encode_item
 from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.start_times import parse_time
 from rt_sonar.net.endpoints import exclusive
 from rt_sonar.processes import Watchdog
-from rt_sonar.sources.registry import read_input
-from rt_sonar.stages.capture import closed_after
+from rt_sonar.sources.reader import closed_after
 from rt_sonar.station.links import Outbox
 from rt_sonar.station.node_config import NodeConfig
 
 PACE_S = 0.01  # between the items of a paced replay
 SAVE_EVERY_S = 1.0
-NOTE_BYTES = 64  # every note of the clock covers the one before, in one write
+NOTE_BYTES = 64  # Notes of the clock are padded to this length, so that one write replaces the last.
 TOO_SLOW = "a later node did not keep up"
 
 
-def run_capture(job: NodeConfig, outbox: Outbox, watchdog: Watchdog) -> None:
-    send = _DropWhenFull(outbox).send if job.settings.device else lambda item: outbox.send(encode_item(item))
-    with exclusive(job.clock):
+def run_capture(config: NodeConfig, outbox: Outbox, watchdog: Watchdog) -> None:
+    send = (
+        _DropWhenFull(outbox).send
+        if config.settings.live_input.device
+        else lambda item: outbox.send(encode_item(item))
+    )
+    with exclusive(config.clock):
         watchdog.ready()
-        for item in _live(job, watchdog) if job.settings.live else _replayed(job, watchdog):
+        for item in _live(config, watchdog) if config.settings.live else _replayed(config, watchdog):
             send(item)
             watchdog.beat()
         if outbox.send_last(encode_item(End())):  # otherwise the later nodes are still in this run
-            job.clock.unlink(missing_ok=True)
+            config.clock.unlink(missing_ok=True)
 
 
-def _replayed(job: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
-    speed = None if job.settings.speed == "max" else job.settings.speed
-    for path in map(Path, job.settings.inputs):
+def _replayed(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
+    files = config.settings.files
+    speed = None if files.speed == "max" else files.speed
+    for path in map(Path, files.inputs):
         began, so_far = time.monotonic(), Closed(name_of(path))
-        for due_s, item in read_input(path, job.settings, job.model, speed and PACE_S * speed):
+        for item in config.pipeline.read(path, speed and PACE_S * speed):
+            due_s = 0.0 if isinstance(item, Closed) else item.due_s
             while speed and (wait_s := began + due_s / speed - time.monotonic()) > 0:
                 watchdog.beat()
                 if watchdog.stop.wait(min(wait_s, 0.25)):
@@ -54,25 +60,28 @@ def _replayed(job: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
             so_far = item if isinstance(item, Closed) else closed_after(item)
 
 
-def _live(job: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
-    """Notes the sample clock in a file, so that a successor can carry it on.
+def _live(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
+    """Captures, and notes the sample clock in a file so that a restarted capture can carry it on.
 
     Train numbers follow that clock, so it must never go back. A device's can be reckoned from an old note,
     but a pipe runs at any speed: each of its blocks is noted before it is sent.
     """
     from rt_sonar.sources.live.capture import capture
 
-    settings, resume, saved_at = job.settings, None, 0.0
+    live, analysis, resume, saved_at = config.settings.live_input, config.settings.analysis, None, 0.0
+    start_unix_s = parse_time(analysis.start, analysis.timezone) if analysis.start else None
     with suppress(FileNotFoundError, DecodeError):
-        resume = json.decode(job.clock.read_bytes(), type=tuple[int, float])
+        resume = json.decode(config.clock.read_bytes(), type=tuple[int, float])
     with (
-        job.clock.open("r+b" if resume else "wb", buffering=0) as clock,
-        closing(capture(settings, watchdog.stop, resume, patient=not job.launcher)) as items,
+        config.clock.open("r+b" if resume else "wb", buffering=0) as clock,
+        closing(
+            capture(live, watchdog.stop, resume, start_unix_s=start_unix_s, patient=not config.launcher)
+        ) as items,
     ):
         for item in items:
-            if isinstance(item, Block) and (settings.stdin or time.monotonic() > saved_at + SAVE_EVERY_S):
+            if isinstance(item, Block) and (live.stdin or time.monotonic() > saved_at + SAVE_EVERY_S):
                 saved_at, frames = time.monotonic(), len(item.samples)
-                end = item.sample + frames, (item.unix_s or 0) + frames / settings.rate
+                end = item.sample + frames, (item.unix_s or 0) + frames / live.rate
                 with suppress(OSError):  # a full disk must not stop the capture
                     clock.seek(0)
                     clock.write(json.encode(end).ljust(NOTE_BYTES))

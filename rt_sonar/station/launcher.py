@@ -16,12 +16,12 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import Result
-from rt_sonar.model.model import Model
-from rt_sonar.net.endpoints import new_socket, private_endpoints, remove_if_abandoned
+from rt_sonar.events.internal import Batch
+from rt_sonar.net.endpoints import bound, new_socket, private_endpoints, remove_if_abandoned
+from rt_sonar.pipeline import Pipeline
 from rt_sonar.processes import STOP_SIGNALS, handling, keeping_interrupts
-from rt_sonar.settings import Settings
-from rt_sonar.station.node_config import NODES, Finished, NodeConfig, Ready, Report
+from rt_sonar.settings import NODES, Settings
+from rt_sonar.station.node_config import Finished, NodeConfig, Ready, Report
 
 TICK_MS = 50
 MOST_STARTS = 10  # of one node within a minute
@@ -35,25 +35,28 @@ class Launcher:
     The first Ctrl-C or SIGTERM ends the run in order and sets `interrupted`; a later one ends it at once.
     """
 
-    def __init__(self, settings: Settings, model: Model | None) -> None:
-        self._settings, self._model = settings, model
+    def __init__(self, settings: Settings, pipeline: Pipeline) -> None:
+        self._settings, self._pipeline = settings, pipeline
         self._nodes: dict[str, subprocess.Popen[bytes]] = {}
         self._starts: dict[str, list[float]] = {name: [] for name in NODES}
         self._ready: set[str] = set()
         self._ending_since = float("inf")
-        self._job_file, self._job_pickle = Path(), b""
+        self._config_file, self._config_pickle = Path(), b""
         self.interrupted = False
 
-    def results(self) -> Generator[list[Result]]:
-        """Close the iterator to leave early: no process or socket file outlives it."""
+    def batches(self) -> Generator[Batch]:
+        """Runs the nodes, and yields what the last one reports.
+
+        However this ends, no process or socket file outlives it.
+        """
         decode = msgpack.Decoder(Report).decode
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rt-sonar-")))
-            job = self._job(folder)
-            self._job_file, self._job_pickle = folder / "job", pickle.dumps(job)
+            config = self._config(folder)
+            self._config_file, self._config_pickle = folder / "config", pickle.dumps(config)
             reports = stack.enter_context(new_socket(zmq.PULL, backlog=4, max_bytes=-1))
             reports.rcvtimeo = TICK_MS
-            reports.bind(str(job.launcher))
+            stack.enter_context(bound(reports, str(config.launcher), self._settings.keys.within_station))
             for number in STOP_SIGNALS:
                 stack.enter_context(handling(number, self._on_signal))
             stack.callback(self._kill_all)
@@ -72,21 +75,22 @@ class Launcher:
                         error = SonarError(reason)
                         error.status = status
                         raise error
-                    case list():
+                    case Batch():
                         yield report
                     case None if time.monotonic() > self._ending_since + ENDING_S:
                         raise SonarError("the nodes did not stop in time, and were killed")
                 self._watch()
 
-    def _job(self, folder: Path) -> NodeConfig:
+    def _config(self, folder: Path) -> NodeConfig:
         own, *links = private_endpoints(folder, ["launcher", *NODES[1:]])
         endpoints = {f"{name}_endpoint": link for name, link in zip(NODES[1:], links, strict=True)}
-        return NodeConfig(replace(self._settings, **endpoints), self._model, folder, own)
+        settings = replace(self._settings, network=replace(self._settings.network, **endpoints))
+        return NodeConfig(settings, self._pipeline, folder, own)
 
     def _start(self, name: str) -> None:
-        if not self._job_file.exists():  # also after some days, when the system clears old temporary files
-            self._job_file.write_bytes(self._job_pickle)
-        arguments = (name, self._job_file, os.getpid(), len(self._starts[name]))
+        if not self._config_file.exists():  # also after some days, when the system clears old temporary files
+            self._config_file.write_bytes(self._config_pickle)
+        arguments = (name, self._config_file, os.getpid(), len(self._starts[name]))
         command = [sys.executable, "-P", "-m", "rt_sonar.station.node", *map(str, arguments)]
         stdin = None if name == "capture" else subprocess.DEVNULL
         with keeping_interrupts():
@@ -96,7 +100,8 @@ class Launcher:
     def _watch(self) -> None:
         if "capture" not in self._nodes and self._ready.issuperset(NODES[1:]):
             self._start("capture")
-        if self.interrupted and "capture" in self._ready and sys.platform != "win32":  # where it has Ctrl-C
+        # On Windows, capture gets the Ctrl-C itself.
+        if self.interrupted and "capture" in self._ready and sys.platform != "win32":
             self._ready.remove("capture")
             self._nodes["capture"].terminate()
         for name, node in self._nodes.items():
@@ -124,4 +129,4 @@ class Launcher:
             node.kill()
         for node in self._nodes.values():
             node.wait()
-        remove_if_abandoned(self._settings.publish)
+        remove_if_abandoned(self._settings.network.publish)

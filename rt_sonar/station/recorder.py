@@ -12,7 +12,7 @@ import soundfile
 
 from rt_sonar.events.internal import Block, Echoes, Item
 from rt_sonar.pipeline import Stage
-from rt_sonar.settings import Settings
+from rt_sonar.settings import Analysis, Storage
 
 LEAD_S = 0.1  # before a train's first echo, and its click's time of flight on top
 TAIL_S = 0.1  # after its last echo
@@ -31,10 +31,10 @@ class Recorder:
     another train, which may be another target's.
     """
 
-    def __init__(self, stack: ExitStack, segmenter: Stage, settings: Settings) -> None:
-        self._segmenter, self._settings = segmenter, settings
-        self._lead_s = LEAD_S + (2 * settings.range[1] / settings.sound_speed if settings.range else 0)
-        self._folder = _Folder(Path(str(settings.record)), settings.record_budget * 1e6)
+    def __init__(self, stack: ExitStack, segmenter: Stage, analysis: Analysis, storage: Storage) -> None:
+        self._segmenter, self._analysis = segmenter, analysis
+        self._lead_s = LEAD_S + (2 * analysis.range[1] / analysis.sound_speed if analysis.range else 0)
+        self._folder = _Folder(Path(str(storage.record)), storage.record_budget * 1e6)
         self._history: deque[Block] = deque()
         self._open: dict[tuple[int | None, int], _Clip] = {}
         self._free_from_s: dict[int | None, float] = {}  # by channel: where its last train is over
@@ -42,13 +42,13 @@ class Recorder:
 
     def push(self, item: Item) -> list[Item]:
         if isinstance(item, Block) and len(item.samples):
-            if self._history and _end(self._history[-1]) != item.sample:
+            if self._history and self._history[-1].until != item.sample:
                 self._close_all()
                 self._history.clear()
                 self._free_from_s.clear()
             self._remember(item)
-            for take in self._open.values():
-                take.write(item.samples)
+            for clip in self._open.values():
+                clip.write(item.samples)
         outcomes: list[Item] = self._segmenter.push(item)
         for echoes in outcomes:
             if isinstance(echoes, Echoes):
@@ -58,7 +58,7 @@ class Recorder:
     def _remember(self, block: Block) -> None:
         assert block.source.rate_hz
         self._history.append(block)
-        while _end(self._history[0]) < block.sample - (2 * self._lead_s + HISTORY_S) * block.source.rate_hz:
+        while self._history[0].until < block.sample - (2 * self._lead_s + HISTORY_S) * block.source.rate_hz:
             self._history.popleft()
 
     def _follow(self, echoes: Echoes) -> None:
@@ -70,9 +70,9 @@ class Recorder:
                 self._open[channel, train] = self._begin(channel, train, start_s)
             self._free_from_s[channel] = time_s + APART_S
         for _, ended in echoes.ends:
-            if take := self._open.pop((ended.channel, ended.train), None):
-                tail_end_s = (ended.end_s or 0) + min(TAIL_S, self._settings.train_gap)
-                take.close(min(tail_end_s, (ended.start_s or 0) + self._settings.train_limit))
+            if clip := self._open.pop((ended.channel, ended.train), None):
+                tail_end_s = (ended.end_s or 0) + min(TAIL_S, self._analysis.train_gap)
+                clip.close(min(tail_end_s, (ended.start_s or 0) + self._analysis.train_limit))
 
     def _begin(self, channel: int, train: int, start_s: float) -> "_Clip":
         oldest, newest = self._history[0], self._history[-1]
@@ -80,13 +80,13 @@ class Recorder:
         assert rate_hz
         start = max(round(start_s * rate_hz), oldest.sample)
         began = datetime.fromtimestamp((newest.unix_s or 0) + (start - newest.sample) / rate_hz, UTC)
-        columns = [number - 1 for number in (channel, self._settings.click_channel) if number]
+        columns = [number - 1 for number in (channel, self._analysis.click_channel) if number]
         name = f"{began:%Y%m%dT%H%M%S.%f}Z_ch{channel}_train{train}.wav"
-        take = _Clip(self._folder, name, start, rate_hz, columns)
+        clip = _Clip(self._folder, name, start, rate_hz, columns)
         for block in self._history:
-            if _end(block) > start:
-                take.write(block.samples[max(0, start - block.sample) :])
-        return take
+            if block.until > start:
+                clip.write(block.samples[max(0, start - block.sample) :])
+        return clip
 
     def _close_all(self) -> None:
         while self._open:
@@ -154,7 +154,3 @@ class _Clip:
                 if until_s and 0 < (frames := round(until_s * self._rate_hz) - self._start) < file.frames:
                     file.truncate(frames)
         self._folder.keep(self._path, self._bytes, self._failure)
-
-
-def _end(block: Block) -> int:
-    return block.sample + len(block.samples)

@@ -1,7 +1,5 @@
-"""Results as rows that wait for a commit, and the statements that store them."""
+"""Messages as rows that wait for a commit, and the statements that store them."""
 
-import os
-import re
 import sqlite3
 import time
 from collections import Counter, deque
@@ -9,12 +7,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from operator import itemgetter
-from pathlib import Path
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import Closed, Result
-from rt_sonar.events.messages import Confidence, Decision, Echo, Gap, Status, Train, iso_utc
-from rt_sonar.store.columns import COLUMNS, SAME_FILE, VALUES, Row, as_json, identity
+from rt_sonar.events.messages import (
+    Closed,
+    Confidence,
+    Decision,
+    Echo,
+    Gap,
+    Message,
+    Opened,
+    Status,
+    Train,
+    TrainKey,
+    iso_utc,
+)
+from rt_sonar.store.columns import COLUMNS, OPENED, SAME_FILE, VALUES, Row, as_json, opened_values
 
 # The rows of each table that may wait while storing fails: the bulky ones go first.
 LIMITS = {
@@ -40,27 +48,21 @@ class _OpenTrain:
 class _Source:
     name: str
     number: int
-    file: Row | None
-    resumable: bool
+    opened: Opened | None = None
+    complete: bool = True  # No row of it has been shed.
     id: int | None = None
     messages: int = 0
-    trains: dict[tuple[int | None, int], _OpenTrain] = field(default_factory=dict)  # by channel and number
+    trains: dict[TrainKey, _OpenTrain] = field(default_factory=dict)
     status_due_s: float = 0.0
     closed: Closed | None = None
 
 
-def _path_of(name: str) -> Path:
-    """Undoes `name_of`, for a file whose name is not UTF-8."""
-    spelled = re.sub(rb"\\x([89a-f][0-9a-f])", lambda found: bytes([int(found[1], 16)]), os.fsencode(name))
-    return Path(name if os.path.lexists(name) or os.name == "nt" else os.fsdecode(spelled))
-
-
 class Backlog:
-    """`add` results; `write` some in a transaction; once that is committed, `forget` them."""
+    """Holds rows until they are stored: `add` messages, `write` some in a transaction, and then `forget`
+    those."""
 
     def __init__(self, run: str, fingerprint: str | None, live: bool) -> None:
         self._run, self._fingerprint, self._live = run, fingerprint, live
-        self._started_ns = time.time_ns()
         self._rows: dict[str, deque[tuple[_Source, Row]]] = {table: deque() for table in LIMITS}
         self._open: dict[str, _Source] = {}
         self._sources: list[_Source] = []  # those whose end is not stored yet
@@ -74,29 +76,28 @@ class Backlog:
     def decisions(self) -> int:
         return len(self._rows["decisions"])
 
-    def add(self, results: Sequence[Result]) -> None:
-        for result in results:
-            if isinstance(result, Echo | Confidence | Decision | Train):
-                self._add_to_train(self._source(result.source), result)
-            elif isinstance(result, Gap):
-                filed_utc = result.utc or iso_utc(time.time())
-                self._add(self._source(result.source), "gaps", (*VALUES["gaps"](result), filed_utc))
-            elif isinstance(result, Status) and self._live:
-                source = self._source(result.source)
-                if result.time_s >= source.status_due_s:
-                    source.status_due_s = result.time_s + STATUS_EVERY_S
-                    time_s, utc, channels, *counts = VALUES["statuses"](result)
+    def add(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            if isinstance(message, Echo | Confidence | Decision | Train):
+                self._add_to_train(self._source(message.source), message)
+            elif isinstance(message, Gap):
+                filed_utc = message.utc or iso_utc(time.time())
+                self._add(self._source(message.source), "gaps", (*VALUES["gaps"](message), filed_utc))
+            elif isinstance(message, Status) and self._live:
+                source = self._source(message.source)
+                if message.time_s >= source.status_due_s:
+                    source.status_due_s = message.time_s + STATUS_EVERY_S
+                    time_s, utc, channels, *counts = VALUES["statuses"](message)
                     self._add(source, "statuses", (time_s, utc, as_json(channels), *counts))
-            elif isinstance(result, Closed):
-                self._source(result.source).closed = result
-                del self._open[result.source]
+            elif isinstance(message, Opened):
+                self._source(message.source).opened = message
+            elif isinstance(message, Closed):
+                self._source(message.source).closed = message
+                del self._open[message.source]
 
     def _source(self, name: str) -> _Source:
         if name not in self._open:
-            file = identity(_path_of(name), self._fingerprint) if self._fingerprint else None
-            # A file that changed during the run may have been read before it did.
-            resumable = file is not None and not self._started_ns < file[2] <= time.time_ns()
-            self._open[name] = _Source(name, self._sources_seen, file, resumable)
+            self._open[name] = _Source(name, self._sources_seen)
             self._sources.append(self._open[name])
             self._sources_seen += 1
         return self._open[name]
@@ -106,7 +107,7 @@ class Backlog:
         source.messages += 1
 
     def _add_to_train(self, source: _Source, message: Echo | Confidence | Decision | Train) -> None:
-        key = message.channel, message.train
+        key = message.key
         train = source.trains.get(key) or source.trains.setdefault(key, _OpenTrain(source.messages))
         if isinstance(message, Echo):
             train.echo = source.messages, message
@@ -135,7 +136,7 @@ class Backlog:
         counts: Counter[str] = Counter()
         for table, rows in self._rows.items():
             while len(rows) > LIMITS[table]:
-                rows.popleft()[0].resumable = False
+                rows.popleft()[0].complete = False
                 counts[table] += 1
         return counts
 
@@ -150,6 +151,9 @@ class Backlog:
             still_ours = "UPDATE sources SET messages = ? WHERE id = ? AND run = ?"
             if not connection.execute(still_ours, (source.messages, source_id, self._run)).rowcount:
                 raise SonarError(f"{source.name}: another run has begun storing it; use one run a log")
+            if source.opened:
+                describe = f"UPDATE sources SET {' = ?, '.join(OPENED.values())} = ? WHERE id = ?"
+                connection.execute(describe, (*opened_values(source.opened), source_id))
         for table, rows in self._rows.items():
             columns, marks = ", ".join(COLUMNS[table]), ", ?" * len(COLUMNS[table])
             for source, pairs in groupby(islice(rows, most), itemgetter(0)):
@@ -158,31 +162,30 @@ class Backlog:
                 connection.executemany(insert, map(itemgetter(1), pairs))
         for source in self._sources if self.fits(most) else ():
             if closed := source.closed:
-                finished = source.resumable and not closed.error
-                facts = closed.frames, closed.duration_s, closed.utc, closed.error, finished
+                finished = bool(self._fingerprint and source.complete and not closed.error)
+                facts = closed.frames, closed.duration_s, closed.error, finished
                 connection.execute(
-                    "UPDATE sources SET frames = ?, duration_s = ?, utc = ?, error = ?, finished = ? "
-                    "WHERE id = ?",
+                    "UPDATE sources SET frames = ?, duration_s = ?, error = ?, finished = ? WHERE id = ?",
                     (*facts, self._new_ids[source]),
                 )
 
     def _claim(self, connection: sqlite3.Connection, source: _Source) -> int:
         """The source's row: a new one, or that of an unfinished attempt, cleared of all but corrections."""
-        file = source.file or (None,) * 4
+        opened = source.opened
+        file = (opened.path, opened.size_bytes, opened.modified_ns) if opened else (None,) * 3
         attempt = f"SELECT max(id) FROM sources WHERE {SAME_FILE} AND NOT finished AND run != ?"
-        (source_id,) = connection.execute(attempt, (*file, self._run)).fetchone()
+        (source_id,) = connection.execute(attempt, (*file, self._fingerprint, self._run)).fetchone()
         for table in COLUMNS if source_id else ():
             connection.execute(f"DELETE FROM {table} WHERE source_id = ?", (source_id,))
         claimed = connection.execute(
-            "REPLACE INTO sources (id, run, number, name, path, size, mtime_ns, fingerprint) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (source_id, self._run, source.number, source.name, *file),
+            "REPLACE INTO sources (id, run, number, name, fingerprint) VALUES (?, ?, ?, ?, ?)",
+            (source_id, self._run, source.number, source.name, self._fingerprint),
         )
         assert claimed.lastrowid is not None
         return claimed.lastrowid
 
     def forget(self, most: int) -> None:
-        """What `write` wrote is committed."""
+        """Drops the rows that `write` wrote, once they are committed."""
         for source, source_id in self._new_ids.items():
             source.id = source_id
         if self.fits(most):

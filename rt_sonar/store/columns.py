@@ -1,33 +1,40 @@
-"""How messages map to the columns of the log, in both directions."""
+"""How messages map to the columns of the log, in both directions. The columns follow the messages' fields."""
 
 from collections.abc import Callable
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from rt_sonar.events.messages import ChannelStatus, Confidence, Decision, Echo, Gap, Message, Status, Train
-from rt_sonar.formats.opening import name_of
+from rt_sonar.events.messages import (
+    ChannelStatus,
+    Confidence,
+    Decision,
+    Echo,
+    Gap,
+    Measured,
+    Message,
+    Opened,
+    Status,
+    Train,
+    fields_of,
+)
 
 Row = tuple[Any, ...]
 
-PLACE = ("channel", "train", "sample", "time_s", "utc")
-MEASURES = (
-    *("snr_db", "range_m", "clipped", "interval_s", "peak_hz", "centroid_hz"),
-    *("bandwidth_3db_hz", "bandwidth_10db_hz", "duration_s", "peak_dbfs", "peak_db_re_1upa"),
-)
-WINDOW = ("rate_hz", "samples", "response", "response_hz")
-# The fields after `source`, in the order in which each message's class takes them.
-FIELDS = {
-    "echoes": (*PLACE, *MEASURES),
-    "confidences": (*PLACE, "echoes", "ratios"),
-    "decisions": (*PLACE, "echoes", "outcome", "label", "confidence", "model"),
-    "trains": ("channel", "train", "start_s", "end_s", "utc", "echoes", "low_hz", "high_hz"),
-    "gaps": ("sample", "utc", "lost_samples", "reason"),
-    "statuses": ("time_s", "utc", "channels", "echoes", "gaps", "lost_samples", "lag_s"),
+_KINDS: dict[str, type[msgspec.Struct]] = {
+    "echoes": Measured,
+    "confidences": Confidence,
+    "decisions": Decision,
+    "trains": Train,
+    "gaps": Gap,
+    "statuses": Status,
 }
+_NOT_STORED = ("source", "stored", "decision", "offset_s")  # These are filled in when the log is read.
+# Each table's fields, in the order in which its message's class takes them.
+FIELDS = {table: tuple(f for f in fields_of(kind) if f not in _NOT_STORED) for table, kind in _KINDS.items()}
 VALUES = {table: attrgetter(*fields) for table, fields in FIELDS.items()}
+WINDOW = ("rate_hz", "samples", "response", "response_hz")
 # What is written after `source_id` and `position`.
 COLUMNS = FIELDS | {
     "windows": ("channel", "train", *WINDOW),
@@ -35,6 +42,9 @@ COLUMNS = FIELDS | {
     "trains": (*FIELDS["trains"], "first_position", "filed_utc"),
     "gaps": (*FIELDS["gaps"], "filed_utc"),
 }
+# The column of `sources` for each field of `Opened`.
+OPENED = {field: field for field in fields_of(Opened) if field not in _NOT_STORED}
+OPENED |= {"size_bytes": "size", "modified_ns": "mtime_ns"}
 SAME_FILE = "path = ? AND size = ? AND mtime_ns = ? AND fingerprint = ?"
 _CLIPPED = FIELDS["echoes"].index("clipped")
 
@@ -44,21 +54,24 @@ def same_train(one: str, other: str) -> str:
     return " AND ".join(f"{one}.{key} IS {other}.{key}" for key in ("source_id", "channel", "train"))
 
 
-def identity(path: Path, fingerprint: str) -> tuple[str, int, int, str] | None:
-    """The values for SAME_FILE, if the file is there."""
-    try:
-        facts = path.stat()
-    except OSError:
-        return None
-    return name_of(path.resolve()), facts.st_size, facts.st_mtime_ns, fingerprint
-
-
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def opened_values(opened: Opened) -> Row:
+    """The values for the columns in OPENED."""
+    return tuple(as_json(opened.labels) if field == "labels" else getattr(opened, field) for field in OPENED)
+
+
+def stored_opened(source: str, offset_s: float, values: Row) -> Opened:
+    """The message that `opened_values` stored."""
+    fields = dict(zip(OPENED, values, strict=True))
+    fields |= {"live": bool(fields["live"]), "labels": tuple(msgspec.json.decode(fields["labels"]))}
+    return Opened(source, offset_s=offset_s, **fields)
+
+
 def _echo(source: str, *values: Any) -> Echo:
-    """After FIELDS comes WINDOW, which is all None where it was not kept."""
+    """Builds an echo from its fields and then WINDOW, which is all None where the window was not kept."""
     *fields, rate_hz, window, response, response_hz = values
     if fields[_CLIPPED] is not None:
         fields[_CLIPPED] = bool(fields[_CLIPPED])
@@ -77,6 +90,14 @@ def stored_decision(*values: Any, run: str | msgspec.UnsetType = msgspec.UNSET) 
     return msgspec.structs.replace(Decision(*values), stored=True, run=run)
 
 
+def _train(source: str, *values: Any) -> Train:
+    """Builds a train from its fields and then its decision's, which are all None if it has none."""
+    own, decided = values[: len(FIELDS["trains"])], values[len(FIELDS["trains"]) :]
+    return msgspec.structs.replace(
+        Train(source, *own), decision=stored_decision(source, *decided) if any(decided) else None
+    )
+
+
 def _status(source: str, time_s: float, utc: str | None, channels: str, *counts: Any) -> Status:
     return Status(source, time_s, utc, msgspec.json.decode(channels, type=list[ChannelStatus]), *counts)
 
@@ -86,20 +107,22 @@ BUILD: dict[str, Callable[..., Message]] = {
     "echoes": _echo,
     "confidences": _confidence,
     "decisions": stored_decision,
-    "trains": Train,
+    "trains": _train,
     "gaps": Gap,
     "statuses": _status,
 }
 
 
-def fields_of(table: str) -> str:
-    return ", ".join(f"m.{field}" for field in FIELDS[table])
+def columns_of(table: str, alias: str = "m") -> str:
+    return ", ".join(f"{alias}.{field}" for field in FIELDS[table])
 
 
 def select(table: str) -> str:
     """A query, short of its WHERE, for the position and fields of the messages `m` in a table."""
-    columns = f"m.position, {fields_of(table)}"
+    columns, join = f"m.position, {columns_of(table)}", ""
     if table == "echoes":
-        windows = "LEFT JOIN windows USING (source_id, position)"
-        return f"SELECT {columns}, {', '.join(WINDOW)} FROM echoes AS m {windows}"
-    return f"SELECT {columns} FROM {table} AS m"
+        columns, join = f"{columns}, {', '.join(WINDOW)}", "LEFT JOIN windows USING (source_id, position)"
+    elif table == "trains":
+        columns += f", {columns_of('decisions', 'own')}"
+        join = f"LEFT JOIN decisions AS own INDEXED BY decisions_by_train ON {same_train('own', 'm')}"
+    return f"SELECT {columns} FROM {table} AS m {join}"

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from rt_sonar.errors import InputError, SonarError
 
 APPLICATION_ID = int.from_bytes(b"RTSN")
 # Step n takes a log from version n - 1 to version n. A new log takes them all.
-STEPS = [files(__package__).joinpath(name).read_text("utf-8") for name in ("1.sql",)]
+STEPS = [files(__package__).joinpath(name).read_text("utf-8") for name in ("1.sql", "2.sql")]
+READ_ONLY = "mode=ro&immutable=1"
 ADVICE = {
     sqlite3.SQLITE_BUSY: "end the transaction that another program has open on it",
     sqlite3.SQLITE_FULL: "free some disk space",
@@ -29,11 +30,11 @@ def connect(path: Path, *, create: bool = False, wait_s: float = 10.0) -> sqlite
     try:
         return _checked(path, "mode=rwc" if create else "mode=rw", create, wait_s)
     except sqlite3.OperationalError as error:
-        # Even reading needs to make files beside the log. Where nobody can, nobody is writing either.
+        # Even reading needs to make files beside the log. If that is impossible, nobody can be writing to it.
         read_only = cause(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
         if create or not read_only or Path(f"{path.resolve()}-wal").exists():
             raise
-        return _checked(path, "mode=ro&immutable=1", create, wait_s)
+        return _checked(path, READ_ONLY, create, wait_s)
 
 
 def _checked(path: Path, mode: str, create: bool, wait_s: float) -> sqlite3.Connection:
@@ -49,10 +50,11 @@ def _checked(path: Path, mode: str, create: bool, wait_s: float) -> sqlite3.Conn
             connection.execute("PRAGMA journal_size_limit = 16000000")
             connection.execute("PRAGMA secure_delete = FAST")
         if version < len(STEPS):
+            connection = _temporary_copy(connection) if mode == READ_ONLY else connection
             with transaction(connection):
                 # The version is read again now that no one else can change it.
                 for step in STEPS[_version(connection, path, create) :]:
-                    for statement in step.split(";\n"):
+                    for statement in _statements(step):
                         connection.execute(statement)
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {len(STEPS)}")
@@ -60,6 +62,24 @@ def _checked(path: Path, mode: str, create: bool, wait_s: float) -> sqlite3.Conn
         connection.close()
         raise
     return connection
+
+
+def _temporary_copy(connection: sqlite3.Connection) -> sqlite3.Connection:
+    """Swaps a log that cannot be written for a copy that can be upgraded. SQLite deletes it on closing."""
+    copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+    with closing(connection):
+        connection.backup(copy)
+    return copy
+
+
+def _statements(script: str) -> Iterator[str]:
+    """Splits a script, since `executescript` would commit the transaction that it must run in."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        if sqlite3.complete_statement(statement := statement + line):
+            yield statement
+            statement = ""
+    yield statement
 
 
 def _version(connection: sqlite3.Connection, path: Path, may_be_empty: bool) -> int:

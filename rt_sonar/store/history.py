@@ -7,7 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 
 from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Echo, Outcome
-from rt_sonar.store.columns import BUILD, fields_of, same_train, select, stored_decision
+from rt_sonar.store.columns import BUILD, columns_of, same_train, select, stored_decision
 from rt_sonar.store.reader import LogReader, span_of
 
 LARGEST_ID = 2**63 - 1
@@ -36,7 +36,7 @@ class Evidence(Struct, frozen=True):
 
 class History(LogReader):
     def labels(self) -> list[str]:
-        """Those that decisions carry, in order."""
+        """The labels that decisions carry, in alphabetical order."""
         found = [""]
         while label := self.rows("SELECT min(label) FROM decisions WHERE label > ?", found[-1:])[0][0]:
             found.append(label)
@@ -51,9 +51,10 @@ class History(LogReader):
         before: int | None = None,
         limit: int = 50,
     ) -> list[Entry]:
-        """Newest first. For the next page, `before` is the id of the last entry. Times are Unix seconds.
+        """A page of decisions, newest first.
 
-        `labels` are the model's, not the operator's; `unknown` stands for none.
+        For the next page, `before` is the id of the last entry. Times are Unix seconds. `labels` are the
+        model's, not the operator's; `unknown` stands for none.
         """
         span = span_of(since, until)
         last = (span["until"], 0)
@@ -80,7 +81,7 @@ class History(LogReader):
     def entry(self, decision_id: int) -> Entry | None:
         if not 0 < decision_id <= LARGEST_ID:
             return None
-        fields = fields_of("decisions")
+        fields = columns_of("decisions")
         latest = f"SELECT max(id) FROM corrections WHERE {same_train('corrections', 'm')}"
         for filed_utc, correction, corrected_utc, run, *values in self.rows(
             f"SELECT filed_utc, c.label, c.utc, run, name, {fields} FROM decisions AS m "

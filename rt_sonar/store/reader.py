@@ -1,4 +1,4 @@
-"""Reading a log back as the results that went into it."""
+"""Reading a log back as the messages that went into it."""
 
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,19 +10,19 @@ import msgspec
 from msgspec import Struct
 
 from rt_sonar.errors import UsageError
-from rt_sonar.events.internal import Closed, Result
-from rt_sonar.events.messages import UNKNOWN, Decision, End, iso_utc, unix_s_of
-from rt_sonar.formats.opening import name_of
+from rt_sonar.events.internal import File
+from rt_sonar.events.messages import UNKNOWN, Closed, Decision, End, Message, iso_utc, unix_s_of
 from rt_sonar.store.columns import (
     BUILD,
     FIELDS,
+    OPENED,
     SAME_FILE,
     Row,
-    fields_of,
-    identity,
+    columns_of,
     same_train,
     select,
     stored_decision,
+    stored_opened,
 )
 from rt_sonar.store.database import connect, explained
 
@@ -30,13 +30,16 @@ PAGE = 2000  # positions read at once. Short reads keep a stalled export from ma
 DETAILS = ("echoes", "confidences")
 EVERY_MESSAGE = dict.fromkeys(FIELDS, "1")
 _IN_SPAN = "filed_utc >= :since AND filed_utc < :until"
-_SOURCE = "id, name, messages, thinned, coalesce(frames, 0), duration_s, utc, error"
+_LENGTH_S = "coalesce(duration_s, (SELECT max(end_s) FROM trains WHERE source_id = sources.id), 0)"
+_SOURCE = f"id, name, messages, thinned, coalesce(frames, 0), duration_s, error, {_LENGTH_S}, " + ", ".join(
+    OPENED.values()
+)
 
 logger = logging.getLogger(__name__)
 
 
 class Run(Struct, frozen=True):
-    """`ended_utc` is None while it goes on, and if it was killed."""
+    """One run in a log. `ended_utc` is None while it goes on, and if it was killed."""
 
     id: str
     started_utc: str
@@ -46,21 +49,28 @@ class Run(Struct, frozen=True):
     decisions: int
 
 
-class _Source(Struct, frozen=True):
+class StoredSource(Struct, frozen=True):
+    """A row of `sources`. `length_s` is its duration or, without one, the end of its last train."""
+
     id: int
     name: str
     messages: int
     thinned: bool
     frames: int
     duration_s: float | None
-    utc: str | None
     error: str | None
+    length_s: float
+    described: Row  # the columns in OPENED
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        return cls(*row[: -len(OPENED)], row[-len(OPENED) :])  # type: ignore[call-arg]
 
     def overlaps(self, span: Mapping[str, str]) -> bool:
-        if self.utc is None or self.duration_s is None:
+        utc: str | None = stored_opened(self.name, 0, self.described).utc
+        if utc is None or self.duration_s is None:
             return False
-        end_utc = iso_utc(unix_s_of(self.utc) + self.duration_s) or ""
-        return self.utc < span["until"] and end_utc > span["since"]
+        return utc < span["until"] and (iso_utc(unix_s_of(utc) + self.duration_s) or "") > span["since"]
 
 
 def span_of(since: float | None, until: float | None) -> dict[str, str]:
@@ -92,7 +102,7 @@ class LogReader:
             return self._connection.execute(query, values).fetchall()
 
     def runs(self) -> list[Run]:
-        """Oldest first."""
+        """The log's runs, oldest first."""
         rows = self.rows("""
             SELECT id, started_utc, ended_utc,
                 (SELECT count(*) FROM sources WHERE run = runs.id),
@@ -101,22 +111,19 @@ class LogReader:
             FROM runs ORDER BY started_utc""")
         return [Run(*row) for row in rows]
 
-    def finished(self, path: Path, fingerprint: str) -> bool:
-        """Whether this very file has been stored whole under this analysis."""
-        return self._finished(path, fingerprint) is not None
+    def finished(self, file: File | None, fingerprint: str) -> StoredSource | None:
+        """The source under which this very file was stored whole, with this analysis, if it was."""
+        query = f"SELECT {_SOURCE} FROM sources WHERE {SAME_FILE} AND finished"
+        found = file and self.rows(query, (*msgspec.structs.astuple(file), fingerprint))
+        return StoredSource.of(found[-1]) if found else None
 
-    def results_of(self, path: Path, fingerprint: str) -> Iterator[list[Result]]:
-        """A finished file's results, through its Closed, under the name `path`."""
-        if source := self._finished(path, fingerprint):
-            source = msgspec.structs.replace(source, name=name_of(path))
-            yield from self._replay(source, range(source.messages), EVERY_MESSAGE, {})
+    def messages_of(self, source: StoredSource, name: str) -> Iterator[list[Message]]:
+        """All of a source's messages, under the name `name`."""
+        return self._replay(
+            msgspec.structs.replace(source, name=name), 0, range(source.messages), EVERY_MESSAGE, {}
+        )
 
-    def _finished(self, path: Path, fingerprint: str) -> _Source | None:
-        file = identity(path, fingerprint)
-        found = file and self.rows(f"SELECT {_SOURCE} FROM sources WHERE {SAME_FILE} AND finished", file)
-        return _Source(*found[-1]) if found else None
-
-    def results(
+    def messages(
         self,
         run: str | None = None,
         since: float | None = None,
@@ -125,11 +132,12 @@ class LogReader:
         outcomes: Collection[str] = (),
         *,
         details: bool = True,
-    ) -> Iterator[list[Result]]:
-        """Run after run, in the original order. Echoes and ratios are left out without `details`.
+    ) -> Iterator[list[Message]]:
+        """The messages of run after run, in their original order.
 
-        The filters choose whole trains by their decisions; `since` and `until` are Unix seconds. Each source
-        ends with a Closed, which has no duration if the run did not get that far. End comes only unfiltered.
+        Echoes and ratios are left out without `details`. The filters choose whole trains by their decisions;
+        `since` and `until` are Unix seconds. Each source ends with a Closed, which has no duration if the run
+        did not get that far. End comes only unfiltered.
         """
         runs = self.rows("SELECT id, totals FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc", [run])
         if run is not None and not runs:
@@ -142,16 +150,17 @@ class LogReader:
         conditions = _conditions(len(labels), len(outcomes)) if filtered else EVERY_MESSAGE
         conditions = {table: sql for table, sql in conditions.items() if details or table not in DETAILS}
         stretches = self._stretches(span) if timed else {}
+        offset_s = 0.0
         for run_id, totals in runs:
             for source in self._sources(run_id):
-                if not timed:
-                    yield from self._replay(source, range(source.messages), conditions, values)
-                elif source.id in stretches or source.overlaps(span):
-                    yield from self._replay(source, stretches.get(source.id, range(0)), conditions, values)
+                if not timed or source.id in stretches or source.overlaps(span):
+                    positions = stretches.get(source.id, range(0 if timed else source.messages))
+                    yield from self._replay(source, offset_s, positions, conditions, values)
+                offset_s += source.length_s
             if totals and not filtered:
                 yield [msgspec.json.decode(totals, type=End)]
 
-    def _sources(self, run: str) -> Iterator[_Source]:
+    def _sources(self, run: str) -> Iterator[StoredSource]:
         following = (
             f"SELECT number, {_SOURCE} FROM sources WHERE run = ? AND (number, id) > (?, ?) "
             "ORDER BY number, id LIMIT 1"
@@ -159,7 +168,7 @@ class LogReader:
         last = (-1, 0)
         while found := self.rows(following, (run, *last)):
             last = found[0][:2]
-            yield _Source(*found[0][1:])
+            yield StoredSource.of(found[0][1:])
 
     def _stretches(self, span: Mapping[str, str]) -> dict[int, range]:
         """For each source with anything in the span, the positions to look through."""
@@ -174,16 +183,23 @@ class LogReader:
         return {source_id: range(first, last + 1) for source_id, first, last in rows}
 
     def _replay(
-        self, source: _Source, positions: range, conditions: Mapping[str, str], values: Mapping[str, str]
-    ) -> Iterator[list[Result]]:
+        self,
+        source: StoredSource,
+        offset_s: float,
+        positions: range,
+        conditions: Mapping[str, str],
+        values: Mapping[str, str],
+    ) -> Iterator[list[Message]]:
         if source.thinned and positions and "echoes" in conditions and not self._warned:
             self._warned = True
             logger.warning(
                 "%s: its budget has dropped old echoes and ratios, as of %s", self.path, source.name
             )
+        if (opened := stored_opened(source.name, offset_s, source.described)).kind:
+            yield [opened]
         for first in positions[::PAGE]:
             page = {"source": source.id, "first": first, "stop": min(first + PAGE, positions.stop), **values}
-            found: list[tuple[int, Result]] = []
+            found: list[tuple[int, Message]] = []
             for table, condition in conditions.items():
                 where = (
                     f"m.source_id = :source AND m.position >= :first AND m.position < :stop AND {condition}"
@@ -193,13 +209,13 @@ class LogReader:
                 found += [(row[0], build(source.name, *row[1:])) for row in rows]
             if found:
                 yield [message for _, message in sorted(found, key=itemgetter(0))]
-        yield [Closed(source.name, source.frames, source.duration_s, source.utc, source.error)]
+        yield [Closed(source.name, source.frames, source.duration_s, source.error)]
 
     def decisions_since(self, unix_s: float, after_id: int = 0) -> dict[int, Decision]:
-        """The next page of them by id, in the order stored, each with its `run`."""
+        """The next page of decisions from a time on, by id and in the order stored, each with its `run`."""
         first = "SELECT min(id) FROM decisions INDEXED BY decisions_by_time WHERE filed_utc >= :since"
         rows = self.rows(
-            f"SELECT m.id, run, name, {fields_of('decisions')} FROM decisions AS m "
+            f"SELECT m.id, run, name, {columns_of('decisions')} FROM decisions AS m "
             "CROSS JOIN sources ON sources.id = source_id "
             f"WHERE m.id >= ({':after + 1' if after_id else first}) AND +filed_utc >= :since "
             f"ORDER BY m.id LIMIT {PAGE}",
@@ -207,7 +223,7 @@ class LogReader:
         )
         return {found: stored_decision(*columns, run=run) for found, run, *columns in rows}
 
-    def gave(self, decision: Decision, unix_s: float, last_id: int) -> bool:
+    def already_returned(self, decision: Decision, unix_s: float, last_id: int) -> bool:
         """Whether a published decision is among those that `decisions_since` gives up to `last_id`."""
         found = self.rows(
             "SELECT 1 FROM sources CROSS JOIN decisions AS d INDEXED BY decisions_by_train "

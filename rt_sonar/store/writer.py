@@ -10,11 +10,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import Closed, Result
-from rt_sonar.events.messages import Decision, End, iso_utc
+from rt_sonar.events.messages import Closed, Decision, End, Message, Train, iso_utc
 from rt_sonar.settings import Settings
 from rt_sonar.store.backlog import Backlog
 from rt_sonar.store.budget import Budget
@@ -42,15 +41,15 @@ class LogWriter:
 
     def __init__(self, path: Path, run: str, settings: Settings, fingerprint: str | None = None) -> None:
         self._path, self._run = path, run
-        self._streaming = settings.live or settings.publish is not None
+        self._streaming = settings.live or settings.network.publish is not None
         # Unlike msgspec, json escapes a file name that is not valid Unicode.
         self._run_row: tuple[str | None, ...] | None = (
             *(run, iso_utc(time.time())),
-            json.dumps(msgspec.to_builtins(settings)),
+            json.dumps(settings.as_flat_dict()),
         )
         self._end: End | None = None
         self._backlog = Backlog(run, fingerprint, settings.live)
-        self._budget = Budget(settings.db_budget)
+        self._budget = Budget(settings.storage.db_budget)
         self._connection: sqlite3.Connection | None = None
         self._failure: sqlite3.Error | None = None
         self._tried_s = 0.0
@@ -64,22 +63,22 @@ class LogWriter:
             self._disconnect()
             raise
 
-    def store(self, results: Sequence[Result]) -> list[Result]:
-        """The same results, with each decision saying whether it is durably stored."""
-        self._backlog.add(results)
-        kinds = set(map(type, results))
+    def store(self, messages: Sequence[Message]) -> list[Message]:
+        """The same messages, with each decision saying whether it is durably stored."""
+        self._backlog.add(messages)
+        kinds = set(map(type, messages))
         if End in kinds:
-            self._end = next(result for result in results if isinstance(result, End))
+            self._end = next(message for message in messages if isinstance(message, End))
         if self._due(urgent=not kinds.isdisjoint((Decision, Closed, End))):
-            self._flush(COMMIT_ROWS + len(results) if self._streaming else EVERYTHING)
+            self._flush(COMMIT_ROWS + len(messages) if self._streaming else EVERYTHING)
         if self._failure and (shed := self._backlog.shed()):
             for table in shed.keys() - self._shed.keys():
                 logger.warning("%s: the backlog is full, so its oldest %s are dropped", self._path, table)
             self._shed += shed
-        if Decision not in kinds:
-            return list(results)
+        if kinds.isdisjoint((Decision, Train)):
+            return list(messages)
         stored = not self._backlog.decisions
-        return [msgspec.structs.replace(r, stored=stored) if isinstance(r, Decision) else r for r in results]
+        return [_marked(message, stored) for message in messages]
 
     def close(self) -> None:
         """Makes a last try. Raises SonarError if anything was not stored."""
@@ -172,3 +171,10 @@ class LogWriter:
         if self._connection:
             self._connection.close()
         self._connection = None
+
+
+def _marked(message: Message, stored: bool) -> Message:
+    """The message with its decision, if it is or has one, saying whether it is stored."""
+    if isinstance(message, Train) and message.decision:
+        return replace(message, decision=replace(message.decision, stored=stored))
+    return replace(message, stored=stored) if isinstance(message, Decision) else message

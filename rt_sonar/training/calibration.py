@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betaincinv
 
-from rt_sonar.model.gateway import Gateway, running_totals
+from rt_sonar.model.gateway import Gateway
+from rt_sonar.model.stopping import Stops, stops
+from rt_sonar.model.trains import positions, running_totals
 from rt_sonar.settings import Analysis
-from rt_sonar.training.fitting import positions
 
 CRITERION = Analysis().criterion
 OTHER_CRITERIA = (0.7, 0.8, 0.9, 0.99)
@@ -18,15 +19,6 @@ TEMPERATURES = 1.04 ** np.arange(-8, 150)
 AT_ONCE = 2048  # trains
 
 
-@dataclass(frozen=True)
-class Stops:
-    """Where each train stopped: the leading output, its ratio, and the echoes spent."""
-
-    choice: np.ndarray
-    ratio: np.ndarray
-    echoes: np.ndarray
-
-
 def drives(gateway: Gateway, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The gateway's drive after every echo of trains laid end to end. `Gateway.ratios_of` takes it."""
     parts = []
@@ -35,16 +27,8 @@ def drives(gateway: Gateway, responses: np.ndarray, lengths: np.ndarray) -> np.n
         np.split(lengths, cuts), np.split(responses, lengths.cumsum()[cuts - 1]), strict=True
     ):
         position = positions(some)
-        parts.append(gateway.drive(running_totals(gateway.evidence(own), position == 0), position + 1))
+        parts.append(gateway.logits(running_totals(gateway.evidence(own), position == 0), position + 1))
     return np.concatenate(parts)
-
-
-def stops(ratios: np.ndarray, lengths: np.ndarray, criterion: float) -> Stops:
-    """A train stops at its first ratio that reaches the criterion, or else at its last echo."""
-    ends = np.cumsum(lengths)
-    reached = np.append(np.flatnonzero(ratios.ravel() >= criterion) // ratios.shape[1], len(ratios))
-    last = np.minimum(reached[np.searchsorted(reached, ends - lengths)], ends - 1)
-    return Stops(ratios[last].argmax(axis=1), ratios[last].max(axis=1), last - (ends - lengths) + 1)
 
 
 def interval(right: float, total: float) -> tuple[float, float]:

@@ -2,43 +2,39 @@
 
 import logging
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Self
 from unicodedata import normalize
 
 import numpy as np
-from msgspec import structs
 from tqdm import tqdm
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import BATCH, WINDOW, Source
+from rt_sonar.events.internal import BATCH, Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
-from rt_sonar.formats.audio import AUDIO_SUFFIXES, Recording
-from rt_sonar.formats.envelope_table import read_table
 from rt_sonar.formats.labels import read_selections
-from rt_sonar.formats.opening import STANDARD_INPUT, name_of, reading
-from rt_sonar.formats.recorded_trains import read_trains
-from rt_sonar.model.chirp import Chirp
-from rt_sonar.model.cochlea import Cochlea
-from rt_sonar.model.model import FrontEnd, Hearing, Model
+from rt_sonar.formats.opening import name_of
+from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
-from rt_sonar.sources.registry import find_inputs
-from rt_sonar.stages.capture import train_starts
-from rt_sonar.stages.segmenter.plan import SegmenterPlan
-from rt_sonar.store.corrections import reviewed_trains
+from rt_sonar.sources.clips import EnvelopeReader
+from rt_sonar.sources.finding import find_inputs
+from rt_sonar.sources.reader import Reader
+from rt_sonar.sources.registry import open_input, reader_for
+from rt_sonar.sources.sound import RecordingReader
+from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.grouping import events_of, groups_of
-from rt_sonar.training.labelled_recordings import Heard, folded, label_recordings
+from rt_sonar.training.labelled_recordings import Heard, folded, label_recordings, rows_to_keep
 
 log = logging.getLogger(__name__)
 
 MAX_TABLE_ROWS = 1_000_000
 # How the 1988 returns are labelled where they are published.
 PUBLISHED = {"m": "cylinder", "mine": "cylinder", "r": "rock"}
-SQLITE = b"SQLite format 3\0"
 
 
 class UnheardError(InputError):
@@ -113,12 +109,12 @@ class DataSet:
         rows = self.rows[np.repeat(wanted, self.lengths)]
         return DataSet(rows, self.rate_hz, *(column[wanted] for column in columns))
 
-    def responses(self, front_end: FrontEnd | None) -> np.ndarray:
+    def responses(self, ear: Ear | None) -> np.ndarray:
         """What the gateway gets of each echo."""
-        if not (self.rate_hz and front_end):
+        if not (self.rate_hz and ear):
             return self.rows
         starts = range(0, len(self.rows), BATCH)
-        return np.concatenate([front_end.respond(self.rows[start : start + BATCH]) for start in starts])
+        return np.concatenate([ear.front_end.respond(self.rows[start : start + BATCH]) for start in starts])
 
 
 class LabelledFiles:
@@ -133,27 +129,31 @@ class LabelledFiles:
                 if (real := path.resolve()) in seen:  # a copy in every fold would flatter the model
                     continue
                 seen.add(real)
-                if path.suffix.lower() in AUDIO_SUFFIXES:
+                if reader_for(path) is RecordingReader:
                     folder_labels[path] = _folder_label(Path(name), path)
                 else:
                     others.append(path)
-        self._cut = [path for path in others if path.suffix.lower() == ".npz" or _is_log(path)]
+        self._cut = [path for path in others if reader_for(path) is not EnvelopeReader]
         texts = [path for path in others if path not in self._cut]
         self.tables = [] if folder_labels else texts
         self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
         self.paths = [*folder_labels, *others, *label_files]
 
-    def load(self, settings: Analysis, hearing: Hearing | None = None, fewest_groups: int = 2) -> DataSet:
-        """The trains as `hearing` would get them, at its rate and in its spelling of the labels.
+    def load(
+        self,
+        settings: Analysis,
+        ear: Ear | None = None,
+        fewest_groups: int = 2,
+        spellings: Sequence[str] = (),
+    ) -> DataSet:
+        """The trains as `ear` would get them, at its rate, with labels spelled as in `spellings`.
 
         Without one, recordings are segmented as under `--model none`, and cut echoes stay as they are.
         A label's recordings are split only if it would otherwise have under `fewest_groups`.
         """
-        trains = [train for path in self.tables for train in _table(path, hearing)]
-        for path in self._cut:
-            trains += (_recorded if path.suffix.lower() == ".npz" else _reviewed)(path, settings, hearing)
+        trains = [train for path in self.tables + self._cut for train in _given_trains(path, settings, ear)]
         for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
-            trains += recording.trains(settings, hearing)
+            trains += recording.trains(settings, ear)
         if not trains:
             raise UnheardError(
                 f"{name_of(self.paths[0])}: no labelled echo was found in the data: "
@@ -166,18 +166,16 @@ class LabelledFiles:
                     "a model takes one kind, so convert one or leave it out"
                 )
         data, events = DataSet.of(trains), events_of(trains)
-        labels = _spelled_alike(data.labels, hearing.labels if isinstance(hearing, Model) else ())
+        labels = _spelled_alike(data.labels, spellings)
         groups, units = groups_of(trains, labels, events, fewest_groups)
         return replace(data, labels=labels, groups=groups, events=events, units=units)
 
     def rate_hz(self) -> int:
         """The sample rate that all the recordings and logs share."""
-        rates = {
-            train.rate_hz: path for path in self._cut if _is_log(path) for train in reviewed_trains(path)
-        }
-        for path in (recording.path for recording in self.recordings):
-            with Recording(path) as recording:
-                rates.setdefault(recording.source.rate_hz or 0, path)
+        rates: dict[int, Path] = {}
+        for path in [*self._cut, *(recording.path for recording in self.recordings)]:
+            with open_input(path, Analysis()) as reader:
+                rates.setdefault(reader.source.rate_hz or 0, path)
         if not rates:
             raise InputError(f"{name_of(self.paths[0])}: --chirp needs recordings of the returns: name some")
         (rate_hz, path), *others = rates.items()
@@ -189,22 +187,11 @@ class LabelledFiles:
         return rate_hz
 
 
-def load_data(names: Iterable[str], settings: Analysis, model: Hearing | None = None) -> DataSet:
-    return LabelledFiles(names).load(settings, model)
-
-
 def _folder_label(named: Path, recording: Path) -> str:
     """The folder just inside the one that was named, or else the one that the recording lies in."""
     inside = recording.relative_to(named).parts[:-1]
     folder = inside[0] if inside else Path(os.path.normpath(recording.absolute())).parent.name
     return name_of(Path(folder)).strip()
-
-
-def _is_log(path: Path) -> bool:
-    if path == STANDARD_INPUT:
-        return False
-    with reading(path) as file:
-        return file.read(len(SQLITE)) == SQLITE
 
 
 def _holds_selections(path: Path) -> bool:
@@ -218,69 +205,47 @@ def _kind(train: Heard) -> str:
     return f"sound at {train.rate_hz} Hz" if train.rate_hz else "envelopes"
 
 
-def _table(path: Path, hearing: Hearing | None) -> Iterator[Heard]:
-    name = name_of(path)
+def _given_trains(path: Path, settings: Analysis, ear: Ear | None) -> list[Heard]:
+    """The labelled trains of an input that is already cut into echoes and grouped."""
     try:
-        table = read_table(path, MAX_TABLE_ROWS)
+        with open_input(path, settings) as reader:
+            return _trains_of(reader, Segmenter(settings, ear), ear)
     except InputError:
-        if _holds_selections(path):
-            raise InputError(f"{name}: holds labels only: name its recordings too") from None
+        if reader_for(path) is EnvelopeReader and _holds_selections(path):
+            raise InputError(f"{name_of(path)}: holds labels only: name its recordings too") from None
         raise
-    if hearing and isinstance(hearing.front_end, Cochlea):
-        raise InputError(f"{name}: is an envelope table, but the model {hearing.name} takes sound")
-    if table.labels is None:
-        raise InputError(f"{name}: has no label column: add one, before or after the 60 values")
-    for row, label in enumerate(table.labels.tolist()):
-        yield Heard(label, table.values[row : row + 1], None, name, row, (name, row))
 
 
-def _recorded(path: Path, settings: Analysis, hearing: Hearing | None) -> Iterator[Heard]:
-    name, stored = name_of(path), read_trains(path)
-    if stored.label is None:
-        raise InputError(f"{name}: has no 'label': add one for each window")
-    channel = np.ones_like(stored.train) if stored.channel is None else stored.channel
-    order = np.lexsort((channel, stored.train))
-    if settings.channel:
-        order = order[np.isin(channel[order], settings.channel)]
-    source = Source(name, stored.rate_hz, int(channel.max(initial=1)))
-    windows, rate_hz = _as_heard(stored.windows, source, settings, hearing)
-    for rows in np.split(order, np.flatnonzero(train_starts(channel[order], stored.train[order])))[1:]:
-        number = int(stored.train[rows[0]])
-        group = (name, number) if stored.group is None else int(stored.group[rows[0]])
-        yield Heard(str(stored.label[rows[0]]), windows[rows], rate_hz, name, number, group)
-
-
-def _reviewed(path: Path, settings: Analysis, hearing: Hearing | None) -> list[Heard]:
-    name, trains = name_of(path), []
-    for number, train in enumerate(reviewed_trains(path)):
-        source = Source(name, train.rate_hz, max(settings.channel, default=1))
-        rows, rate_hz = _as_heard(train.windows, source, settings, hearing)
-        trains.append(Heard(train.label, rows, rate_hz, name, number, (name, number)))
-    if not trains:
-        raise InputError(
-            f"{name}: holds no reviewed train: confirm or correct decisions in the monitor first"
-        )
-    return trains
-
-
-def _as_heard(
-    windows: np.ndarray, source: Source, settings: Analysis, hearing: Hearing | None
-) -> tuple[np.ndarray, int | None]:
-    """Windows that were cut earlier, as the rows of a data set, and their rate."""
-    chirp = hearing.front_end if hearing and isinstance(hearing.front_end, Chirp) else None
-    if chirp and (windows.shape[1], source.rate_hz) == (chirp.window, chirp.rate_hz):
-        return chirp.respond(windows), None
-    if chirp or windows.shape[1] != WINDOW:
-        raise InputError(
-            f"{source.name}: its echoes were cut for another front end: "
-            "use the chirp that they were heard with, or none for clicks"
-        )
-    windowing = SegmenterPlan.to(source, structs.replace(settings, click_channel=None), hearing).windowing
-    if not (hearing and len(windows)):
-        return windows, source.rate_hz
-    starts = range(0, len(windows), BATCH)
-    heard = np.concatenate([windowing.from_recorded(windows[start : start + BATCH]) for start in starts])
-    return heard, windowing.rate_hz
+def _trains_of(reader: Reader, segmenter: Segmenter, ear: Ear | None) -> list[Heard]:
+    name, is_table = reader.source.name, reader.source.kind == "envelopes"
+    if is_table and ear and not ear.front_end.takes_envelopes:
+        raise InputError(f"{name}: is an envelope table, but the model takes sound")
+    parts: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
+    trains = []
+    for clips in reader.items():
+        assert isinstance(clips, Clips)
+        if not reader.labels:
+            where = (
+                "label column: add one, before or after the 60 values"
+                if is_table
+                else "'label': add one for each window"
+            )
+            raise InputError(f"{name}: has no {where}")
+        if is_table and clips.until > MAX_TABLE_ROWS:
+            raise InputError(f"{name}: this takes at most {MAX_TABLE_ROWS} rows: give a sample of the table")
+        rows, rate_hz = clips.rows, clips.source.rate_hz
+        if ear and rate_hz:
+            (echoes,) = segmenter.push(clips)
+            assert isinstance(echoes, Echoes)
+            rows, rate_hz = rows_to_keep(echoes, ear)
+        for row, number, channel, last in zip(
+            rows, clips.train.tolist(), clips.channel.tolist(), clips.last.tolist(), strict=True
+        ):
+            parts[number, channel].append(row)
+            if last:
+                own, group = np.array(parts.pop((number, channel))), reader.groups.get(number, (name, number))
+                trains.append(Heard(reader.labels[number], own, rate_hz, name, number, group))
+    return sorted(trains, key=attrgetter("number"))
 
 
 def _spelled_alike(labels: np.ndarray, preferred: Sequence[str]) -> np.ndarray:

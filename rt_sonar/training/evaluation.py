@@ -8,8 +8,8 @@ import numpy as np
 
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
-from rt_sonar.stages.decision import DECIMALS
-from rt_sonar.training.calibration import Stops, drives, interval, stops
+from rt_sonar.model.stopping import Stops, stops
+from rt_sonar.training.calibration import drives, interval
 from rt_sonar.training.data_sets import DataSet
 
 STRANGER = -1
@@ -50,8 +50,8 @@ class Evaluation:
 
     @classmethod
     def of(cls, model: Model, data: DataSet, criterion: float) -> Self:
-        drive = drives(model.gateway, data.responses(model.front_end), data.lengths)
-        return cls(model, data, criterion, model.gateway.ratios_of(drive).round(DECIMALS))
+        drive = drives(model.gateway, data.responses(model.ear), data.lengths)
+        return cls(model, data, criterion, model.gateway.ratios_of(drive))
 
     def at(self, criterion: float) -> Self:
         return replace(self, criterion=criterion)

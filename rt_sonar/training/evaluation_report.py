@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from rt_sonar.display.text_table import text_table
+from rt_sonar.display.wording import printable, ratio
 from rt_sonar.errors import InputError
 from rt_sonar.events.messages import UNKNOWN
-from rt_sonar.outputs.text import printable, ratio
 from rt_sonar.training.evaluation import STRANGER, Evaluation, Score
 from rt_sonar.training.summary import validation_of
 

@@ -7,8 +7,9 @@ from itertools import islice
 import numpy as np
 from tqdm import tqdm
 
-from rt_sonar.model.gateway import Gateway, Integrator, running_totals
+from rt_sonar.model.gateway import Gateway, Integrator
 from rt_sonar.model.mlp import Activation, Mlp
+from rt_sonar.model.trains import lengths_of, positions, running_totals
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.strangers import log_uniform
 from rt_sonar.training.variations import Variations
@@ -175,7 +176,7 @@ class _Fitting:
         restarts = np.repeat(rng.choice(RESTARTS, len(lengths)), lengths)
         first = (position == 0) | (rng.random(len(position)) < restarts)
         totals = running_totals(evidence[shuffled(rng, lengths)], first)
-        counts = positions(np.diff(np.flatnonzero(first), append=len(first))) + 1.0
+        counts = positions(lengths_of(first)) + 1.0
         if self._plan.integrator == "average" and self._plan.sequential:
             # Longer trains than the data has will be met. They must not seem surer than the data shows.
             longer = (counts == np.repeat(lengths, lengths)) & (rng.random(len(counts)) < 0.5)
@@ -194,12 +195,6 @@ def _conditioning(inputs: np.ndarray, whitening: float) -> tuple[np.ndarray, np.
     gains = (variances + 1e-6 * variances.max()) ** (-whitening / 2)
     gains /= np.sqrt(np.mean(variances * gains**2))
     return inputs.mean(axis=0, keepdims=True), (axes * gains @ axes.T).astype(np.float32)
-
-
-def positions(lengths: np.ndarray) -> np.ndarray:
-    """Each echo's place in its train, from 0."""
-    places: np.ndarray = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return places
 
 
 def shuffled(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:

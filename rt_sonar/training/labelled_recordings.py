@@ -11,14 +11,13 @@ from unicodedata import normalize
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import Closed, Echoes
-from rt_sonar.events.messages import Gap
+from rt_sonar.events.internal import Block, Echoes, Item
+from rt_sonar.events.messages import Closed, Gap
 from rt_sonar.formats.labels import Selection, label_files, read_selections
 from rt_sonar.formats.opening import name_of
-from rt_sonar.model.chirp import Chirp
-from rt_sonar.model.model import Hearing
-from rt_sonar.pipeline import read_items
+from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
+from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
@@ -66,9 +65,9 @@ class LabelledRecording:
             self.label: name_of(self.path)
         }
 
-    def trains(self, settings: Analysis, hearing: Hearing | None) -> Iterator[Heard]:
+    def trains(self, settings: Analysis, ear: Ear | None) -> Iterator[Heard]:
         name = name_of(self.path)
-        batches, duration_s = _segment(self.path, settings, hearing)
+        batches, duration_s = _segment(self.path, settings, ear)
         for selection in self.selections:
             if selection.begin_s > duration_s or selection.end_s > duration_s + ROUNDING_S:
                 raise InputError(
@@ -124,25 +123,31 @@ def _moments(spans_s: np.ndarray, reach_s: float) -> np.ndarray:
 
 
 def _segment(
-    path: Path, settings: Analysis, hearing: Hearing | None
+    path: Path, settings: Analysis, ear: Ear | None
 ) -> tuple[list[tuple[int | None, tuple[np.ndarray, ...]]], float]:
     """Each batch's rate with its times, channels, trains and rows; and the recording's length in seconds."""
-    segmenter, front_end = Segmenter(settings, hearing), hearing and hearing.front_end
+    segmenter = Segmenter(settings, ear)
     batches: list[tuple[int | None, tuple[np.ndarray, ...]]] = []
     duration_s = 0.0
-    for item in chain.from_iterable(map(segmenter.push, read_items(path, settings, hearing))):
-        match item:
-            case Closed(error=str(error)):
-                raise InputError(error)
-            case Closed():
-                duration_s = item.duration_s or 0.0
-            case Gap():
-                log.warning("%s: leaving out %s from sample %s", item.source, item.reason, item.sample)
-            case Echoes(windows=np.ndarray() as rows, window_rate_hz=rate_hz):
-                if isinstance(front_end, Chirp):  # its windows are too long to keep
-                    rows, rate_hz = front_end.respond(rows), None
-                batches.append((rate_hz, (item.time_s, item.channel, item.train, rows)))
+    with open_input(path, settings) as reader:
+        for item in chain[Item](reader.items(), [Closed(reader.source.name)]):
+            duration_s = item.due_s if isinstance(item, Block) else duration_s
+            for found in segmenter.push(item):
+                if isinstance(found, Gap):
+                    log.warning("%s: leaving out %s from sample %s", found.source, found.reason, found.sample)
+                elif isinstance(found, Echoes) and found.windows is not None:
+                    rows, rate_hz = rows_to_keep(found, ear)
+                    batches.append((rate_hz, (found.time_s, found.channel, found.train, rows)))
     return batches, duration_s
+
+
+def rows_to_keep(echoes: Echoes, ear: Ear | None) -> tuple[np.ndarray, int | None]:
+    """The echoes' windows and their rate or, since a chirp's windows are too long to keep, their
+    envelopes."""
+    assert echoes.windows is not None
+    if ear and ear.front_end.takes_envelopes:
+        return ear.front_end.respond(echoes.windows), None
+    return echoes.windows, echoes.window_rate_hz
 
 
 def label_recordings(

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
@@ -16,8 +16,9 @@ from rt_sonar.errors import InputError, UsageError
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.chirp import Chirp
 from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.front_end import Ear, FrontEnd
 from rt_sonar.model.gateway import Gateway
-from rt_sonar.model.model import FrontEnd, Model
+from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import MAX_LABELS
 from rt_sonar.settings import Analysis
 from rt_sonar.stages.segmenter.plan import USABLE
@@ -33,7 +34,7 @@ from rt_sonar.training.variations import EnvelopeVariations, WindowVariations
 Recipe = Literal["default", "paper"]
 
 FOLDS = 5
-# Hearing the held-out trains again, with their echoes reordered, steadies calibration.
+# Ear the held-out trains again, with their echoes reordered, steadies calibration.
 HELD_OUT_ECHOES = 150_000
 MOST_REPEATS = 16
 HIDDEN_1988 = 12
@@ -50,16 +51,6 @@ ENVELOPES = Plan(
 )
 
 
-@dataclass(frozen=True)
-class Untrained:
-    """How a model will listen, before it has a network."""
-
-    front_end: FrontEnd | None = None
-    band_hz: tuple[float, float] | None = None
-    threshold_db: float | None = None
-    name: str = "being trained"
-
-
 def train(
     files: LabelledFiles,
     settings: Analysis,
@@ -69,19 +60,20 @@ def train(
 ) -> Model:
     """Hears the files as the model will, and trains on that. `sweep` is a chirp's start, stop and length."""
     surveyed = None
+    ear: Ear | None
     if sweep:
         if settings.band:
             raise UsageError("a chirp is listened for in its own band: leave out --band")
         chirp = Chirp(files.rate_hz(), *sweep)
-        hearing = Untrained(chirp, chirp.band_hz, settings.threshold)
+        ear = Ear(chirp, chirp.band_hz, settings.threshold)
     elif files.tables:
-        hearing = Untrained()
+        ear = None
     else:
         surveyed = survey(_first_hearing(files, settings), settings.band)
         cochlea = surveyed.cochlea if recipe == "default" else Cochlea.of_1993(surveyed.rate_hz)
-        hearing = Untrained(cochlea, surveyed.band_hz, settings.threshold)
-    data = _every_label(files, settings, hearing if hearing.front_end else None)
-    model = train_on(data, hearing, recipe, seed, surveyed)
+        ear = Ear(cochlea, surveyed.band_hz, settings.threshold)
+    data = _every_label(files, settings, ear)
+    model = train_on(data, ear, recipe, seed, surveyed)
     model.provenance["data"] = [Path(source).name for source in dict.fromkeys(data.sources)][:100]
     return model
 
@@ -101,8 +93,8 @@ def _first_hearing(files: LabelledFiles, settings: Analysis) -> DataSet:
         logging.disable(disabled)
 
 
-def _every_label(files: LabelledFiles, settings: Analysis, hearing: Untrained | None = None) -> DataSet:
-    data = files.load(settings, hearing)
+def _every_label(files: LabelledFiles, settings: Analysis, ear: Ear | None = None) -> DataSet:
+    data = files.load(settings, ear)
     heard = {folded(label) for label in (*data.labels, UNKNOWN)}
     for recording in files.recordings:
         for label, place in recording.places.items():
@@ -117,7 +109,7 @@ def _every_label(files: LabelledFiles, settings: Analysis, hearing: Untrained | 
 
 def train_on(
     data: DataSet,
-    hearing: Untrained,
+    ear: Ear | None,
     recipe: Recipe = "default",
     seed: int = 0,
     surveyed: Survey | None = None,
@@ -139,26 +131,26 @@ def train_on(
     folds = folds_of(rng, data)
     count = int(folds.max()) + 1
 
-    plan = plan or _plan(data, hearing.front_end, recipe, effort)
+    plan = plan or _plan(data, ear.front_end if ear else None, recipe, effort)
     shown = np.arange(count + (plan.finals if plan else 1))[:, None] != folds
     if plan:
         variations = (
-            WindowVariations(rng, surveyed or survey(data, hearing.band_hz), hearing.front_end)
-            if isinstance(hearing.front_end, Cochlea)
+            WindowVariations(rng, surveyed or survey(data, ear.band_hz), ear.front_end)
+            if ear and isinstance(ear.front_end, Cochlea)
             else EnvelopeVariations(data.rows)
         )
         gateway = fit(rng, Lesson(data, truth, len(labels), shown, variations), plan)
     else:
         gateway = _fit_1988(rng, data, np.eye(len(labels))[truth], shown)
 
-    held_out = _held_out(rng, gateway, data, hearing.front_end, folds, truth, index.get(UNKNOWN))
+    held_out = _held_out(rng, gateway, data, ear, folds, truth, index.get(UNKNOWN))
     gateway = calibrated(gateway, held_out)
     if len(shown) > count:
         gateway = replace(gateway, network=gateway.network.only(slice(count, None)))
     summary = summarise(gateway, held_out, labels, count, data)
     provenance = {"rt_sonar": version("rt-sonar"), "recipe": recipe, "seed": seed}
     provenance["validation"] = msgspec.to_builtins(summary)
-    return Model("new", labels, gateway, hearing.front_end, hearing.band_hz, hearing.threshold_db, provenance)
+    return Model("new", labels, gateway, ear, provenance)
 
 
 def _labels(data: DataSet) -> tuple[str, ...]:
@@ -227,12 +219,12 @@ def _held_out(
     rng: np.random.Generator,
     gateway: Gateway,
     data: DataSet,
-    front_end: FrontEnd | None,
+    ear: Ear | None,
     folds: np.ndarray,
     truth: np.ndarray,
     unknown: int | None,
 ) -> HeldOut:
-    responses = data.responses(front_end)
+    responses = data.responses(ear)
     repeats = min(max(1, HELD_OUT_ECHOES // len(responses)), MOST_REPEATS, int(data.lengths.max()))
     parts = []
     for repeat in range(repeats):

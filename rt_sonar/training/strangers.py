@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from rt_sonar.events.internal import ENVELOPE, ONSET, WINDOW
+from rt_sonar.events.internal import ENVELOPE
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 
 CLICK, HIGHLIGHTS, TONE, BURST, NOTHING = KINDS = range(5)
 SHARES = (0.32, 0.14, 0.3, 0.18, 0.06)

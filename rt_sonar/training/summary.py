@@ -10,11 +10,10 @@ from msgspec import Meta, Struct
 from rt_sonar.display.text_table import text_table
 from rt_sonar.errors import InputError
 from rt_sonar.events.messages import UNKNOWN
-from rt_sonar.model.chirp import Chirp
-from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.model import Model
-from rt_sonar.training.calibration import CRITERION, HeldOut, interval, stops
+from rt_sonar.model.stopping import stops
+from rt_sonar.training.calibration import CRITERION, HeldOut, interval
 from rt_sonar.training.data_sets import DataSet
 
 FEW_TRAINS = 10  # of a label
@@ -140,16 +139,9 @@ def validation_of(model: Model) -> Summary:
 
 def describe(model: Model) -> str:
     """What the model takes, and how good it is."""
-    match model.front_end, model.band_hz:
-        case Cochlea(rate_hz, count, lowest_hz, highest_hz), (low_hz, high_hz):
-            takes = (
-                f"echoes at {rate_hz} Hz, found in {low_hz:.0f} to {high_hz:.0f} Hz, "
-                f"through {count} filters from {lowest_hz:.0f} to {highest_hz:.0f} Hz"
-            )
-        case Chirp(rate_hz, start_hz, stop_hz, duration_s), _:
-            takes = f"returns at {rate_hz} Hz of a {duration_s:g} s sweep from {start_hz:g} to {stop_hz:g} Hz"
-        case _:
-            takes = "envelope tables"
+    takes = "envelope tables"
+    if ear := model.ear:
+        takes = f"{ear.front_end.describe()}, found in {ear.band_hz[0]:.0f} to {ear.band_hz[1]:.0f} Hz"
     if "validation" not in model.provenance:
         return f"It takes {takes}.\n\nIt holds no record of its validation: see its card, or run evaluate."
     return f"It takes {takes}.\n\n{validation_of(model).report()}"

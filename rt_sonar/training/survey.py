@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.events.internal import ONSET, WINDOW
+from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.model.cochlea import TAPER, Cochlea
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
+from rt_sonar.model.front_end import ClickWindow
 from rt_sonar.stages.segmenter.plan import USABLE
 from rt_sonar.training.data_sets import DataSet
 
@@ -40,7 +42,7 @@ class Survey:
         """The bank reaches past the band, to see the noise there and sounds that are not the targets."""
         low_hz, high_hz = self.band_hz
         top_hz = max(high_hz, min(1.1 * high_hz, USABLE * self.rate_hz))
-        return Cochlea.fine(self.rate_hz, 0.8 * low_hz, top_hz, self.gate)
+        return Cochlea.fine(ClickWindow(rate_hz=self.rate_hz), 0.8 * low_hz, top_hz, self.gate)
 
 
 def survey(data: DataSet, band_hz: tuple[float, float] | None = None) -> Survey:

@@ -5,9 +5,10 @@ from typing import Protocol
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rt_sonar.dsp.windows import without_rumble
-from rt_sonar.events.internal import BATCH, WINDOW
+from rt_sonar.dsp.rumble import without_rumble
+from rt_sonar.events.internal import BATCH
 from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 from rt_sonar.training.strangers import each_echo, log_uniform, strange_envelopes, strange_windows
 from rt_sonar.training.survey import Survey
 

@@ -53,7 +53,7 @@ def test_a_killed_run_resumes_without_redoing_or_doubling(bottles, tmp_path):
     before = stored(log, "SELECT count(*) FROM decisions")
     assert 6 < before < 180
     resumed = messages(*job)
-    assert [{k: v for k, v in m.items() if k != "stored"} for m in resumed] == messages("classify", folder)
+    assert json.loads(json.dumps(resumed).replace(', "stored": true', "")) == messages("classify", folder)
     assert stored(log, "SELECT count(*) FROM decisions") == 180
     assert stored(log, "SELECT min(id) FROM decisions") == 1
 

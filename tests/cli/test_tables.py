@@ -40,4 +40,4 @@ def test_a_row_on_standard_input_is_decided_before_the_next_is_written():
 
 def test_the_rows_before_a_bad_one_are_decided():
     done = run("classify", "-", *MODEL, "--format", "json", input="".join(rows(2)) + "0.1,0.2\n", status=1)
-    assert (done.stdout.count('"decision"'), "line 3" in done.stderr) == (2, True)
+    assert (done.stdout.count('{"type":"train"'), "line 3" in done.stderr) == (2, True)

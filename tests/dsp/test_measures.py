@@ -7,7 +7,7 @@ from sounds import RATE_HZ, add_clicks, gabor, heard, hiss, of
 
 from rt_sonar import Echo
 from rt_sonar.dsp.measures import measure
-from rt_sonar.dsp.windows import without_rumble
+from rt_sonar.dsp.rumble import without_rumble
 
 T_S = (np.arange(256) - 48) / RATE_HZ
 BAND_HZ = (40e3, 170e3)

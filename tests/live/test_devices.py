@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from adc import needs_portaudio, virtual_adc
 from capturing import capturing
+from commands import configured
 from commands import run as run_command
 
 from rt_sonar.errors import SonarError
 from rt_sonar.events.internal import Block
 from rt_sonar.events.messages import Gap
-from rt_sonar.settings import Settings
 from rt_sonar.sources.live import alsa, backends, portaudio
 from rt_sonar.sources.live.stream import Device, MissingError, match
 
@@ -230,7 +230,7 @@ def test_a_namesake_does_not_stand_in_for_an_unplugged_device(monkeypatch):
     monkeypatch.setattr(backends, "HAS_ALSA", False)
     monkeypatch.setattr(portaudio, "inputs", lambda: {Device("UltraMic #2"): {}})
     with pytest.raises(MissingError, match="'UltraMic': plug it in"):
-        backends.open_device(Settings(device="ultra"), "UltraMic")
+        backends.open_device(configured(device="ultra").live_input, "UltraMic")
 
 
 @pytest.mark.parametrize(("code", "unplugged"), [("EBADFD", True), ("ESTRPIPE", False)])

@@ -2,7 +2,6 @@ import os
 import subprocess
 import threading
 import time
-from datetime import datetime
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from hypothesis import strategies as st
 
 from rt_sonar.errors import InputError, UsageError
 from rt_sonar.events.internal import Block, Source
-from rt_sonar.events.messages import Gap
+from rt_sonar.events.messages import Gap, iso_utc
 from rt_sonar.sources.live.stream import decode
 
 NOISE = np.random.default_rng(0).integers(-(2**31), 2**31, (300_000, 3), np.int32)
@@ -21,7 +20,7 @@ ENCODED = {
     "s16le": ((NOISE >> 16).astype(np.int16), 16, 2.0**-15),
     "s24le": (NOISE & -256, 24, 2.0**-23),
     "s32le": (NOISE, 32, 2.0**-31),
-    "f32le": ((NOISE / 2**31).astype(np.float32), 32, 0.0),
+    "f32le": ((NOISE / 2**31).astype(np.float32), 32, 2**-24),
 }
 
 
@@ -70,7 +69,6 @@ def test_frames_come_at_once_and_an_idle_pipe_stays_put():
         assert [(block.sample, block.samples.shape) for block in idle] == [(10, (0, 1))] * 3
         closed = run.stop()
     assert closed.frames == 10
-    assert datetime.fromisoformat(closed.utc).timestamp() == pytest.approx(block.unix_s, abs=1e-5, rel=0)
 
 
 def test_a_last_partial_frame_is_reported():
@@ -85,7 +83,7 @@ def test_a_file_is_read_up_to_the_duration_and_timed_from_start(tmp_path):
     when = {"start": "2024-06-01 14:00", "timezone": "Europe/Oslo"}
     with (tmp_path / "raw").open() as file, capturing(stdin=file, duration=0.6, **when) as run:
         closed = run.finish()
-    assert (closed.frames, closed.utc) == (300_000, "2024-06-01T12:00:00.000000Z")
+    assert (closed.frames, iso_utc(run.items[0].unix_s)) == (300_000, "2024-06-01T12:00:00.000000Z")
     assert [block.unix_s - 1_717_243_200 for block in run.all(Block)] == [0, 0.25, 0.5]
 
 

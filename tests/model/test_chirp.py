@@ -12,10 +12,10 @@ BANDS = (np.arange(60) + 0.5) / 60
 
 def returned(chirp, energy, late=0.0):
     """From a target whose `energy` is a function of the place in the band, `late` sweeps after the onset."""
-    sweep, window = chirp.replica(chirp.rate_hz).real, np.zeros(2 * chirp.window)
+    sweep, window = chirp.replica(chirp.rate_hz).real, np.zeros(2 * chirp.length)
     window[chirp.onset + round(late * len(sweep)) :][: len(sweep)] = sweep
     places = np.interp(np.fft.rfftfreq(len(window), 1 / chirp.rate_hz), chirp.band_hz, (0, 1))
-    return np.fft.irfft(np.fft.rfft(window) * np.sqrt(energy(places)))[None, : chirp.window]
+    return np.fft.irfft(np.fft.rfft(window) * np.sqrt(energy(places)))[None, : chirp.length]
 
 
 @given(st.sampled_from(CHIRPS), st.floats(0, 1), st.floats(0, 1), st.floats(0, 0.2), st.floats(1e-6, 1e6))
@@ -32,16 +32,16 @@ def test_a_return_made_from_a_known_envelope_gives_it_back(chirp, first, second,
 @pytest.mark.parametrize("chirp", CHIRPS)
 def test_apertures_follow_the_slope(chirp):
     """A burst at the sweep's last frequencies, long before the sweep gets there, is left out."""
-    samples = np.arange(chirp.window)
+    samples = np.arange(chirp.length)
     tone = np.cos(2 * np.pi * (0.15 * chirp.start_hz + 0.85 * chirp.stop_hz) / chirp.rate_hz * samples)
-    burst = tone * np.exp(-(((samples / chirp.window - 0.3) / 0.03) ** 2))
+    burst = tone * np.exp(-(((samples / chirp.length - 0.3) / 0.03) ** 2))
     assert chirp.respond(returned(chirp, np.ones_like) + burst)[0] == pytest.approx(1, abs=0.03)
 
 
 def test_silence_no_returns_and_the_shortest_sweep():
     chirp = Chirp(48_000, 1000, 23_000, 10 / 22_000)
-    assert not chirp.respond(np.zeros((1, chirp.window))).any()
-    assert chirp.respond(np.zeros((0, chirp.window))).shape == (0, 60)
+    assert not chirp.respond(np.zeros((1, chirp.length))).any()
+    assert chirp.respond(np.zeros((0, chirp.length))).shape == (0, 60)
     assert chirp.respond(returned(chirp, np.ones_like)) == pytest.approx(1)
 
 

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.front_end import ClickWindow
 
 RATE_HZ = 500_000
-FINE = Cochlea.fine(RATE_HZ, 40e3, 165e3, (24, 136))
+FINE = Cochlea.fine(ClickWindow(rate_hz=RATE_HZ), 40e3, 165e3, (24, 136))
 
 
 def test_the_1993_bank_follows_the_papers_equations():
@@ -18,7 +19,14 @@ def test_the_1993_bank_follows_the_papers_equations():
     assert cochlea.bank == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("cochlea", [FINE, Cochlea.of_1993(), Cochlea(RATE_HZ, 9, 5e4, 9e4, 3e3, even=True)])
+@pytest.mark.parametrize(
+    "cochlea",
+    [
+        FINE,
+        Cochlea.of_1993(),
+        Cochlea(rate_hz=RATE_HZ, count=9, low_hz=5e4, high_hz=9e4, sigma_hz=3e3, even=True),
+    ],
+)
 def test_a_response_is_the_power_spectrum_through_the_bank(cochlea):
     windows = np.random.default_rng(0).standard_normal((5, 256), np.float32)
     powers = abs(np.fft.rfft(windows * cochlea.taper)[:, : cochlea.bins]) ** 2

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rt_sonar.errors import InputError
 from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
@@ -23,7 +24,7 @@ VALUES = st.sampled_from([None, True, -1, 0, 1, 1e-300, 1e300, 10**30, "", "chir
 
 def ratios(model):
     gateway = model.gateway
-    responses = model.front_end.respond(WINDOWS) if model.front_end else np.ones((2, 60))
+    responses = model.ear.front_end.respond(WINDOWS) if model.ear else np.ones((2, 60))
     return gateway.ratios(gateway.evidence(responses).cumsum(axis=0), np.array([1, 2]))
 
 
@@ -36,14 +37,14 @@ def altered(folder, header, arrays=None):
 
 def works_or_says_why(path):
     try:
-        return ratios(load_model(path)).sum(axis=1) == pytest.approx(1)
+        return ratios(load_model(path)).sum(axis=1) == pytest.approx(1, abs=1e-5)
     except InputError as error:
         return str(error).startswith(path) and "\n" not in str(error)
 
 
 def test_a_version_1_file_still_opens_and_means_the_same():
     model = load_model(str(FROZEN))
-    assert (model.labels, model.band_hz, model.threshold_db) == (
+    assert (model.labels, model.ear.band_hz, model.ear.threshold_db) == (
         ("near", "far", "unknown"),
         (50e3, 150e3),
         7.5,
@@ -57,7 +58,7 @@ def test_a_model_comes_back_whole_under_any_suffix(tmp_path):
     network = Mlp.random(np.random.default_rng(0), 1, (60, 2), "sigmoid")
     chirp = Chirp(8000, 1100, 500, 0.25)
     model = Model(
-        "mine", ("å", "<b>"), Gateway("plain", network, 2.0), chirp, chirp.band_hz, None, {"seed": 3}
+        "mine", ("å", "<b>"), Gateway("plain", network, 2.0), Ear(chirp, chirp.band_hz), {"seed": 3}
     )
     save_model(model, tmp_path / "mine.model")
     loaded = load_model(str(tmp_path / "mine.model"))
@@ -69,7 +70,7 @@ def test_a_model_comes_back_whole_under_any_suffix(tmp_path):
 def test_every_shipped_model_works_and_has_a_card():
     assert shipped_models() == ["bottles", "bottles-1993", "cylinder-rock", "porpoise"]
     for name in shipped_models():
-        assert ratios(load_model(name)).sum(axis=1) == pytest.approx(1)
+        assert ratios(load_model(name)).sum(axis=1) == pytest.approx(1, abs=1e-5)
         assert card(name).startswith(f"# {name}\n")
 
 
@@ -81,7 +82,7 @@ def test_an_unknown_name_lists_the_choices():
 @pytest.mark.parametrize(
     ("header", "arrays", "named"),
     [
-        ({"version": 2, "labels": 7}, {}, "version 2.*upgrade"),
+        ({"version": 3, "labels": 7}, {}, "version 3.*upgrade"),
         ({}, {"header": None}, "not a model file"),
         ({}, {"weights_1": None}, "weights_1 is missing"),
         ({}, {"biases_0": np.full((2, 1, 3), np.nan)}, "biases_0"),

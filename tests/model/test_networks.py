@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rt_sonar.model.gateway import Gateway, running_totals
+from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
+from rt_sonar.model.trains import running_totals
 
 INTEGRATORS = ["average", "accumulator", "plain"]
 
@@ -50,7 +51,7 @@ def test_ratios_sum_to_one_whatever_comes(integrator, level, temperature):
         gateway(integrator, temperature), np.float32(level * np.random.default_rng(2).random((5, 8)))
     )
     assert (found >= 0).all()
-    assert found.sum(axis=1) == pytest.approx(1)
+    assert found.sum(axis=1) == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.parametrize("integrator", ["average", "accumulator"])

@@ -8,12 +8,11 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
-from commands import PATIENCE_S, free_endpoint, needs, started
+from commands import PATIENCE_S, configured, free_endpoint, needs, started
 from playwright.sync_api import expect, sync_playwright
 
 from rt_sonar.monitor.server import serving
 from rt_sonar.net.publisher import Publisher
-from rt_sonar.settings import Settings
 from rt_sonar.store.writer import LogWriter
 
 OFFLINE = [
@@ -60,7 +59,7 @@ def page(browser, stack):
 def serve(stack):
     """Serves from this process, and gives the address."""
     return lambda *endpoints, **settings: stack.enter_context(
-        serving(list(endpoints), Settings(**settings), port=0)
+        serving(list(endpoints), configured(**settings).keys, configured(**settings).storage.db, port=0)
     )
 
 
@@ -83,7 +82,7 @@ def new_station(stack):
     def new(endpoint=None, **settings):
         endpoint = endpoint or free_endpoint()
         own = stack.enter_context(ExitStack())
-        publisher = Publisher(own, endpoint, Settings(**settings), uuid.uuid4().hex, echo_bytes=2000)
+        publisher = Publisher(own, endpoint, configured(**settings).keys, uuid.uuid4().hex, echo_bytes=2000)
 
         def publish(messages):
             if not publisher.tend():
@@ -98,7 +97,7 @@ def new_station(stack):
 @pytest.fixture
 def log_of(tmp_path):
     def store(results, **settings):
-        with closing(LogWriter(tmp_path / "log.db", uuid.uuid4().hex, Settings(**settings))) as log:
+        with closing(LogWriter(tmp_path / "log.db", uuid.uuid4().hex, configured(**settings))) as log:
             log.store(results)
         return str(tmp_path / "log.db")
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import soundfile
-from commands import eventually, free_endpoint, run
+from commands import configured, eventually, free_endpoint, run
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 from streams import recording, train
@@ -22,7 +22,6 @@ from websockets.sync.client import connect
 from rt_sonar.events.messages import ChannelStatus, Echo, Status
 from rt_sonar.monitor import history_routes, server
 from rt_sonar.net.curve import make_keys
-from rt_sonar.settings import Settings
 from rt_sonar.store.corrections import reviewed_trains
 
 LABEL = "/decisions/1/label"
@@ -237,7 +236,7 @@ def test_a_taken_port_is_an_error_only_if_it_was_asked_for(ask, monkeypatch):
         (line,) = run("monitor", "--port", port, status=1).stderr.splitlines()
         assert f"port {port}: address already in use: choose another with --port" in line
         monkeypatch.setattr(server, "DEFAULT_PORT", port)
-        with server.serving([], Settings()) as address:
+        with server.serving([], configured().keys, None) as address:
             assert urlsplit(address).port != port
             assert ask(address, "/healthz").status == 200
 

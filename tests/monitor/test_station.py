@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from streams import interleaved, train
 
-from rt_sonar.events.messages import Confidence, End, Status
+from rt_sonar.events.messages import Confidence, End, Opened, Status
 from rt_sonar.model.model_file import load_model
 from rt_sonar.monitor import station as stations
 from rt_sonar.monitor.channel import MOST_RESPONSES, MOST_STEPS, SeenTrain
@@ -39,6 +39,7 @@ def test_silence_is_an_alarm_only_where_a_status_is_due(monkeypatch):
     assert after([status()]).state == "quiet"
     assert after(train(0, 1.0)).state == "listening"
     assert after([status(), End()]).state == "ended"
+    assert after([Opened("adc", "sound", 500_000, 1, live=True), End()]).state == "stopped"
     assert after([status(lag_s=0.01), End()]).state == "stopped"
     assert after([status(), End(), replace(ECHO, run="next")]).state == "listening"
 
@@ -94,8 +95,11 @@ def test_a_long_train_is_thinned_evenly_and_keeps_both_ends(echoes):
 
 def test_the_clock_runs_on_across_files():
     clock = Clock()
-    heard = [("a", 1.0), ("a", 9.0), ("a", 8.5), ("a", 1.0), ("a", 3.0), ("b", 50.0), ("b", 51.0)]
-    assert [clock.place(*moment) for moment in heard] == [0, 8, 7.5, 8, 10, 10, 11]
+    places = []
+    for times_s in ([1.0, 9.0, 8.5], [1.0, 3.0], [50.0, 51.0]):
+        clock.begin_source()
+        places += map(clock.place, times_s)
+    assert places == [0, 8, 7.5, 8, 10, 10, 11]
 
 
 @given(st.integers(1, 20_000), st.integers(0, 99))
@@ -118,7 +122,7 @@ def test_any_window_and_response_can_be_drawn(window, response, centres_hz):
 
 @pytest.mark.parametrize("model", ["bottles", "porpoise"])
 def test_the_response_is_drawn_at_the_filters_own_frequencies(model):
-    cochlea = load_model(model).front_end
+    cochlea = load_model(model).ear.front_end
     window = np.sin(2 * np.pi * 100 / 500 * np.arange(256)).astype("<f4")
     centres_hz = cochlea.centres_hz.astype("<f4").tobytes()
     response = cochlea.respond(window[None]).tobytes()

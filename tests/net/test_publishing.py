@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 from collections import Counter
+from contextlib import ExitStack
 
 import msgpack
 import numpy as np
@@ -14,6 +15,11 @@ from commands import PATIENCE_S, free_endpoint, messages, only, run, started
 from sounds import add_clicks, hiss, pcm
 
 import rt_sonar
+from rt_sonar import End, Opened
+from rt_sonar.events.wire import decode_message
+from rt_sonar.net.publisher import Publisher
+from rt_sonar.net.subscriber import Subscription
+from rt_sonar.settings import Keys
 
 ON_THE_WIRE_ONLY = {"v", "run", "seq", "window", "window_rate_hz", "response", "response_hz"}
 
@@ -60,9 +66,9 @@ def test_subscribers_that_joined_in_time_get_everything(bottles, context, job):
     assert {(m["v"], m["run"]) for m in stream} == {(1, stream[0]["run"])}
     for kind, count in Counter(m["type"] for m in stream).items():
         assert [m["seq"] for m in only(kind, stream)] == list(range(count))
-    window, response = (np.frombuffer(stream[0][key], "<f4") for key in ("window", "response"))
+    window, response = (np.frombuffer(stream[1][key], "<f4") for key in ("window", "response"))
     assert len(window) == 256
-    assert 20 * np.log10(np.abs(window).max()) == pytest.approx(stream[0]["peak_dbfs"], abs=0.01)
+    assert 20 * np.log10(np.abs(window).max()) == pytest.approx(stream[1]["peak_dbfs"], abs=0.01)
     assert response.min() >= 0 < response.max()
 
 
@@ -144,3 +150,22 @@ def test_a_port_in_use_is_named(bottles, job):
         endpoint = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
         errors = run(job, bottles[0], "--publish", endpoint, status=1).stderr
     assert (errors.count("\n"), endpoint in errors, "in use" in errors) == (1, True, True)
+
+
+def test_a_late_subscriber_is_told_the_source_and_an_early_one_is_not_told_twice():
+    endpoint, opened = free_endpoint(), Opened("adc", "sound", 500_000, 1, live=True)
+    with ExitStack() as stack:
+        publisher = Publisher(stack, endpoint, Keys(), "run", echo_bytes=2000)
+        early = stack.enter_context(Subscription(endpoint, Keys()))
+        publisher.wait_for(1, lambda: True)
+        publisher.publish([opened])
+        late = stack.enter_context(Subscription(endpoint, Keys()))
+        publisher.wait_for(2, lambda: True)
+        publisher.publish([End()])
+        for subscription in (early, late):
+            assert [type(message) for batch in subscription.batches() for message in batch] == [Opened, End]
+            subscription.__exit__()
+
+
+def test_a_message_of_a_later_release_is_ignored():
+    assert decode_message([b"bearing", msgpack.packb({"type": "bearing", "v": 1})]) is None

@@ -8,21 +8,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import UNSET
 from msgspec.structs import replace
-from streams import NOON, RATE_HZ, interleaved, of_kind, recording, train
+from streams import NOON, RATE_HZ, in_one_run, interleaved, of_kind, opened, recording, train
 
 from rt_sonar.errors import UsageError
-from rt_sonar.events.internal import Closed
-from rt_sonar.events.messages import ChannelStatus, Decision, Echo, Gap, Status, Train, iso_utc
+from rt_sonar.events.messages import (
+    ChannelStatus,
+    Closed,
+    Decision,
+    Echo,
+    End,
+    Gap,
+    Status,
+    Train,
+    iso_utc,
+)
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.recorded_trains import read_trains
 from rt_sonar.outputs.minutes import PositiveMinutes
+from rt_sonar.outputs.missed_ends import MissedEnds
 from rt_sonar.outputs.overview import OverviewPlot
 from rt_sonar.outputs.raven import AudacityLabels, RavenTable
 from rt_sonar.outputs.spreadsheet import EchoCsv, TrainCsv, safe_text
+from rt_sonar.outputs.text import TextReport
 from rt_sonar.outputs.windows_file import WindowsFile
 
 
 def feed(sink, results, batch=3):
+    results = in_one_run(MissedEnds().complete([*results, End()]))
     try:
         for start in range(0, len(results), batch):
             sink.write(results[start : start + batch])
@@ -60,16 +72,39 @@ def test_csv_has_a_row_a_train_whatever_is_missing():
         rows_of(TrainCsv, results), "train", "start_s", "echoes", "outcome", "label", "echoes_used"
     ) == [
         ("0", "1.0", "4", "decided", "saline", "2"),
-        ("1", "", "", "unknown", "", "2"),
         ("2", "3.0", "4", "", "", ""),
+        ("1", "", "", "unknown", "", "2"),
         ("3", "", "", "undecided", "saline", "2"),
     ]
 
 
-def test_recorded_trains_may_overlap_on_a_channel():
-    results = interleaved(train(0, 1.0, echoes=9), train(1, 1.01, "glycerol"))
-    results = [replace(result, source="trains.npz") for result in results]
-    assert columns(rows_of(TrainCsv, results), "echoes", "label") == [("4", "glycerol"), ("9", "saline")]
+def test_trains_that_overlap_on_a_channel_are_right_in_every_format(tmp_path):
+    trains = train(0, 1.0, echoes=9), train(1, 1.01, "glycerol"), train(2, 1.05, used=0)
+    results = [opened(), *interleaved(*trains), Closed("a.wav", 2 * RATE_HZ, 2.0)]
+    assert columns(rows_of(TrainCsv, results), "echoes", "label") == [
+        ("4", "glycerol"),
+        ("4", ""),
+        ("9", "saline"),
+    ]
+    selections = [
+        ("1.000000", "1.240500", "saline"),
+        ("1.010000", "1.100500", "glycerol"),
+        ("1.050000", "1.140500", ""),
+    ]
+    assert columns(rows_of(RavenTable, results), "Begin Time (s)", "End Time (s)", "Label") == selections
+    assert text_of(AudacityLabels, results).splitlines() == list(map("\t".join, selections))
+    assert hours(results, "dpm_saline", "dpm_glycerol", "any_train_minutes") == [("12:00", "1", "1", "1")]
+    verdicts = [line.split("  ")[-1] for line in text_of(TextReport, results).splitlines()[2:]]
+    assert verdicts == ["saline", "glycerol", "not classified"]
+    feed(WindowsFile(windows := tmp_path / "w.npz"), results)
+    assert np.bincount(read_trains(windows).train).tolist() == [9, 4, 4]
+    feed(OverviewPlot(plot := tmp_path / "overview.svg"), results)
+    assert all(lane in plot.read_text() for lane in ("saline (1)", "glycerol (1)", "not judged (1)"))
+
+
+def test_a_train_from_release_0_1_gets_its_decision():
+    *messages, ended = train(0, 1.0)
+    assert rows_of(TrainCsv, [*messages, replace(ended, decision=None)]) == rows_of(TrainCsv, train(0, 1.0))
 
 
 def test_echo_csv_has_the_measures():
@@ -135,15 +170,17 @@ def test_raven_times_run_on_through_the_files(tmp_path, monkeypatch):
 @given(st.lists(st.tuples(st.floats(0, 0.4), st.integers(2, 15)), max_size=12), st.integers(1, 20))
 def test_selections_are_in_order_of_start(shapes, batch):
     trains = [
-        train(n, n // 3 + at, channel=1 + n % 3, echoes=echoes) for n, (at, echoes) in enumerate(shapes)
+        train(n, n // 3 + at, channel=1 + n % 2, echoes=echoes) for n, (at, echoes) in enumerate(shapes)
     ]
-    begins = [float(row["Begin Time (s)"]) for row in rows_of(RavenTable, interleaved(*trains), batch)]
+    begins = [
+        float(row["Begin Time (s)"]) for row in rows_of(RavenTable, [opened(), *interleaved(*trains)], batch)
+    ]
     assert begins == pytest.approx(sorted(messages[0].time_s for messages in trains), abs=1.1e-6)
 
 
 def test_a_live_table_is_written_as_it_goes():
     table = RavenTable(out := io.StringIO())
-    table.write(without(Train, train(0, 1.0)) + train(1, 2.0) + train(2, 3.0)[:1])
+    table.write([opened(live=True), *train(0, 1.0), *train(1, 2.0), *train(2, 3.0), *statuses([8])])
     assert len(out.getvalue().splitlines()) == 3
 
 
@@ -184,13 +221,14 @@ def hours(results, *names):
 def test_minutes_count_each_clock_minute_once():
     start = NOON + 1800
     results = [
+        opened(origin=start),
         *train(0, 10.0, origin=start),
         *train(1, 20.0, origin=start),
         *train(2, 1799.95, origin=start),  # across the hour
         *train(3, 1900.0, origin=start, outcome="undecided"),
         *train(4, 2000.0, None, origin=start),
         Gap("a.wav", 2400 * RATE_HZ, iso_utc(start + 2400), 90 * RATE_HZ, "unplugged"),
-        Closed("a.wav", 7200 * RATE_HZ, 7200.0, iso_utc(start)),
+        Closed("a.wav", 7200 * RATE_HZ, 7200.0),
         *recording("overlapping.wav", ["saline"], 600.0, start),
         *recording("evening.wav", [], 60.0, NOON + 6 * 3600),
     ]
@@ -209,7 +247,7 @@ def statuses(seconds, dead=False):
 
 
 OUTAGE = [*statuses(range(61)), Gap("adc", 60 * RATE_HZ, iso_utc(NOON + 60), 120 * RATE_HZ, "unplugged")]
-CLOSED = Closed("adc", 480 * RATE_HZ, 600.0, iso_utc(NOON))
+CLOSED = Closed("adc", 480 * RATE_HZ, 600.0)
 
 
 @pytest.mark.parametrize(
@@ -226,7 +264,7 @@ CLOSED = Closed("adc", 480 * RATE_HZ, 600.0, iso_utc(NOON))
     ],
 )
 def test_a_quiet_station_listens_only_while_it_has_input(results, listened):
-    assert hours(results, "listened_minutes") == [("12:00", listened)]
+    assert hours([opened("adc", live=True), *results], "listened_minutes") == [("12:00", listened)]
 
 
 def test_minutes_without_a_start_share_a_row(caplog):
@@ -254,7 +292,7 @@ def test_windows_are_recorded_trains(tmp_path):
 
 def test_windows_without_times_or_not_kept(tmp_path, caplog):
     results = untimed(recording())
-    feed(WindowsFile(path := tmp_path / "w.npz"), [replace(results[0], window=UNSET), *results[1:]])
+    feed(WindowsFile(path := tmp_path / "w.npz"), [replace(results[1], window=UNSET), *results[2:]])
     assert (read_trains(path).time_s, len(read_trains(path).train)) == (None, 7)
     assert "1 echoes are left out" in caplog.text
     feed(WindowsFile(path), recording(labels=()))
@@ -266,7 +304,7 @@ def test_unlike_windows_are_refused_and_harm_nothing(tmp_path, change):
     (path := tmp_path / "w.npz").write_text("earlier")
     results = recording()
     with pytest.raises(UsageError):
-        feed(WindowsFile(path), [*results, replace(results[0], **change)])
+        feed(WindowsFile(path), [*results, replace(results[1], **change)])
     assert path.read_text() == "earlier"
 
 
@@ -300,6 +338,7 @@ def test_memory_does_not_grow_with_the_trains(tmp_path, kind):
 
     with (tmp_path / "out").open("w") as out:
         sink = kind({WindowsFile: tmp_path / "w.npz", OverviewPlot: tmp_path / "p.png"}.get(kind, out))
+        sink.write([opened()])
         tracemalloc.start()
         early, late = held_after(range(500)), held_after(range(500, 2000))
         tracemalloc.stop()

@@ -97,7 +97,10 @@ def test_nothing_of_the_held_out_trains_is_fitted(data, results):
     spoiled[np.repeat(is_test, data.lengths)] = rng().standard_normal(256)
     for name, design in rerun(replace(data, rows=spoiled), 0, True, BRIEFLY).designs.items():
         model, before = design.held_out.model, results.designs[name].held_out.model
-        assert (model.front_end, model.gateway.temperature) == (before.front_end, before.gateway.temperature)
+        assert (model.ear.front_end, model.gateway.temperature) == (
+            before.ear.front_end,
+            before.gateway.temperature,
+        )
         np.testing.assert_array_equal(model.gateway.network.weights[0], before.gateway.network.weights[0])
 
 

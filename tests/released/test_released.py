@@ -18,6 +18,8 @@ import pytest
 from commands import messages, run
 from sounds import write_deployment
 
+from rt_sonar.batch import classify
+from rt_sonar.cli.running import for_files
 from rt_sonar.events.wire import decode_message, encode
 from rt_sonar.store.corrections import reviewed_trains
 
@@ -111,3 +113,13 @@ def test_each_message_on_the_wire_is_read_and_written_alike(frames):
     assert json.dumps({field: now[field] for field in then}, default=bytes.hex) == json.dumps(
         then, default=bytes.hex
     )
+
+
+def test_resuming_does_not_reuse_an_older_analysis(deployment, tmp_path, monkeypatch):
+    folder, names = deployment
+    settings, pipeline = for_files({"inputs": folder / names[0], "db": tmp_path / "log.db"})
+    for version in (1, 1, 2):
+        monkeypatch.setattr(classify, "ANALYSIS_VERSION", version)
+        list(classify.classify_files(settings, pipeline))
+    with closing(sqlite3.connect(tmp_path / "log.db")) as connection:
+        assert connection.execute("SELECT count(*) FROM sources").fetchone() == (2,)

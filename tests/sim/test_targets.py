@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.signal import correlate, hilbert
 
-from rt_sonar.events.internal import ONSET, WINDOW
 from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.sim import bottles, pings
 
 CHIRPS = [Chirp(500_000, 30e3, 90e3, 0.004), Chirp(8000, 1100, 500, 0.25), Chirp(48_000, 5e3, 15e3, 0.005)]
@@ -34,7 +35,7 @@ def test_a_return_starts_with_a_unit_sweep_and_is_over_a_third_of_a_sweep_later(
     for _ in range(5):
         (window,) = pings.returns(rng, target, chirp, 1)
         compressed = np.abs(correlate(window, replica))[len(replica) - 1 :] / (len(replica) / 2)
-        assert len(window) == chirp.window
+        assert len(window) == chirp.length
         assert compressed.max() == pytest.approx(1, abs=0.03)
         assert compressed.argmax() == pytest.approx(chirp.onset, abs=cell)
         assert compressed[chirp.onset + len(replica) // 3 :].max() < 0.1
@@ -42,7 +43,7 @@ def test_a_return_starts_with_a_unit_sweep_and_is_over_a_third_of_a_sweep_later(
 
 def test_cylinders_and_rocks_differ_in_their_spectral_envelopes():
     rng, chirp = np.random.default_rng(4), CHIRPS[1]
-    frequency_hz = np.fft.rfftfreq(chirp.window, 1 / chirp.rate_hz)
+    frequency_hz = np.fft.rfftfreq(chirp.length, 1 / chirp.rate_hz)
 
     def envelope(target):
         power = np.abs(np.fft.rfft(next(pings.returns(rng, target, chirp, 1)))) ** 2

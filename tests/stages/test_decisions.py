@@ -1,5 +1,7 @@
 """The stopping rule, on a network small enough to work out by hand."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,10 +10,11 @@ from msgspec.structs import replace
 from sounds import of
 
 from rt_sonar import Confidence, Decision, Train
-from rt_sonar.events.internal import Source
+from rt_sonar.events.internal import Clips, Source
 from rt_sonar.model.model import Model
-from rt_sonar.stages.capture import recorded_echoes
+from rt_sonar.settings import Analysis
 from rt_sonar.stages.decision import Decider
+from rt_sonar.stages.segmenter.segmenter import Segmenter
 
 
 class Votes:
@@ -28,19 +31,21 @@ MODEL = Model("votes", ("a", "b", "unknown"), Votes())
 
 
 def judged(trains, votes, stops=()):
-    count, decider, votes = len(trains), Decider(0.96, MODEL), np.array(votes, np.float32)
+    count, segmenter, decider = len(trains), Segmenter(Analysis(), None), Decider(0.96, MODEL)
+    last = [train not in trains[row + 1 :] for row, train in enumerate(trains)]
     columns = (
         np.zeros((count, 256), np.float32),
-        np.array(trains),
         np.ones(count, int),
+        np.array(trains),
         np.arange(count) / 100,
+        np.array(last),
     )
-    batches = recorded_echoes(Source("test", 500_000), *columns, np.array(sorted({*stops, count})))
-    return [
-        r
-        for batch in batches
-        for r in decider.push(replace(batch, responses=votes[batch.since : batch.until]))
-    ]
+    source, messages = Source("test", 500_000, kind="clips", clip_length=256), []
+    for since, until in pairwise(sorted({0, *stops, count})):
+        (echoes,) = segmenter.push(Clips(source, since, 0, *(column[since:until] for column in columns)))
+        (batch,) = decider.push(replace(echoes, responses=np.array(votes[since:until], np.float32)))
+        messages += batch.messages
+    return messages[1:]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +63,8 @@ def test_the_three_outcomes(votes, verdict):
     assert (decision.outcome, decision.label, decision.echoes, decision.confidence) == verdict
     assert (decision.train, decision.sample) == (7, 5000 * (decision.echoes - 1))
     assert [message.echoes for message in of(Confidence, results)] == list(range(1, decision.echoes + 1))
-    assert results[-1].echoes == len(votes)
+    assert (results[-1].echoes, results[-1].decision) == (len(votes), decision)
+    assert decision.best_guess == (decision.label or "a")
 
 
 @given(

@@ -4,7 +4,7 @@ from scipy import signal
 from sounds import HISS, RATE_HZ, add_clicks, heard, hiss, of
 
 from rt_sonar import Echo
-from rt_sonar.events.internal import ONSET
+from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.sim.bottles import LIQUIDS, echo_train
 
 AT = 5000 + 7001 * np.arange(120)

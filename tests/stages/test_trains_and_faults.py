@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from sounds import RATE_HZ, add_clicks, as_blocks, heard, hiss, of, pcm, through
+from sounds import RATE_HZ, add_clicks, as_blocks, heard, hiss, of, pcm, pipeline, through
 
-from rt_sonar import Decision, Echo, Gap, Status, Train
-from rt_sonar.events.internal import Closed, Echoes
-from rt_sonar.pipeline import prepare, stages
+from rt_sonar import Decision, Echo, Gap, Opened, Status, Train
+from rt_sonar.events.internal import Echoes
+from rt_sonar.events.messages import Closed, unix_s_of
 from rt_sonar.settings import Analysis
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 
@@ -86,7 +86,7 @@ def test_an_outage_keeps_its_reason_while_empty_blocks_mark_the_time():
 def test_segmenters_that_start_close_together_share_no_train_number():
     blocks = live_blocks(clicks_at(0.6, 0.22, 0.42))
     first, second = (
-        of(Echoes, pushed(Segmenter(Analysis(train_gap=5), None), blocks[start : start + 10]))[0]
+        of(Echoes, pushed(Segmenter(Analysis(train_gap=5), None), blocks[start : start + 10]))[1]
         for start in (20, 40)
     )
     assert first.train[0] < second.train[0]
@@ -105,11 +105,10 @@ def test_no_train_number_is_used_again_after_a_restart():
 
 
 def test_a_decider_that_missed_a_trains_start_reports_it_and_does_not_judge_it():
-    settings = Analysis()
-    segmenter, cochlea, decider = stages(settings, prepare(settings)).values()
+    segmenter, cochlea, decider = map(pipeline().stage, ("segmenter", "cochlea", "decision"))
     features = pushed(cochlea, pushed(segmenter, [*live_blocks(clicks_at(1.2, 0.1, 0.2, 1)), Closed("test")]))
-    results = pushed(decider, features[1:])
-    assert [type(result) for result in results[:2]] == [Gap, Echo]
+    results = [message for batch in pushed(decider, features[2:]) for message in batch.messages]
+    assert [type(result) for result in results[:3]] == [Opened, Gap, Echo]
     assert [decision.train for decision in of(Decision, results)] == [1]
 
 
@@ -136,7 +135,5 @@ def test_status_gives_levels_clipping_losses_and_dead_channels():
 def test_utc_follows_a_live_sources_clock():
     blocks = live_blocks(clicks_at(0.4, 0.1, 0.3))
     stepped = blocks[:20] + [replace(block, unix_s=block.unix_s + 60) for block in blocks[20:]]
-    assert [echo.utc[14:21] for echo in of(Echo, through(stepped))] in (
-        ["13:20.1", "14:20.3"],
-        ["13:20.0", "14:20.2"],
-    )
+    times_s = [unix_s_of(echo.utc) - 1.7e9 for echo in of(Echo, through(stepped))]
+    assert times_s == pytest.approx([0.1, 60.3], abs=1e-5)

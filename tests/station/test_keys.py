@@ -1,13 +1,12 @@
 """CURVE, on loopback. Endpoints beyond it appear only where they are refused before any use."""
 
 import stat
-import time
 from contextlib import ExitStack
 from subprocess import PIPE
 
 import pytest
 import zmq
-from commands import free_endpoint, run
+from commands import configured, eventually, free_endpoint, run
 from zmq.auth.thread import ThreadAuthenticator
 
 from rt_sonar.errors import UsageError
@@ -15,7 +14,6 @@ from rt_sonar.events.messages import End
 from rt_sonar.events.wire import encode_item
 from rt_sonar.net import endpoints
 from rt_sonar.net.curve import make_keys
-from rt_sonar.settings import Settings
 
 
 @pytest.fixture
@@ -31,7 +29,7 @@ def keys(tmp_path):
 def client(stack, kind, endpoint, folder, name):
     socket = stack.enter_context(endpoints.new_socket(kind, 1000, 1 << 20))
     key = name and str(folder / f"{name}.key_secret")
-    endpoints.connect(socket, endpoint, Settings(key=key, server_key=str(folder / "station.key")))
+    endpoints.connect(socket, endpoint, configured(key=key, server_key=str(folder / "station.key")).keys)
     return socket
 
 
@@ -89,9 +87,12 @@ def test_no_key_is_admitted_while_the_authenticator_is_away(keys, tmp_path, monk
     endpoint = free_endpoint()
     with ExitStack() as stack:
         server = stack.enter_context(endpoints.new_socket(zmq.PULL, 10, 1000))
-        stack.enter_context(endpoints.bound(server, endpoint, Settings(**keys)))
+        stack.enter_context(endpoints.bound(server, endpoint, configured(**keys).keys))
+        outcomes = stack.enter_context(
+            endpoints.events(server, zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+        )
         client(stack, zmq.PUSH, endpoint, tmp_path, "unlisted").send(b"in")
-        time.sleep(0.5)
+        assert eventually(lambda: next(endpoints.happened(outcomes), None)) == zmq.EVENT_DISCONNECTED
         assert not server.poll(0)
 
 
@@ -101,7 +102,7 @@ def test_nothing_beyond_loopback_is_allowed_without_keys(host):
         endpoints.new_socket(zmq.PULL, 10, 1000) as socket,
         pytest.raises(UsageError, match="beyond loopback, so it needs keys"),
     ):
-        endpoints._resolved(socket, f"tcp://{host}:5556", Settings())  # only looks: it opens nothing
+        endpoints._resolved(socket, f"tcp://{host}:5556", configured().keys)  # only looks: it opens nothing
 
 
 @pytest.mark.parametrize(

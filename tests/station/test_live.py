@@ -40,7 +40,7 @@ def test_each_killed_node_is_restarted_with_a_gap_and_no_train_number_twice(list
         before, victims = len(listening.all("gap")), [listening.node(name) for name in names]
         for victim in victims:
             victim.suspend()
-        time.sleep(0.7)  # so that it has something to lose
+        time.sleep(0.7)  # This is the fault's length, so that the node has something to lose.
         for victim in victims:
             victim.kill()
         reason = "capture restarted" if "capture" in names else "a node restarted"
@@ -57,7 +57,7 @@ def test_a_device_drops_and_counts_for_a_stuck_stage_and_later_times_are_true(li
     first, segmenter = listening.all("decision")[0], listening.node("segmenter")
     segmenter.suspend()
     listening.says("dropping input")
-    time.sleep(0.5)
+    time.sleep(0.5)  # This is the fault's length.
     segmenter.resume()
     gap = listening.until(lambda: [gap for gap in listening.all("gap") if "later node" in gap["reason"]])[0]
     assert gap["lost_samples"] > 0.4 * RATE_HZ
@@ -94,7 +94,7 @@ def test_being_stopped_finishes_the_open_train_and_sends_end(number, scene, star
     assert not live.all("train")
     live.process.send_signal(number)
     live.process.wait()
-    train, end = live.finish()[-2:]
+    train, _, end = live.finish()[-3:]
     assert (train["type"], end["frames"], end["decisions"]) == ("train", RATE_HZ, 1)
     assert not list(folder.iterdir())
 
@@ -109,7 +109,7 @@ def test_sigterm_to_every_process_and_twice_as_from_timeout_ends_the_run_in_orde
     os.killpg(live.process.pid, signal.SIGTERM)
     time.sleep(3.5)  # longer than a separate node waits for the end
     segmenter.resume()
-    assert [message["type"] for message in live.finish()[-2:]] == ["train", "end"]
+    assert [message["type"] for message in live.finish()[-3:]] == ["train", "closed", "end"]
 
 
 def test_sigterm_while_capture_restarts_ends_the_run_in_order(listening):
@@ -119,7 +119,7 @@ def test_sigterm_while_capture_restarts_ends_the_run_in_order(listening):
 
 
 def test_a_node_is_restarted_after_the_system_has_cleared_old_temporary_files(listening, folder):
-    next(folder.glob("*/job")).unlink()
+    next(folder.glob("*/config")).unlink()
     listening.node("cochlea").kill()
     listening.says("restarting it")
     listening.next("status")

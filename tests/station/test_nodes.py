@@ -1,8 +1,10 @@
 """The four nodes, started one by one from a station file."""
 
+import fcntl
 import os
 import signal
-import time
+import sys
+import termios
 from subprocess import PIPE
 
 import numpy as np
@@ -79,7 +81,7 @@ def test_stopping_all_at_once_finishes_the_open_train(scene, station, nodes):
         node.process.terminate()
     for node in running.values():
         node.process.wait()
-    train, end = running["decision"].finish()[-2:]
+    train, _, end = running["decision"].finish()[-3:]
     assert (train["type"], end["frames"], end["decisions"]) == ("train", 500_000, 1)
     assert [node.process.returncode for node in running.values()] == [0] * 4
 
@@ -123,7 +125,7 @@ def test_a_capture_killed_in_the_middle_of_a_frame_leaves_its_successor_in_step(
         writer.write(raw[:3_000_001])
         writer.flush()
         decision.until(lambda: len(decision.all("status")) == 3)
-        time.sleep(1)  # it has had every chance to take the odd byte
+        eventually(lambda: int.from_bytes(fcntl.ioctl(stdin, termios.FIONREAD, bytes(4)), sys.byteorder) <= 1)
         capture.process.send_signal(signal.SIGKILL)
         nodes(config, "capture", stdin=stdin)
         writer.write(raw[3_000_001:])

@@ -7,49 +7,62 @@ from subprocess import PIPE
 import numpy as np
 import pytest
 import zmq
-from commands import run
+from commands import configured, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import msgpack
 from msgspec.structs import replace
+from sounds import pipeline
 
 from rt_sonar.delivery import Delivery
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import Block, Closed, Echoes, Source
-from rt_sonar.events.messages import End, Gap, Status
+from rt_sonar.events.internal import Block, Clips, Echoes, Source
+from rt_sonar.events.messages import Closed, End, Gap, Opened, Status
 from rt_sonar.events.wire import MalformedError, decode_item, encode_item
 from rt_sonar.net.endpoints import new_socket
 from rt_sonar.outputs.text import TextReport
-from rt_sonar.pipeline import prepare, read_items, stages
-from rt_sonar.settings import Settings
-from rt_sonar.stages.capture import table_rows
-from rt_sonar.station.links import MAX_BYTES, Inbox, _Fit
+from rt_sonar.settings import NODES
+from rt_sonar.station.links import MAX_BYTES, Inbox, require_same_analysis
 from rt_sonar.station.node_config import NodeConfig
 
 SOURCE = Source("peer", 500_000)
 BLOCK = Block(SOURCE, 0, 1.7e9, np.ones((1000, 1), np.int16))
 ONE = np.ones(1, np.int64)
-ECHOES = Echoes(SOURCE, 0, 9, ONE, ONE, ONE, ONE * 1.0, ONE * 1.0, [], np.ones((1, 256), np.float32), 500_000)
+ECHOES = Echoes(
+    Opened("peer", "sound", 500_000, 1),
+    0,
+    9,
+    None,
+    ONE,
+    ONE,
+    ONE,
+    ONE * 1.0,
+    ONE * 1.0,
+    [],
+    {},
+    np.ones((1, 256), np.float32),
+    500_000,
+)
 UTC = "2024-06-01T12:00:00.000000Z"
 
 WRONG = {
     "truncated": b"",
     "Expected `array`": msgpack.encode("hello"),
-    "version 2": msgpack.encode((2, End())),
+    "version 1": msgpack.encode((1, End())),
     "an array of": encode_item(BLOCK).replace(b"<i2", b"|O8"),
     "frames × channels": replace(BLOCK, samples=np.ones(1000, np.int16)),
     "unknown type": replace(BLOCK, samples=np.ones((1000, 1))),
-    "impossible sample rate": replace(BLOCK, source=Source("peer", 10**15)),
-    "impossible number of channels": replace(BLOCK, source=Source("peer", 500_000, 10**9)),
-    "impossible position": replace(BLOCK, sample=-1),
-    "impossible time": replace(BLOCK, unix_s=float("nan")),
+    "rate_hz": replace(BLOCK, source=Source("peer", 10**15)),
+    "channels": replace(BLOCK, source=Source("peer", 500_000, 10**9)),
+    "impossible position": replace(BLOCK, sample=1 << 59),
+    "unix_s": replace(BLOCK, unix_s=float("nan")),
     "8000 Hz is too low": replace(BLOCK, source=Source("peer", 8000)),
     "unequal lengths": replace(ECHOES, channel=np.ones(2, np.int64)),
     "wrong type": replace(ECHOES, train=ONE * 1.0),
     "not finite": replace(ECHOES, windows=np.full((1, 256), np.nan, np.float32)),
     "not 256 samples at 500000 Hz": replace(ECHOES, windows=np.ones((1, 100), np.float32)),
     "values that bottles takes": replace(ECHOES, responses=np.ones((1, 3), np.float32)),
-    "Invalid isoformat": Status("peer", 1.0, "noon", [], 0, 0, 0),
+    "utc": Status("peer", 1.0, "noon", [], 0, 0, 0),
 }
 WRONG = {words: item if isinstance(item, bytes) else encode_item(item) for words, item in WRONG.items()}
 
@@ -63,7 +76,7 @@ def peer(stack, endpoint):
 @pytest.mark.parametrize("words", WRONG)
 def test_each_fault_is_named_and_the_next_message_is_taken(words, folder, caplog):
     with ExitStack() as stack:
-        job = NodeConfig(Settings(), prepare(Settings()), folder)
+        job = NodeConfig(configured(), pipeline(), folder)
         inbox, sender = Inbox(stack, job, "segmenter"), peer(stack, job.endpoint("segmenter"))
         sender.send(WRONG[words])
         sender.send(encode_item(End()))
@@ -88,29 +101,33 @@ def test_a_station_outlives_them_all(scene, station, nodes, folder):
         assert len(running[name].stderr.splitlines()) < 12
 
 
-@pytest.mark.parametrize("kind", ["trains", "ranged", "unclassified"])
-def test_what_the_stages_really_send_passes_the_checks(kind, tmp_path):
-    path = tmp_path / ("a.npz" if kind == "trains" else "20240601T120000Z.wav")
-    scene_options, own = {
-        "ranged": (["--range", 3], Settings(range=(2, 4))),
-        "unclassified": ([], Settings(model="none", sensitivity=-200)),
-    }.get(kind, ([], Settings()))
-    run("simulate", "-o", path, "--trains", 2, "--seed", 1, *scene_options)
-    model = prepare(own)
-    segmenter, cochlea, _ = stages(own, model, status_every_s=1).values()
-    sent = list(read_items(path, own, model))
+def stages_of(own):
+    return [own.stage(node, status_every_s=1) for node in NODES[1:]]
+
+
+@pytest.mark.parametrize(
+    ("name", "scene_options", "settings"),
+    [
+        ("a.npz", [], {}),
+        ("20240601T120000Z.wav", ["--range", 3], {"range": (2, 4)}),
+        ("20240601T120000Z.wav", [], {"model": "none", "sensitivity": -200}),
+        ("a.csv", None, {"model": "cylinder-rock"}),
+    ],
+)
+def test_what_the_stages_really_send_passes_the_checks(name, scene_options, settings, tmp_path):
+    path, own = tmp_path / name, pipeline(**settings)
+    if scene_options is None:
+        np.savetxt(path, np.ones((5, 60)), delimiter=",")
+    else:
+        run("simulate", "-o", path, "--trains", 2, "--seed", 1, *scene_options)
+    segmenter, cochlea, _ = stages_of(own)
+    sent = list(own.read(path))
     segmented = [outcome for item in sent for outcome in segmenter.push(item)]
     sent += segmented + [outcome for item in segmented for outcome in cochlea.push(item)]
     assert any(isinstance(item, Echoes) and len(item.train) for item in sent)
-    fit = _Fit(own, prepare(own))
     for item in sent:
-        if isinstance(decoded := decode_item(encode_item(item)), Block | Echoes):
-            fit.check(decoded)
-
-
-def test_a_table_passes_the_checks():
-    rows = decode_item(encode_item(table_rows(Source("a.csv", None), 3, np.ones((5, 60)))))
-    assert rows.train.tolist() == [3, 4, 5, 6, 7]
+        if isinstance(decoded := decode_item(encode_item(item)), Block | Clips | Echoes):
+            require_same_analysis(decoded, own)
 
 
 def places(value, path=()):
@@ -123,16 +140,26 @@ def places(value, path=()):
 @pytest.fixture(scope="module")
 def real_items(scene):
     """One of each kind that passes between nodes."""
-    segmenter, cochlea, _ = stages(Settings(), prepare(Settings())).values()
-    found = (out for item in read_items(scene.wav, Settings(), None) for out in segmenter.push(item))
+    segmenter, cochlea, _ = stages_of(pipeline())
+    found = (out for item in pipeline().read(scene.wav) for out in segmenter.push(item))
     echoes = next(item for item in found if isinstance(item, Echoes) and item.ends and len(item.train))
     others = (
         Gap("peer", 5, UTC, 5, "lost"),
         Status("peer", 1.0, UTC, [], 0, 0, 0),
-        Closed("peer", 9, 1.0, UTC),
+        Closed("peer", 9, 1.0),
     )
     return [
         replace(BLOCK, samples=scene.samples[340_000:360_000, None]),
+        Clips(
+            Source("peer", 500_000, kind="clips", clip_length=256),
+            0,
+            0,
+            ECHOES.windows,
+            ONE,
+            ONE,
+            ONE * 1.0,
+            ONE > 0,
+        ),
         echoes,
         *cochlea.push(echoes),
         *others,
@@ -171,18 +198,19 @@ def test_what_passes_the_checks_breaks_no_stage_and_no_log(data, real_items, tmp
     for key in parents:
         holder = holder[key]
     holder[last] = data.draw(st.sampled_from(ODD_VALUES))
-    own = Settings(stdin=True, db=str(tmp_path_factory.mktemp("log") / "log.db"))
+    own = configured(stdin=True, db=str(tmp_path_factory.mktemp("log") / "log.db"))
     item = None
     with suppress(MalformedError, InputError):
         decoded = decode_item(msgpack.encode(message))
-        if isinstance(decoded, Block | Echoes):
-            _Fit(own, prepare(own)).check(decoded)
+        if isinstance(decoded, Block | Clips | Echoes):
+            require_same_analysis(decoded, pipeline())
         item = decoded
     if item:
         items = [item, original, End()]
-        for stage in list(stages(own, prepare(own), True, 1.0).values())[data.draw(st.integers(0, 2)) :]:
+        for stage in stages_of(pipeline(with_windows=True))[data.draw(st.integers(0, 2)) :]:
             items = [outcome for item in items for outcome in stage.push(item)]
         with ExitStack() as stack:
-            results = Delivery(stack, own, None).deliver(items)
+            delivery = Delivery(stack, own, None)
+            results = [message for batch in items for message in delivery.deliver(batch).messages]
         TextReport(io.StringIO()).write(results)
         assert isinstance(results[-1], End)

@@ -32,13 +32,13 @@ def test_systemd_finds_no_fault_in_the_units(tmp_path):
 
 
 def test_the_example_station_is_accepted_also_with_every_line_in_use(tmp_path):
-    settings, model = for_live(read_config(SYSTEMD / "station.toml"))
-    assert (settings.device, model.name, settings.key) == ("sonar", "bottles", None)
+    settings, pipeline = for_live(read_config(SYSTEMD / "station.toml"))
+    assert (settings.live_input.device, pipeline.model.name, settings.keys.key) == ("sonar", "bottles", None)
     (tmp_path / "all.toml").write_text(
         re.sub(r"(?m)^# (\w+ = )", r"\1", (SYSTEMD / "station.toml").read_text())
     )
     settings, _ = for_live(read_config(tmp_path / "all.toml"))
-    assert all((settings.key, settings.record, settings.cochlea_endpoint, settings.sensitivity))
+    assert all(settings.as_flat_dict()[name] for name in ("key", "record", "cochlea_endpoint", "sensitivity"))
 
 
 def test_a_node_that_waits_for_subscribers_asks_for_more_time_to_start(station, nodes, folder):

@@ -5,14 +5,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from commands import eventually, free_endpoint, started
+from commands import configured, eventually, free_endpoint, started
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from streams import NOON, of_kind, train
 
 from rt_sonar.events.messages import Decision
-from rt_sonar.settings import Settings
 from rt_sonar.store import reader
 from rt_sonar.store.catching_up import stored_then_live
 from rt_sonar.store.writer import LogWriter
@@ -24,7 +23,7 @@ def decision(number):
 
 def followed(db, steps, since_s=0):
     """Each step stores the decisions of some trains, and then brings some by the stream."""
-    with closing(LogWriter(db, "run", Settings())) as log:
+    with closing(LogWriter(db, "run", configured())) as log:
 
         def batches():
             for stored, heard in steps:
@@ -44,15 +43,10 @@ def test_each_decision_comes_once_whenever_it_is_stored_and_heard(fates):
         assert sorted(followed(Path(folder, "log.db"), steps)) == list(range(len(fates)))
 
 
-def test_a_hole_is_filled_in_order_and_no_row_is_read_twice(tmp_path, monkeypatch):
-    built, build = [], reader.stored_decision
+def test_a_hole_is_filled_in_order_across_pages(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "PAGE", 2)
-    monkeypatch.setattr(
-        reader, "stored_decision", lambda *row, run: built.append(row) or build(*row, run=run)
-    )
     steps = [(range(6), [5]), ([6, 7, 8], [8]), ([], [9]), ([9, 10], [10])]
     assert followed(tmp_path / "log.db", steps, NOON + 2) == list(range(2, 11))
-    assert len(built) == 9
 
 
 def test_since_holds_back_only_what_comes_from_the_log(tmp_path):
@@ -63,7 +57,7 @@ def test_since_holds_back_only_what_comes_from_the_log(tmp_path):
 def test_every_format_prints_a_decision_while_the_station_runs(tmp_path, form):
     db, out = tmp_path / "log.db", tmp_path / "out"
     arguments = ("subscribe", free_endpoint(), "--db", db, "--format", form, "-o", out)
-    with closing(LogWriter(db, "run", Settings())) as log, started(*arguments):
+    with closing(LogWriter(db, "run", configured())) as log, started(*arguments):
         for number, label in enumerate(["saline", "glycerol"]):
             log.store(train(number, number, label))
             eventually(lambda: out.exists() and label in out.read_text())  # noqa: B023

@@ -1,11 +1,10 @@
 from contextlib import closing
 
 import pytest
-from commands import messages, only, run
+from commands import configured, messages, only, run
 from streams import NOON, recording
 
 from rt_sonar.events.messages import End
-from rt_sonar.settings import Settings
 from rt_sonar.store.writer import LogWriter
 
 
@@ -13,9 +12,9 @@ from rt_sonar.store.writer import LogWriter
 def db(tmp_path, monkeypatch):
     """One run has ended, and another is writing."""
     monkeypatch.chdir(tmp_path)
-    with closing(LogWriter(tmp_path / "log.db", "first", Settings())) as log:
+    with closing(LogWriter(tmp_path / "log.db", "first", configured())) as log:
         log.store([*recording(), End()])
-    with closing(LogWriter(tmp_path / "log.db", "second", Settings(stdin=True))) as log:
+    with closing(LogWriter(tmp_path / "log.db", "second", configured(stdin=True))) as log:
         log.store(recording("adc", ["kerosene", None], origin=NOON + 3600)[:-1])
         yield "log.db"
 

@@ -10,19 +10,20 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from commands import eventually
+from commands import configured, eventually
+from msgspec.structs import replace
 from streams import as_kept, of_kind, read_log, recording, train
 
 from rt_sonar.errors import SonarError
 from rt_sonar.events.messages import Decision, Echo, End
-from rt_sonar.settings import Settings
+from rt_sonar.sources.reader import file_of
 from rt_sonar.store import backlog, database, writer
 from rt_sonar.store.corrections import add_correction, reviewed_trains
 from rt_sonar.store.history import History
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.writer import LogWriter
 
-LIVE = Settings(stdin=True)
+LIVE = configured(stdin=True)
 NOBODY = 65534
 HERE = Path(__file__).parent
 
@@ -88,7 +89,7 @@ def test_a_long_fault_sheds_echoes_before_decisions(db, monkeypatch, caplog):
     for table, limit in backlog.LIMITS.items():
         monkeypatch.setitem(backlog.LIMITS, table, limit // 1000)
     (wav := db.with_name("a.wav")).touch()
-    log = LogWriter(db, "run", Settings(publish="somewhere"), "f")
+    log = LogWriter(db, "run", configured(publish="somewhere"), "f")
     with locked(db):
         log.store(recording(wav, ["saline"] * 50))
     with pytest.raises(SonarError, match="95 windows, 90 confidences, 180 echoes"):
@@ -96,7 +97,7 @@ def test_a_long_fault_sheds_echoes_before_decisions(db, monkeypatch, caplog):
     assert (len(of_kind(Decision, read_log(db))), len(of_kind(Echo, read_log(db)))) == (50, 20)
     assert "oldest windows are dropped" in caplog.text
     with LogReader(db) as reader:
-        assert not reader.finished(wav, "f")
+        assert not reader.finished(file_of(wav), "f")
 
 
 def test_closing_says_what_was_never_stored(db):
@@ -108,14 +109,14 @@ def test_closing_says_what_was_never_stored(db):
 
 
 def test_a_batch_run_waits_for_a_lock(db):
-    with closing(LogWriter(db, "run", Settings())) as log, locked(db) as other:
+    with closing(LogWriter(db, "run", configured())) as log, locked(db) as other:
         (release := threading.Timer(0.3, other.rollback)).start()
         assert stored(log.store(recording())) == [True, True]
         release.join()
 
 
 def test_a_batch_run_fails_on_a_full_disk(db):
-    with closing(LogWriter(db, "run", Settings())) as log:
+    with closing(LogWriter(db, "run", configured())) as log:
         log.store(trains([0]))
         with full(db), pytest.raises(SonarError, match="disk"):
             log.store(trains([1]))
@@ -125,7 +126,7 @@ def test_a_batch_run_fails_on_a_full_disk(db):
 def test_a_stalled_reader_holds_nothing_up(db):
     with closing(LogWriter(db, "run", LIVE)) as log, LogReader(db) as reader:
         log.store(trains(range(600)))
-        next(stalled := reader.results())
+        next(stalled := reader.messages())
         add_correction(db, 1, "rock")
         assert stored(log.store(trains([600]))) == [True]
         with closing(sqlite3.connect(db)) as other:
@@ -136,9 +137,9 @@ def test_a_stalled_reader_holds_nothing_up(db):
 STATION = """
 import itertools, pathlib, sys
 from streams import Decision, of_kind, train
-from rt_sonar.settings import Settings
+from commands import configured
 from rt_sonar.store.writer import LogWriter
-log = LogWriter(pathlib.Path(sys.argv[1]), sys.argv[2], Settings(stdin=True))
+log = LogWriter(pathlib.Path(sys.argv[1]), sys.argv[2], configured(stdin=True))
 for number in itertools.count():
     for decision in of_kind(Decision, log.store(train(number, float(number)))):
         if decision.stored:
@@ -167,7 +168,8 @@ def made_from(db, script):
 
 
 @pytest.mark.parametrize(
-    "opening", [LogReader, lambda db: LogWriter(db, "run", LIVE), lambda db: LogWriter(db, "run", Settings())]
+    "opening",
+    [LogReader, lambda db: LogWriter(db, "run", LIVE), lambda db: LogWriter(db, "run", configured())],
 )
 @pytest.mark.parametrize(
     ("content", "cause"),
@@ -196,16 +198,20 @@ def test_missing_places_are_named(db, caplog):
     assert not caplog.text
 
 
-def test_a_log_is_read_where_nothing_can_be_written():
+@pytest.mark.parametrize("released", [False, True])
+def test_a_log_is_read_where_nothing_can_be_written(released):
     with tempfile.TemporaryDirectory() as folder:
-        with closing(LogWriter(db := Path(folder, "log.db"), "run", Settings())) as log:
-            log.store(recording())
+        if released:
+            made_from(db := Path(folder, "log.db"), (HERE / "version-1.sql").read_text())
+        else:
+            with closing(LogWriter(db := Path(folder, "log.db"), "run", configured())) as log:
+                log.store([*recording(), End(trains=2)])
         db.chmod(0o444)
         db.parent.chmod(0o555)
         user = os.geteuid()
         os.seteuid(user or NOBODY)  # root may write anywhere
         try:
-            assert read_log(db) == as_kept(recording())
+            assert read_log(db)[1:] == as_kept([*recording(), End(trains=2)])[1:]
         finally:
             os.seteuid(user)
 
@@ -218,9 +224,10 @@ def version_1(db):
 
 
 def test_a_version_1_log_opens_and_takes_more(version_1):
-    with closing(LogWriter(version_1, "next", Settings())) as log:
+    with closing(LogWriter(version_1, "next", configured())) as log:
         log.store(recording("b.wav"))
-    assert read_log(version_1) == as_kept([*recording(), End(trains=2), *recording("b.wav")])
+    opened, *others = as_kept([*recording(), End(trains=2), *recording("b.wav")])
+    assert read_log(version_1) == [replace(opened, channels=None), *others]
     with History(version_1) as history:
         assert history.evidence(2).entry.correction == "kerosene"
     assert [(t.label, t.windows.shape) for t in reviewed_trains(version_1)] == [("kerosene", (2, 256))]

@@ -1,19 +1,18 @@
 import os
 import sqlite3
-import time
 from contextlib import closing
 
 import numpy as np
 import pytest
+from commands import configured
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
-from streams import NOON, as_kept, interleaved, of_kind, read_log, recording, train
+from streams import NOON, as_kept, as_stored, interleaved, of_kind, opened, read_log, recording, train
 
 from rt_sonar.errors import InputError, SonarError, UsageError
-from rt_sonar.events.internal import Closed, Progress
 from rt_sonar.events.messages import (
     ChannelStatus,
+    Closed,
     Confidence,
     Decision,
     Echo,
@@ -24,8 +23,7 @@ from rt_sonar.events.messages import (
     iso_utc,
 )
 from rt_sonar.formats.opening import name_of
-from rt_sonar.settings import Settings
-from rt_sonar.store import columns as tables
+from rt_sonar.sources.reader import file_of
 from rt_sonar.store import reader
 from rt_sonar.store.corrections import add_correction, reviewed_trains
 from rt_sonar.store.history import History
@@ -39,7 +37,7 @@ def db(tmp_path):
 
 
 def store(db, results, run="run", fingerprint=None, **settings):
-    with closing(LogWriter(db, run, Settings(**settings), fingerprint)) as log:
+    with closing(LogWriter(db, run, configured(**settings), fingerprint)) as log:
         return log.store(results)
 
 
@@ -66,34 +64,26 @@ def test_results_come_back_as_they_went_in(tmp_path_factory, lengths, batch, pub
     results = [
         *interleaved(*trains),
         Gap("a.wav", 5, None, None, "overrun"),
-        Closed("a.wav", 9, 1.5, None, "cut"),
+        Closed("a.wav", 9, 1.5, "cut"),
     ]
     results += [*recording("b.wav"), *recording("b.wav"), *recording("quiet.wav", ()), End(frames=7)]
-    with closing(LogWriter(db, "run", Settings(publish=publish))) as log:
+    with closing(LogWriter(db, "run", configured(publish=publish))) as log:
         returned = flat(log.store(results[n : n + batch]) for n in range(0, len(results), batch))
-    assert returned == [replace(r, stored=True) if isinstance(r, Decision) else r for r in results]
+    assert returned == list(map(as_stored, results))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "PAGE", 7)
         assert read_log(db) == as_kept(results)
-
-
-def test_every_field_of_every_message_has_a_column():
-    elsewhere = {"source", "v", "run", "seq", "stored", "window", "response", "response_hz", "window_rate_hz"}
-    for kind, fields in zip(
-        (Echo, Confidence, Decision, Train, Gap, Status), tables.FIELDS.values(), strict=True
-    ):
-        assert fields == tuple(field for field in kind.__struct_fields__ if field not in elsewhere)
 
 
 def test_a_table_has_no_echoes_channels_or_times(db):
     place = ("rows.csv", None, 0, None, None, None)
     results = [
         Confidence(*place, 1, {"rock": 0.99, "cylinder": 0.01}),
-        Decision(*place, 1, "decided", "rock", 0.99, "cylinder-rock"),
-        Train("rows.csv", None, 0, None, None, None, 1),
+        decision := Decision(*place, 1, "decided", "rock", 0.99, "cylinder-rock"),
+        Train("rows.csv", None, 0, None, None, None, 1, decision=decision),
         Closed("rows.csv", 1),
     ]
-    store(db, [Progress(0.5), *results])
+    store(db, results)
     assert read_log(db) == read_log(db, labels=["rock"]) == read_log(db, since=NOON) == as_kept(results)
     assert query(db, "SELECT label, ratio FROM ratios") == [("rock", 0.99), ("cylinder", 0.01)]
 
@@ -113,19 +103,19 @@ def test_filters_choose_whole_trains(db):
         train(2, 3.0, "glycerol", outcome="undecided"),
         train(3, 4.0, used=0),
     ]
-    gap, closed = Gap("a.wav", 0, iso_utc(NOON + 5), 10, "overrun"), Closed("a.wav", 1, 10.0, iso_utc(NOON))
-    store(db, [*interleaved(*trains), gap, closed, End()], "first")
+    gap, closed = Gap("a.wav", 0, iso_utc(NOON + 5), 10, "overrun"), Closed("a.wav", 1, 10.0)
+    store(db, [opened(), *interleaved(*trains), gap, closed, End()], "first")
     store(db, recording("later.wav", origin=NOON + 100), "second")
 
     def chosen(*numbers):
-        return as_kept(interleaved(*(trains[n] for n in numbers)))
+        return as_kept([opened(), *interleaved(*(trains[n] for n in numbers))])
 
     assert read_log(db, run="first", labels=["glycerol"]) == [*chosen(1, 3), closed]
     assert read_log(db, run="first", labels=["glycerol"], outcomes=["undecided"]) == [*chosen(3), closed]
     assert read_log(db, run="first", outcomes=["unknown"]) == [*chosen(2), closed]
     assert read_log(db, since=NOON + 2.02, until=NOON + 2.035) == [*chosen(1), closed]
     assert read_log(db, since=NOON + 3.5, until=NOON + 50) == [*chosen(4), gap, closed]
-    assert read_log(db, since=NOON + 8, until=NOON + 9) == [closed]
+    assert read_log(db, since=NOON + 8, until=NOON + 9) == [opened(), closed]
     assert read_log(db, details=False) == [r for r in read_log(db) if not isinstance(r, Echo | Confidence)]
     with pytest.raises(UsageError, match="no run 'third'"):
         read_log(db, run="third")
@@ -141,7 +131,7 @@ def test_filters_choose_whole_trains(db):
 
 def test_two_stations_share_a_log(db):
     streams = {name: recording(name) for name in ("north", "south")}
-    logs = [LogWriter(db, name, Settings()) for name in streams]
+    logs = [LogWriter(db, name, configured()) for name in streams]
     for pair in zip(*streams.values(), strict=True):
         for log, result in zip(logs, pair, strict=True):
             log.store([result])
@@ -156,45 +146,51 @@ def wav(tmp_path):
     return tmp_path / "a.wav"
 
 
-def test_a_finished_file_is_known_under_any_name_until_it_changes(db, wav):
+def test_a_finished_file_is_known_by_any_path_until_it_changes(db, wav):
     store(db, recording(wav), fingerprint="f")
-    (link := wav.with_name("link.wav")).symlink_to(wav)
+    wav.with_name("here").symlink_to(wav.parent)
+    (renamed := wav.with_name("20240601_120000.wav")).symlink_to(wav)
+    link = wav.with_name("here") / wav.name
     with LogReader(db) as log:
-        assert log.finished(link, "f")
-        assert flat(log.results_of(link, "f")) == as_kept(recording(link))
-        assert not log.finished(wav, "another model")
-        assert not log.finished(wav.with_name("missing.wav"), "f")
+        assert log.finished(file_of(link), "f")
+        assert flat(log.messages_of(log.finished(file_of(link), "f"), name_of(link))) == as_kept(
+            recording(link)
+        )
+        assert not log.finished(file_of(renamed), "f")  # Its name gives it another start time.
+        assert not log.finished(file_of(wav), "another model")
+        assert not log.finished(file_of(wav.with_name("missing.wav")), "f")
         os.utime(wav, (1, 1))
-        assert not log.finished(wav, "f")
+        assert not log.finished(file_of(wav), "f")
 
 
 @pytest.mark.parametrize("failed", [False, True])
 def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
     results = recording(wav)
-    store(db, results[:12] + [Closed(str(wav), error="unreadable")] * failed, "killed", "f")
+    store(db, results[:13] + [Closed(str(wav), error="unreadable")] * failed, "killed", "f")
     add_correction(db, 1, "kerosene")
     with LogReader(db) as log:
-        assert not log.finished(wav, "f")
+        assert not log.finished(file_of(wav), "f")
     store(db, recording("new.wav") + results, "resumed", "f")
     assert read_log(db) == as_kept(recording("new.wav") + results)
     with History(db) as log:
-        assert log.finished(wav, "f")
+        assert log.finished(file_of(wav), "f")
         corrected = [(e.decision.source, e.decision.train, e.correction) for e in log.page() if e.correction]
     assert corrected == [(str(wav), 0, "kerosene")]
     assert [len(reviewed.windows) for reviewed in reviewed_trains(db)] == [2]
 
 
 def test_a_file_that_changed_during_the_run_is_not_finished(db, wav):
-    with closing(LogWriter(db, "run", Settings(), "f")) as log:
-        os.utime(wav, ns=(0, time.time_ns()))
-        log.store(recording(wav))
+    with closing(LogWriter(db, "run", configured(), "f")) as log:
+        results = recording(wav)
+        os.utime(wav, (1, 1))
+        log.store(results)
     with LogReader(db) as log:
-        assert not log.finished(wav, "f")
+        assert not log.finished(file_of(wav), "f")
 
 
 def test_two_runs_cannot_both_store_one_file(db, wav):
     results = recording(wav)
-    first = LogWriter(db, "first", Settings(), "f")
+    first = LogWriter(db, "first", configured(), "f")
     first.store(results[:8])
     store(db, results, "second", "f")
     for attempt in (lambda: first.store(results[8:]), first.close):
@@ -205,9 +201,9 @@ def test_two_runs_cannot_both_store_one_file(db, wav):
 
 def test_a_file_whose_name_is_not_unicode_is_resumed(db, wav):
     wav = wav.rename(wav.with_name("caf\udce9.wav"))
-    store(db, recording(name_of(wav)), fingerprint="f", inputs=(str(wav),))
+    store(db, recording(wav), fingerprint="f", inputs=(str(wav),))
     with LogReader(db) as log:
-        assert flat(log.results_of(wav, "f")) == as_kept(recording(name_of(wav)))
+        assert flat(log.messages_of(log.finished(file_of(wav), "f"), name_of(wav))) == as_kept(recording(wav))
 
 
 def test_history_pages_newest_first_through_equal_times(db):
@@ -263,7 +259,7 @@ def test_the_budget_drops_old_windows_then_echoes_and_never_decisions(db, live, 
     def trains_in(table):
         return [number for (number,) in query(db, f"SELECT DISTINCT train FROM {table} ORDER BY 1")]
 
-    with closing(LogWriter(db, "run", Settings(db_budget=3, stdin=live))) as log:
+    with closing(LogWriter(db, "run", configured(db_budget=3, stdin=live))) as log:
         fill(log, range(10))
         add_correction(db, 2, "kerosene")
         fill(log, range(10, 600))

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rt_sonar.model.gateway import Gateway, running_totals
+from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
-from rt_sonar.training.calibration import HeldOut, calibrated, interval, stops
+from rt_sonar.model.stopping import stops
+from rt_sonar.model.trains import running_totals
+from rt_sonar.training.calibration import HeldOut, calibrated, interval
 
 GATEWAY = Gateway("average", Mlp((), (), "relu"))
 

@@ -8,15 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from rt_sonar.events.internal import Source
+from rt_sonar.events.internal import Clips, Source
 from rt_sonar.events.messages import Decision
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model, save_model
+from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
-from rt_sonar.stages.capture import recorded_echoes
 from rt_sonar.stages.decision import Decider
+from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data_sets import DataSet
 from rt_sonar.training.evaluation import Evaluation
 from rt_sonar.training.evaluation_figures import FIGURES
@@ -136,10 +137,9 @@ def test_any_model_stops_where_the_decision_stage_does(lengths, criterion, seed)
     model = Model("random", ("a", "b", "unknown"), Gateway("average", network))
     data = data_set(["a"] * len(lengths), lengths, rng.random((sum(lengths), 60)) ** 4)
     train, ones = np.repeat(data.numbers, lengths), np.ones(sum(lengths), int)
-    [echoes] = recorded_echoes(
-        Source("made", 500_000), data.rows, train, ones, ones / 1, np.array([len(train)])
-    )
-    results = Decider(criterion, model).push(structs.replace(echoes, windows=None, responses=data.rows))
+    source, last = Source("made", None, kind="envelopes"), np.append(np.diff(train) > 0, True)
+    [echoes] = Segmenter(Analysis(), None).push(Clips(source, 0, 0, data.rows, ones, train, ones / 1, last))
+    results = Decider(criterion, model).push(echoes)[0].messages
     assert_same_decisions(
         [structs.asdict(row) for row in train_rows(Evaluation.of(model, data, criterion))],
         [structs.asdict(result) for result in results if isinstance(result, Decision)],

@@ -17,8 +17,8 @@ from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene, chirp_scene
 from rt_sonar.store.corrections import add_correction
-from rt_sonar.training.data_sets import LabelledFiles, load_data
-from rt_sonar.training.recipes import Untrained, train, train_on
+from rt_sonar.training.data_sets import LabelledFiles
+from rt_sonar.training.recipes import train, train_on
 from rt_sonar.training.summary import Counts, Summary, validation_of
 from rt_sonar.training.survey import survey
 
@@ -88,7 +88,7 @@ def test_training_says_how_good_the_model_is_and_models_repeats_it(own_bottles):
     assert run("models", path).stdout in done.stdout
     model = load_model(str(path))
     assert model.labels == ("glycerol", "kerosene", "saline", "unknown")
-    assert 40e3 < model.band_hz[0] < 70e3 < 135e3 < model.band_hz[1] < 170e3
+    assert 40e3 < model.ear.band_hz[0] < 70e3 < 135e3 < model.ear.band_hz[1] < 170e3
 
 
 @pytest.mark.parametrize("snr_db", [(16, 24), (40, 70)])
@@ -128,8 +128,8 @@ def test_clicks_below_the_usual_band_need_no_setting(tmp_path):
         (tmp_path / label).mkdir()
         soundfile.write(tmp_path / label / "x.wav", pcm(samples), RATE_HZ)
     model = train(LabelledFiles([str(tmp_path)]), Analysis(train_gap=0.01), "paper")
-    assert model.band_hz[0] < 14e3 < 90e3 < model.band_hz[1]
-    assert (model.labels, model.front_end.count, model.gateway.integrator) == (
+    assert model.ear.band_hz[0] < 14e3 < 90e3 < model.ear.band_hz[1]
+    assert (model.labels, model.ear.front_end.count, model.gateway.integrator) == (
         ("high", "low"),
         30,
         "accumulator",
@@ -144,7 +144,7 @@ def test_the_band_and_gate_come_from_the_echoes_and_not_the_rumble(tmp_path):
         noisy(rng, np.tile(echo, (50, 1)), (20, 20)) + rng.normal(0, 1, (50, 256)).cumsum(axis=1)
         for _ in "ab"
     ]
-    found = survey(load_data([str(save_trains(tmp_path / "x.npz", ["a", "b"], trains))], Analysis()))
+    found = survey(LabelledFiles([str(save_trains(tmp_path / "x.npz", ["a", "b"], trains))]).load(Analysis()))
     assert 45e3 < found.band_hz[0] < 100e3 < 135e3 < found.band_hz[1] < 170e3
     assert found.gate[0] < 36 < 190 < found.gate[1]
 
@@ -176,9 +176,9 @@ def test_a_table_gives_a_level_free_model_that_the_seed_repeats(tmp_path):
 
 def test_a_duplicated_table_shows_no_more_than_the_table(tmp_path):
     names = [str(table(tmp_path / name, 0, rows=40)[0]) for name in ("a.csv", "b.csv")]
-    data = load_data(names, Analysis())
+    data = LabelledFiles(names).load(Analysis())
     assert data.groups.tolist() == [*range(40)] * 2
-    summary = validation_of(train_on(data, Untrained()))
+    summary = validation_of(train_on(data, None))
     assert "the 80 count as 40 independent" in summary.report()
     assert "too little data" in summary.cautions()[0]
 
@@ -202,8 +202,8 @@ def test_a_label_of_long_sounds_is_told_why_it_has_no_echoes(tmp_path):
 
 
 def test_the_1988_recipe_is_one_network_of_12_sigmoids(tmp_path):
-    data = load_data([str(table(tmp_path / "own.csv", 0, rows=20)[0])], Analysis())
-    model = train_on(data, Untrained(), "paper")
+    data = LabelledFiles([str(table(tmp_path / "own.csv", 0, rows=20)[0])]).load(Analysis())
+    model = train_on(data, None, "paper")
     assert [layer.shape for layer in model.gateway.network.weights] == [(1, 60, 12), (1, 12, 2)]
     assert model.provenance["validation"]["all"]["guessed"] == 20
 

@@ -12,7 +12,7 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from rt_sonar.errors import SonarError
-from rt_sonar.settings import Encoding, Settings
+from rt_sonar.settings import Encoding, LiveInput
 from rt_sonar.sources.live.stream import (
     BUFFER_S,
     PERIOD_S,
@@ -102,30 +102,30 @@ class Pcm:
         self._choices = ctypes.create_string_buffer(alsa.snd_pcm_hw_params_sizeof())
         self._check(alsa.snd_pcm_open(byref(self._pcm), os.fsencode(name), CAPTURE, NONBLOCK | NO_CONVERSION))
 
-    def configure(self, settings: Settings) -> int:
+    def configure(self, live: LiveInput) -> int:
         """Refuses settings that the hardware does not really give. Returns the periods in its buffer."""
         alsa, both = self._alsa, self._all_choices()
         if self._resamples():
             raise SonarError(
-                f"device {self.name!r} would resample to {settings.rate} Hz from whatever the hardware "
+                f"device {self.name!r} would resample to {live.rate} Hz from whatever the hardware "
                 "gives: choose the hardware itself from `rt-sonar devices`"
             )
         if (
-            alsa.snd_pcm_hw_params_set_format(*both, FORMATS[settings.encoding]) < 0
-            or alsa.snd_pcm_hw_params_set_channels(*both, settings.channels) < 0
-            or alsa.snd_pcm_hw_params_set_rate(*both, settings.rate, 0) < 0
+            alsa.snd_pcm_hw_params_set_format(*both, FORMATS[live.encoding]) < 0
+            or alsa.snd_pcm_hw_params_set_channels(*both, live.channels) < 0
+            or alsa.snd_pcm_hw_params_set_rate(*both, live.rate, 0) < 0
         ):
             raise SonarError(
-                f"device {self.name!r} cannot give {settings.rate} Hz, {_channels(settings.channels)}, "
-                f"{settings.encoding}: set --rate, --channels and --encoding to what it offers "
+                f"device {self.name!r} cannot give {live.rate} Hz, {_channels(live.channels)}, "
+                f"{live.encoding}: set --rate, --channels and --encoding to what it offers "
                 f"({self.offer()})"
             )
-        period, buffer = (c_ulong(round(span_s * settings.rate)) for span_s in (PERIOD_S, BUFFER_S))
+        period, buffer = (c_ulong(round(span_s * live.rate)) for span_s in (PERIOD_S, BUFFER_S))
         self._check(alsa.snd_pcm_hw_params_set_access(*both, RW_INTERLEAVED))
         self._check(alsa.snd_pcm_hw_params_set_period_size_near(*both, byref(period), None))
         self._check(alsa.snd_pcm_hw_params_set_buffer_size_near(*both, byref(buffer)))
         self._check(alsa.snd_pcm_hw_params(*both))
-        self._frame_bytes, self._buffer_frames = frame_bytes(settings), buffer.value
+        self._frame_bytes, self._buffer_frames = frame_bytes(live), buffer.value
         return buffer.value // period.value
 
     def start(self) -> None:

@@ -4,7 +4,7 @@ import sys
 from contextlib import ExitStack, closing
 
 from rt_sonar.errors import SonarError, UsageError
-from rt_sonar.settings import Settings
+from rt_sonar.settings import LiveInput
 from rt_sonar.sources.live import alsa, portaudio
 from rt_sonar.sources.live.stream import Device, Stream, UnavailableError, match, no_such_device
 
@@ -18,41 +18,41 @@ def offers() -> dict[Device, str]:
     return {device: portaudio.offer(facts) for device, facts in portaudio.inputs().items()}
 
 
-def open_device(settings: Settings, full_name: str | None) -> tuple[str, Stream]:
+def open_device(live: LiveInput, full_name: str | None) -> tuple[str, Stream]:
     """Starts a device, and also returns its full name. Given that after an outage, it takes no namesake."""
-    name = full_name or str(settings.device)
+    name = full_name or str(live.device)
     if HAS_ALSA:
         name = full_name or alsa.find(name)
-        return name, _open_on_linux(name, settings)
-    if settings.backend == "alsa":
+        return name, _open_on_linux(name, live)
+    if live.backend == "alsa":
         raise UsageError("ALSA is only on Linux: leave out --backend")
     inputs = portaudio.inputs()
     if not (device := match(name, [one for one in inputs if full_name in (None, one.name)])):
         raise no_such_device(name, list(inputs))
-    return device.name, portaudio.Recording(inputs[device], settings)
+    return device.name, portaudio.Recording(inputs[device], live)
 
 
-def _open_on_linux(name: str, settings: Settings) -> Stream:
-    if settings.backend == "portaudio" or (not settings.backend and settings.rate <= portaudio.MAX_RATE_HZ):
+def _open_on_linux(name: str, live: LiveInput) -> Stream:
+    if live.backend == "portaudio" or (not live.backend and live.rate <= portaudio.MAX_RATE_HZ):
         # PortAudio converts without a word and does not say why a device is closed to it, so ask ALSA first.
         with closing(alsa.Pcm(name)) as pcm:
-            periods, address = pcm.configure(settings), pcm.address()
+            periods, address = pcm.configure(live), pcm.address()
         try:
-            return _open_with_portaudio(name, address, settings, periods)
+            return _open_with_portaudio(name, address, live, periods)
         except SonarError:
-            if settings.backend:
+            if live.backend:
                 raise
     with ExitStack() as on_failure:
         pcm = on_failure.enter_context(closing(alsa.Pcm(name)))
-        pcm.configure(settings)
+        pcm.configure(live)
         pcm.start()
         on_failure.pop_all()
     return pcm
 
 
-def _open_with_portaudio(name: str, address: str | None, settings: Settings, periods: int) -> Stream:
+def _open_with_portaudio(name: str, address: str | None, live: LiveInput, periods: int) -> Stream:
     is_card = name.startswith(("hw:", "plughw:"))
     for device, facts in portaudio.inputs().items():
         if device.name == name or (is_card and device.name.endswith(f"({address})")):
-            return portaudio.Recording(facts, settings, periods)
+            return portaudio.Recording(facts, live, periods)
     raise UnavailableError(f"PortAudio does not see device {name!r}: leave out --backend")

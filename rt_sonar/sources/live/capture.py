@@ -6,10 +6,9 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import Block, Closed
-from rt_sonar.events.messages import Gap
-from rt_sonar.formats.start_times import parse_time
-from rt_sonar.settings import Settings
+from rt_sonar.events.internal import Block
+from rt_sonar.events.messages import Closed, Gap
+from rt_sonar.settings import LiveInput
 from rt_sonar.sources.live.backends import open_device
 from rt_sonar.sources.live.pipe import Pipe
 from rt_sonar.sources.live.sample_ledger import SampleLedger
@@ -33,51 +32,47 @@ RESTARTED = "capture restarted"
 
 
 def capture(
-    settings: Settings,
+    live: LiveInput,
     stop: threading.Event,
     resume: tuple[int, float] | None = None,
     *,
+    start_unix_s: float | None = None,
     patient: bool = False,
 ) -> Generator[Block | Gap | Closed]:
     """Reads the device or stdin until its end, the duration or `stop`. The last item is a `Closed`.
 
     Something comes about every quarter of a second, if only a block without frames. `resume` is the last
     known (sample, Unix time) of a capture that died. With it, or if `patient`, a device that is missing,
-    busy or forbidden at the start is an outage and no error.
+    busy or forbidden at the start is an outage and no error. A pipe's times count from `start_unix_s`.
     """
-    settings.require_one_live_input()
-    ledger = SampleLedger(settings, _start_unix_s(settings), resume)
-    if settings.stdin:
+    ledger = SampleLedger(live, start_unix_s if live.stdin else None, resume)
+    if live.stdin:
         if resume:
             yield ledger.restart_pipe(RESTARTED)
-        yield from _from_pipe(settings, stop, ledger)
+        yield from _from_pipe(live, stop, ledger)
     else:
         if resume:
             ledger.lose(RESTARTED)
-        yield from _from_device(settings, stop, ledger, patient or bool(resume))
+        yield from _from_device(live, stop, ledger, patient or bool(resume))
     yield from ledger.report()
     yield ledger.closed()
 
 
-def _start_unix_s(settings: Settings) -> float | None:
-    return parse_time(settings.start, settings.timezone) if settings.stdin and settings.start else None
-
-
-def _from_pipe(settings: Settings, stop: threading.Event, ledger: SampleLedger) -> Iterator[Block | Gap]:
-    pipe = Pipe(frame_bytes(settings))
+def _from_pipe(live: LiveInput, stop: threading.Event, ledger: SampleLedger) -> Iterator[Block | Gap]:
+    pipe = Pipe(frame_bytes(live))
     while ledger.left and not stop.is_set():
         if (raw := pipe.read(min(ledger.block_frames, ledger.left))) is None:
             return
-        yield from (ledger.place(decode(raw, settings.encoding, settings.channels)) if raw else ledger.idle())
+        yield from (ledger.place(decode(raw, live.encoding, live.channels)) if raw else ledger.idle())
 
 
 def _from_device(
-    settings: Settings, stop: threading.Event, ledger: SampleLedger, patient: bool
+    live: LiveInput, stop: threading.Event, ledger: SampleLedger, patient: bool
 ) -> Iterator[Block | Gap]:
     name = problem = None
     while ledger.left and not stop.is_set():
         try:
-            name, stream = open_device(settings, name)
+            name, stream = open_device(live, name)
         except SonarError as error:
             if not (ledger.frames or (patient and isinstance(error, UnavailableError))):
                 raise
@@ -90,7 +85,7 @@ def _from_device(
         else:
             patient, problem, frames = True, None, ledger.frames
             with closing(stream):
-                yield from _from_stream(stream, settings, stop, ledger)
+                yield from _from_stream(stream, live, stop, ledger)
             if ledger.frames > frames or not ledger.left:
                 continue
         stop.wait(WAIT_S)
@@ -98,7 +93,7 @@ def _from_device(
 
 
 def _from_stream(
-    stream: Stream, settings: Settings, stop: threading.Event, ledger: SampleLedger
+    stream: Stream, live: LiveInput, stop: threading.Event, ledger: SampleLedger
 ) -> Iterator[Block | Gap]:
     """Returns when the run is over, or the device must be opened again."""
     empty_reads = 0
@@ -117,7 +112,7 @@ def _from_stream(
             ledger.lose(str(error))
             return
         empty_reads = 0 if raw else empty_reads + 1
-        yield from (ledger.place(decode(raw, settings.encoding, settings.channels)) if raw else ledger.idle())
+        yield from (ledger.place(decode(raw, live.encoding, live.channels)) if raw else ledger.idle())
         if empty_reads == STALL_READS:
             ledger.lose(STALLED)
             return

@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from rt_sonar.errors import SonarError
-from rt_sonar.settings import Encoding, Settings
+from rt_sonar.settings import Encoding, LiveInput
 from rt_sonar.sources.live.stream import (
     BUFFER_S,
     PERIOD_S,
@@ -67,14 +67,14 @@ class Recording:
     `alsa_periods` is how many periods the device's buffer can hold, on Linux.
     """
 
-    def __init__(self, facts: dict[str, Any], settings: Settings, alsa_periods: int | None = None) -> None:
+    def __init__(self, facts: dict[str, Any], live: LiveInput, alsa_periods: int | None = None) -> None:
         sounddevice = library()
         if alsa_periods:  # left alone, PortAudio cuts the buffer in four, and a long one delays every echo
             ctypes.CDLL(sounddevice._libname).PaAlsa_SetNumPeriods(alsa_periods)
         self._periods: SimpleQueue[bytes] = SimpleQueue()
         self._overrun = False
         refusal = SonarError(
-            f"PortAudio cannot get {settings.rate} Hz, --channels {settings.channels}, {settings.encoding} "
+            f"PortAudio cannot get {live.rate} Hz, --channels {live.channels}, {live.encoding} "
             f"from device {facts['name']!r} ({offer(facts)}; PortAudio stops at {MAX_RATE_HZ} Hz): "
             "change them, or pipe the samples from the device's own program into --stdin"
         )
@@ -82,10 +82,10 @@ class Recording:
         try:
             self._stream = sounddevice.RawInputStream(
                 device=facts["index"],
-                samplerate=settings.rate,
-                channels=settings.channels,
-                dtype=FORMATS[settings.encoding],
-                blocksize=round(PERIOD_S * settings.rate),
+                samplerate=live.rate,
+                channels=live.channels,
+                dtype=FORMATS[live.encoding],
+                blocksize=round(PERIOD_S * live.rate),
                 latency=(alsa_periods - 1) * PERIOD_S if alsa_periods else "high",
                 extra_settings=_without_conversion(facts["system"]),
                 dither_off=True,
@@ -100,7 +100,7 @@ class Recording:
                 f"device {facts['name']!r} cannot be opened ({error}): check that no other program is "
                 "using it, and that this one is allowed to record"
             ) from None
-        if abs(self._stream.samplerate / settings.rate - 1) > 1e-3:  # PortAudio settles for a near rate
+        if abs(self._stream.samplerate / live.rate - 1) > 1e-3:  # PortAudio settles for a near rate
             self.close()
             raise refusal
 
@@ -127,5 +127,5 @@ class Recording:
 
 def _without_conversion(system: str) -> Any:
     if system == "Core Audio":
-        return library().CoreAudioSettings(change_device_parameters=True, fail_if_conversion_required=True)
-    return library().WasapiSettings(exclusive=True) if system == "Windows WASAPI" else None
+        return library().CoreAudioLiveInput(change_device_parameters=True, fail_if_conversion_required=True)
+    return library().WasapiLiveInput(exclusive=True) if system == "Windows WASAPI" else None

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rt_sonar.events.internal import Block, Closed, Source
-from rt_sonar.events.messages import Gap, iso_utc
-from rt_sonar.settings import Settings
+from rt_sonar.events.internal import FLOAT_RESOLUTION, Block, Source
+from rt_sonar.events.messages import Closed, Gap, iso_utc
+from rt_sonar.settings import LiveInput
 from rt_sonar.sources.live.sample_clock import SampleClock
 from rt_sonar.sources.live.stream import SAMPLE_BYTES, decode, frame_bytes
 
@@ -29,21 +29,19 @@ class SampleLedger:
     With `start_unix_s` times count from it; otherwise they follow the host's clock.
     """
 
-    def __init__(
-        self, settings: Settings, start_unix_s: float | None, resume: tuple[int, float] | None
-    ) -> None:
-        rate_hz, encoding = settings.rate, settings.encoding
+    def __init__(self, live: LiveInput, start_unix_s: float | None, resume: tuple[int, float] | None) -> None:
+        rate_hz, encoding = live.rate, live.encoding
         self._source = Source(
-            name="stdin" if settings.stdin else str(settings.device),
+            name=live.name,
             rate_hz=rate_hz,
-            channels=settings.channels,
-            resolution=0.0 if encoding == "f32le" else 2.0 ** (1 - 8 * SAMPLE_BYTES[encoding]),
+            channels=live.channels,
+            resolution=FLOAT_RESOLUTION if encoding == "f32le" else 2.0 ** (1 - 8 * SAMPLE_BYTES[encoding]),
             live=True,
         )
         self._rate_hz = rate_hz
-        self._nothing = decode(b"", encoding, settings.channels)
-        self._end = max(1, round(settings.duration * rate_hz)) if settings.duration else sys.maxsize
-        self.block_frames = min(round(BLOCK_S * rate_hz), BLOCK_BYTES // frame_bytes(settings))
+        self._nothing = decode(b"", encoding, live.channels)
+        self._end = max(1, round(live.duration * rate_hz)) if live.duration else sys.maxsize
+        self.block_frames = min(round(BLOCK_S * rate_hz), BLOCK_BYTES // frame_bytes(live))
 
         self.sample, unix_s = resume or (0, time.time())
         self.frames = 0
@@ -51,7 +49,6 @@ class SampleLedger:
         self._follows_host = start_unix_s is None
         known = (self.sample, unix_s) if start_unix_s is None else (0, start_unix_s)
         self._utc = SampleClock(rate_hz, *known)
-        self._first_unix_s = self._utc.time_of(0)
 
         self.reason: str | None = None  # why input is being lost, while it is
         self._lost_from = 0  # the first lost sample that no gap has reported
@@ -80,8 +77,6 @@ class SampleLedger:
         self._steady.arrived(self.sample + len(samples), now_s)
         if self._follows_host:
             self._utc.arrived(self.sample + len(samples), unix_s)
-        if self.sample == 0:
-            self._first_unix_s = self._utc.time_of(0)
         samples = samples[: self.left]
         for start in range(0, len(samples), self.block_frames):
             block = self._block(samples[start : start + self.block_frames])
@@ -115,9 +110,7 @@ class SampleLedger:
             yield gap
 
     def closed(self) -> Closed:
-        return Closed(
-            self._source.name, self.frames, self.sample / self._rate_hz, iso_utc(self._first_unix_s)
-        )
+        return Closed(self._source.name, self.frames, self.sample / self._rate_hz)
 
     def _skip_to(self, sample: int) -> None:
         """Every loss is at least one frame long, so that later stages see a splice."""

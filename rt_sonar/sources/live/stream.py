@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from rt_sonar.errors import SonarError
-from rt_sonar.settings import Encoding, Settings
+from rt_sonar.settings import Encoding, LiveInput
 
 PERIOD_S = 0.003  # how often a device hands over samples
 BUFFER_S = 2.0  # how long they can wait for capture
@@ -53,8 +53,8 @@ class Device(Struct, frozen=True):
         return f"{self.name!r} ({self.description})" if self.description else repr(self.name)
 
 
-def frame_bytes(settings: Settings) -> int:
-    return SAMPLE_BYTES[settings.encoding] * settings.channels
+def frame_bytes(live: LiveInput) -> int:
+    return SAMPLE_BYTES[live.encoding] * live.channels
 
 
 def decode(raw: bytes, encoding: Encoding, channels: int) -> np.ndarray:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from rt_sonar.events.internal import CLIPPING, full_scale
-from rt_sonar.events.messages import ChannelStatus, Gap, Status, iso_utc
+from rt_sonar.events.messages import ChannelStatus, Gap, Status
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
-BATCH = 1 << 15  # frames measured at once; live blocks are too small to be worth a pass each
+AT_ONCE = 1 << 15  # frames measured at once; live blocks are too small to be worth a pass each
 
 
 class Health:
@@ -26,7 +26,7 @@ class Health:
     def hear(self, samples: np.ndarray) -> None:
         self._waiting.append(samples)
         self._waiting_frames += len(samples)
-        if self._waiting_frames >= BATCH:
+        if self._waiting_frames >= AT_ONCE:
             self._measure()
 
     def lose(self, gap: Gap) -> None:
@@ -36,7 +36,7 @@ class Health:
     def due(self, sample: int) -> bool:
         return sample >= self._due
 
-    def status(self, sample: int, unix_s: float | None, noise_powers: np.ndarray | None) -> Status:
+    def status(self, sample: int, utc: str | None, noise_powers: np.ndarray | None) -> Status:
         self._measure()
         noises = noise_powers if noise_powers is not None else np.zeros_like(self._peaks)
         powers = self._squares / max(self._frames, 1)
@@ -50,7 +50,7 @@ class Health:
         ]
         self._sums[:], self._frames = 0, 0
         self._due = sample + self._period - (sample - self._due) % self._period
-        time_s, utc = sample / self._plan.rate_hz, iso_utc(unix_s)
+        time_s = sample / self._plan.rate_hz
         return Status(self._plan.source.name, time_s, utc, channels, self.echoes, self._gaps, self._lost)
 
     def _measure(self) -> None:

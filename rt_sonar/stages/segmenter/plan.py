@@ -1,4 +1,4 @@
-"""How one source is listened to: the settings and the model, resolved against its rate and channels."""
+"""How one source is segmented: the settings and the model's ear, resolved against its rate and channels."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,119 +12,134 @@ from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Source
-from rt_sonar.model.chirp import Chirp
-from rt_sonar.model.model import Hearing
+from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear, FrontEnd
 from rt_sonar.settings import Analysis
 
-USABLE = 0.46  # of the rate; above it, anti-aliasing filters cut in
-NARROWEST = 1 / 500  # of the rate: a window cannot resolve less
+USABLE = 0.46  # of the sample rate; above it, anti-aliasing filters cut in
 FALSE_ECHO_EVERY_S = 3600
 FALSE_ECHO_EVERY_CLICKS = 200
-STEP = 4  # samples between envelope points, at the model's rate
 
 
 @dataclass(frozen=True)
 class SegmenterPlan:
-    """`channels` are the ones to listen to, from 1, the click channel among them."""
+    """`channels` are the ones to listen to, counted from 1, with the click channel among them.
+
+    Rumble is removed up to an octave below `rumble_hz`.
+    """
 
     source: Source
-    settings: Analysis
+    analysis: Analysis
+    front_end: FrontEnd
     channels: tuple[int, ...]
     band_hz: tuple[float, float]
+    rumble_hz: float
     threshold_db: float | None
     trigger: Trigger
     windowing: Windowing
 
     @classmethod
-    def to(cls, source: Source, settings: Analysis, model: Hearing | None) -> Self:
-        """Raises InputError if the source cannot serve the settings and the model."""
-        front_end, rate_hz = model and model.front_end, source.rate_hz
+    def of(cls, source: Source, analysis: Analysis, ear: Ear | None) -> Self:
+        """Plans for sound or clips. Raises InputError if the source cannot serve the settings and the ear."""
+        try:
+            return cls._resolved(source, analysis, ear)
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}") from None
+
+    @classmethod
+    def _resolved(cls, source: Source, analysis: Analysis, ear: Ear | None) -> Self:
+        rate_hz = source.rate_hz
         assert rate_hz
-        if model and not front_end:
-            raise InputError(
-                f"{source.name}: the model {model.name} takes envelope tables, not sound: "
-                "choose another with --model"
-            )
-        own_band_hz = model.band_hz if model else None
-        low_hz, high_hz = band_hz = settings.band or own_band_hz or _default_band(rate_hz)
-        _check_band(source, band_hz, model)
-        window_rate_hz = front_end.rate_hz if front_end else rate_hz
-        rumble_hz = min(low_hz, (own_band_hz or band_hz)[0])  # a narrower band must not change the features
-        if isinstance(front_end, Chirp):
-            trigger = Trigger.for_chirp(front_end, rate_hz)
-            windowing = Windowing(rate_hz, window_rate_hz, rumble_hz, front_end.onset, front_end.window)
-        else:
-            step = max(1, round(STEP * rate_hz / window_rate_hz))
-            trigger = Trigger.for_band(low_hz / rate_hz, high_hz / rate_hz, step)
-            windowing = Windowing.between(rate_hz, window_rate_hz, rumble_hz)
-        threshold_db = settings.threshold or (model.threshold_db if model else None)
-        return cls(source, settings, _channels(source, settings), band_hz, threshold_db, trigger, windowing)
+        front_end = (
+            ear.front_end if ear else ClickWindow(rate_hz=rate_hz, length=source.clip_length or CLICK_LENGTH)
+        )
+        band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
+        _check_rate(rate_hz, band_hz, ear)
+        if source.kind == "clips":
+            _check_clips(source, analysis, front_end)
+        return cls(
+            source,
+            analysis,
+            front_end,
+            _channels(source, analysis),
+            band_hz,
+            min(band_hz[0], ear.band_hz[0])
+            if ear
+            else band_hz[0],  # A narrower band must not change the features.
+            analysis.threshold or (ear.threshold_db if ear else None),
+            front_end.trigger(rate_hz, band_hz),
+            Windowing(rate_hz, front_end.rate_hz, front_end.onset, front_end.length),
+        )
 
     @property
     def rate_hz(self) -> int:
+        """The source's own sample rate."""
         return self.windowing.source_rate_hz
 
     def detector(self, start: int, full_scale: float) -> Detector:
-        """For an unbroken stretch from sample `start`. Without a threshold, false echoes set one."""
+        """A detector for unbroken sound from sample `start`.
+
+        By default the rate of false echoes sets its threshold.
+        """
         chance = self.trigger.frame / self.rate_hz / FALSE_ECHO_EVERY_S
         for_clicks = for_echoes = self.trigger.threshold_db(chance)
-        if self.settings.range:
-            nearest_m, farthest_m = self.settings.range
+        if self.analysis.range:
+            nearest_m, farthest_m = self.analysis.range
             frames = max(1, (farthest_m - nearest_m) / self._metres_a_sample / self.trigger.frame)
             for_echoes = self.trigger.threshold_db(max(chance, 1 / FALSE_ECHO_EVERY_CLICKS / frames))
-        hears_clicks = np.array(self.channels) == self.settings.click_channel
+        hears_clicks = np.array(self.channels) == self.analysis.click_channel
         thresholds_db = np.where(hears_clicks, for_clicks, self.threshold_db or for_echoes)
         rounding = (max(self.source.resolution, 2**-32) * full_scale) ** 2 / 12
         noise = NoiseFloor(
             self.trigger, thresholds_db, self.threshold_db is None, rounding * self.trigger.noise_gain
         )
-        return Detector(self.trigger, noise, self.windowing.cut, start)
+        return Detector(self.trigger, noise, self.channels, self.windowing.cut, start)
 
     def ranging(self) -> Ranging | None:
-        if not self.settings.range:
+        """The step that pairs clicks with echoes, for active sonar."""
+        if not self.analysis.range:
             return None
-        click_channel = self.settings.click_channel
-        column = self.channels.index(click_channel) if click_channel else None
         overlap = self.trigger.reach * self.trigger.frame
-        return Ranging(self.settings.range, self._metres_a_sample, self.rate_hz, column, overlap)
+        return Ranging(
+            self.analysis.range, self._metres_a_sample, self.rate_hz, self.analysis.click_channel, overlap
+        )
 
     @property
     def _metres_a_sample(self) -> float:
-        return self.settings.sound_speed / 2 / self.rate_hz
+        return self.analysis.sound_speed / 2 / self.rate_hz
 
 
-def _default_band(rate_hz: int) -> tuple[float, float]:
+def default_band(rate_hz: int) -> tuple[float, float]:
     """Where toothed whales and sonars click, as far as the rate allows."""
     return min(40_000, rate_hz / 8), min(170_000, USABLE * rate_hz)
 
 
-def _check_band(source: Source, band_hz: tuple[float, float], model: Hearing | None) -> None:
-    (low_hz, high_hz), front_end, rate_hz = band_hz, model and model.front_end, source.rate_hz
-    assert rate_hz
-    needed_hz = high_hz
-    if front_end and rate_hz < front_end.rate_hz:
-        needed_hz = max(high_hz, front_end.band_hz[1]) * 0.5 / USABLE
+def _check_rate(rate_hz: int, band_hz: tuple[float, float], ear: Ear | None) -> None:
+    needed_hz = band_hz[1]
+    if ear and rate_hz < ear.front_end.rate_hz:
+        needed_hz = max(needed_hz, float(ear.front_end.centres_hz.max())) * 0.5 / USABLE
     if needed_hz > rate_hz / 2:
-        whose = f"the model {model.name}" if model and band_hz == model.band_hz else "the band"
-        made_for = f", made at {front_end.rate_hz} Hz" if front_end else ""
+        whose = "the model" if ear and band_hz == ear.band_hz else "the band"
+        made_for = f", made at {ear.front_end.rate_hz} Hz" if ear else ""
         raise InputError(
-            f"{source.name}: its rate of {rate_hz} Hz is too low for {whose} "
-            f"({low_hz:.0f} to {high_hz:.0f} Hz{made_for}), which needs {2 * needed_hz:.0f} Hz or more: "
-            "record faster, or use --model none"
-        )
-    if min(low_hz, high_hz - low_hz) < NARROWEST * rate_hz and not isinstance(front_end, Chirp):
-        raise InputError(
-            f"{source.name}: the band {low_hz:g}:{high_hz:g} is too low or too narrow at {rate_hz} Hz: "
-            f"give it in Hz, with its start and its width at least {NARROWEST * rate_hz:g}"
+            f"its rate of {rate_hz} Hz is too low for {whose} ({band_hz[0]:.0f} to {band_hz[1]:.0f} Hz"
+            f"{made_for}), which needs {2 * needed_hz:.0f} Hz or more: record faster, or use --model none"
         )
 
 
-def _channels(source: Source, settings: Analysis) -> tuple[int, ...]:
-    wanted = {*(settings.channel or range(1, source.channels + 1)), *filter(None, [settings.click_channel])}
+def _check_clips(source: Source, analysis: Analysis, front_end: FrontEnd) -> None:
+    if analysis.range:
+        raise InputError("its echoes are already cut, so --range does not apply")
+    if source.clip_length != front_end.length:
+        raise InputError(
+            f"its echoes are cut to {source.clip_length} samples, but the model takes {front_end.length}: "
+            "use the model or the chirp that they were cut for"
+        )
+
+
+def _channels(source: Source, analysis: Analysis) -> tuple[int, ...]:
+    wanted = {*(analysis.channel or range(1, source.channels + 1)), *filter(None, [analysis.click_channel])}
     if max(wanted) > source.channels:
-        raise InputError(
-            f"{source.name}: there is no channel {max(wanted)}; it has {source.channels}, counted from 1"
-        )
-    if wanted == {settings.click_channel}:
-        raise InputError(f"{source.name}: its only channel is the click channel: leave out --click-channel")
+        raise InputError(f"there is no channel {max(wanted)}; it has {source.channels}, counted from 1")
+    if wanted == {analysis.click_channel}:
+        raise InputError("its only channel is the click channel: leave out --click-channel")
     return tuple(sorted(wanted))

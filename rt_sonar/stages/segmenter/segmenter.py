@@ -1,48 +1,49 @@
-"""The second stage: blocks of samples in, batches of measured echoes out."""
+"""The second stage: sound or clips in, batches of measured echoes out."""
 
-import numpy as np
-
-from rt_sonar.events.internal import Block, Closed, Echoes, Item
-from rt_sonar.events.messages import End, Gap
-from rt_sonar.model.model import Hearing
+from rt_sonar.events.internal import Block, Clips, Item
+from rt_sonar.events.messages import Closed, End, Gap
+from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
+from rt_sonar.stages.segmenter.clip_segmenter import ClipSegmenter
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
-from rt_sonar.stages.segmenter.source_segmenter import SourceSegmenter, with_windows
+from rt_sonar.stages.segmenter.sound_segmenter import SoundSegmenter
 
 
 class Segmenter:
-    """Segments one source after another. Recorded echoes are only cleaned and measured; tables pass."""
+    """Segments one source after another, each with a segmenter of its own."""
 
-    def __init__(
-        self, settings: Analysis, model: Hearing | None, status_every_s: float | None = None
-    ) -> None:
-        self._settings, self._model, self._status_every_s = settings, model, status_every_s
-        self._stream: SourceSegmenter | None = None
-        self._live_trains = 0  # numbered so far: a live source that starts over must not reuse any
+    def __init__(self, analysis: Analysis, ear: Ear | None, status_every_s: float | None = None) -> None:
+        self._analysis, self._ear, self._status_every_s = analysis, ear, status_every_s
+        self._current: SoundSegmenter | ClipSegmenter | None = None
+        self._live_trains = 0  # numbered so far: a live source that starts over must not reuse a number
 
     def push(self, item: Item) -> list[Item]:
-        match item:
-            case Block() if self._stream and self._stream.takes(item):
-                return self._stream.push(item)
-            case Block():
+        match item, self._current:
+            case Block() as block, SoundSegmenter() as current if current.takes(block):
+                return current.push(block)
+            case Clips() as clips, ClipSegmenter() as current if current.takes(clips):
+                return [current.push(clips)]
+            case Block() | Clips() as first, _:
                 items = self._finish()
-                plan = SegmenterPlan.to(item.source, self._settings, self._model)
-                self._stream = SourceSegmenter(plan, item.sample, self._live_trains, self._status_every_s)
-                return items + self._stream.push(item)
-            case Echoes(windows=np.ndarray() as recorded):
-                plan = SegmenterPlan.to(item.source, self._settings, self._model)
-                return [with_windows(item, plan.windowing.from_recorded(recorded), plan)]
-            case Gap() if self._stream:
-                return self._stream.lose(item)
-            case Closed() | End():
+                self._current = self._begin(first)
+                return items + self.push(first)
+            case Gap() as gap, SoundSegmenter() as current:
+                return current.lose(gap)
+            case Closed() | End(), _:
                 return [*self._finish(), item]
-            case _:
-                return [item]
+        return [item]
+
+    def _begin(self, first: Block | Clips) -> SoundSegmenter | ClipSegmenter:
+        plan = SegmenterPlan.of(first.source, self._analysis, self._ear) if first.source.rate_hz else None
+        if isinstance(first, Clips):
+            return ClipSegmenter(plan, first)
+        assert plan
+        return SoundSegmenter(plan, first.sample, self._live_trains, self._status_every_s)
 
     def _finish(self) -> list[Item]:
-        stream, self._stream = self._stream, None
-        if not stream:
+        current, self._current = self._current, None
+        if not isinstance(current, SoundSegmenter):
             return []
-        items = stream.finish()
-        self._live_trains = stream.trains.numbered if stream.source.live else 0
+        items = current.finish()
+        self._live_trains = current.grouper.numbered if current.source.live else 0
         return items

@@ -1,0 +1,27 @@
+"""Every setting, declared once.
+
+The command line, a TOML file and the Python API all fill in the same parts.
+"""
+
+from rt_sonar.settings.declarations import (
+    MAX_CHANNELS,
+    MAX_RATE_HZ,
+    NODES,
+    Analysis,
+    Encoding,
+    Exports,
+    Files,
+    Keys,
+    LiveInput,
+    Network,
+    Positive,
+    Rate,
+    Settings,
+    Storage,
+)
+from rt_sonar.settings.parsing import DECLARED, settings_from
+
+__all__ = [
+    "DECLARED", "MAX_CHANNELS", "MAX_RATE_HZ", "NODES", "Analysis", "Encoding", "Exports", "Files",
+    "Keys", "LiveInput", "Network", "Positive", "Rate", "Settings", "Storage", "settings_from",
+]  # fmt: skip

@@ -1,0 +1,45 @@
+"""What every kind of input has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from rt_sonar.events.internal import Block, Clips, File, Source
+from rt_sonar.events.messages import Closed
+from rt_sonar.formats.opening import STANDARD_INPUT, name_of
+
+
+class Reader(ABC):
+    """An input that is open for one pass. It knows no model, and raises InputError for what it cannot read.
+
+    If the input says what its trains are, `labels` and `groups` hold that by train number, at least for the
+    item that `items` gave last.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.labels: dict[int, str] = {}
+        self.groups: dict[int, object] = {}
+
+    @abstractmethod
+    def items(self, span_s: float | None = None) -> Iterator[Block | Clips]:
+        """The input in pieces that each span about `span_s`, or by default as much as is quickest to
+        analyse."""
+
+    def close(self) -> None:  # noqa: B027  (most readers hold nothing open)
+        """Releases the input."""
+
+
+def file_of(path: Path) -> File | None:
+    """A file's identity as it is now. A link keeps its own name, since the name may give the start time."""
+    with suppress(OSError):
+        if path != STANDARD_INPUT and path.is_file():
+            facts = path.stat()
+            return File(name_of(path.parent.resolve() / path.name), facts.st_size, facts.st_mtime_ns)
+    return None
+
+
+def closed_after(item: Block | Clips) -> Closed:
+    """How a source ends if `item` is its last."""
+    return Closed(item.source.name, item.until, item.due_s if isinstance(item, Block) else None)

@@ -1,0 +1,102 @@
+"""Runs the integrator gateway over the open trains, and gives each its ratios and its one decision."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from rt_sonar.events.internal import Echoes
+from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Message, TrainKey
+from rt_sonar.model.model import Model
+from rt_sonar.model.stopping import outcome_of, stops
+from rt_sonar.model.trains import lengths_of, positions, running_totals, train_starts
+from rt_sonar.stages.echo_messages import Places
+
+FIRST_LOOK = 4  # echoes of each train that are judged first: most trains settle and need no more
+
+
+@dataclass(slots=True)
+class _Unsettled:
+    total: np.ndarray | float = 0.0  # of the evidence so far
+    latest: Confidence | None = None
+
+
+class Judge:
+    """A train is unsettled from its first echo until a ratio reaches the criterion or the train ends.
+
+    Either gives its decision, which is kept until the train ends and then carried by its `Train`. A train
+    whose first echo was not seen here is never judged, as an earlier process may have decided it.
+    """
+
+    def __init__(self, criterion: float, model: Model) -> None:
+        self._criterion, self._model = criterion, model
+        self._unsettled: dict[TrainKey, _Unsettled] = {}
+        self._decided: dict[TrainKey, Decision] = {}
+
+    def push(self, echoes: Echoes, places: Places) -> list[tuple[int, Message]]:
+        """The batch's ratios, decisions and finished trains, each with the number of echoes before it."""
+        messages = self._judge(echoes, places) if echoes.responses is not None else []
+        for row, train in echoes.ends:
+            if train.key in self._unsettled:
+                messages.append((row, self._decide(train.key, settled=False)))
+            messages.append((row, replace(train, decision=self._decided.pop(train.key, None))))
+        return messages
+
+    def give_up(self) -> list[Decision]:
+        """Decides every unsettled train on what has been heard, because some of its echoes may be lost."""
+        return [self._decide(key, settled=False) for key in list(self._unsettled)]
+
+    def end_source(self) -> list[Decision]:
+        decisions = self.give_up()
+        self._decided.clear()
+        return decisions
+
+    def _judge(self, echoes: Echoes, places: Places) -> list[tuple[int, Message]]:
+        rows = np.lexsort((echoes.train, echoes.channel))
+        early = positions(lengths_of(train_starts(echoes.channel[rows], echoes.train[rows]))) < FIRST_LOOK
+        keys: list[TrainKey] = list(zip(places.source, places.channel, places.train, strict=True))
+        self._unsettled |= {keys[row]: _Unsettled() for row in np.flatnonzero(echoes.position == 0).tolist()}
+        messages: list[tuple[int, Message]] = []
+        for look in (rows[early], rows[~early]):
+            if wanted := [row for row in look.tolist() if keys[row] in self._unsettled]:
+                messages += self._integrate(echoes, places, keys, wanted)
+        return messages
+
+    def _integrate(
+        self, echoes: Echoes, places: Places, keys: list[TrainKey], rows: list[int]
+    ) -> Iterator[tuple[int, Message]]:
+        """Adds `rows`, which are grouped by train, to their trains, up to the echo that settles each."""
+        assert echoes.responses is not None
+        gateway, picked = self._model.gateway, np.array(rows)
+        starts = train_starts(echoes.channel[picked], echoes.train[picked])
+        counts, evidence = echoes.position[picked] + 1, gateway.evidence(echoes.responses[picked])
+        for first in np.flatnonzero(starts & (counts > 1)).tolist():
+            evidence[first] += self._unsettled[keys[rows[first]]].total
+        totals = running_totals(evidence, starts)
+        ratios = gateway.ratios(totals, counts)
+        stopped = stops(ratios, lengths_of(starts), self._criterion)
+        all_counts, all_ratios = counts.tolist(), ratios.tolist()
+        for first, used, settled in zip(
+            np.flatnonzero(starts).tolist(), stopped.echoes.tolist(), stopped.settled.tolist(), strict=True
+        ):
+            train = self._unsettled[key := keys[rows[first]]]
+            for index in range(first, first + used):
+                row, by_label = rows[index], dict(zip(self._model.labels, all_ratios[index], strict=True))
+                when = places.sample[row], places.time_s[row], places.utc[row]
+                train.latest = Confidence(*key, *when, all_counts[index], by_label)
+                yield row + 1, train.latest
+            train.total = totals[index]
+            if settled:
+                yield row + 1, self._decide(key, settled=True)
+
+    def _decide(self, key: TrainKey, settled: bool) -> Decision:
+        last = self._unsettled.pop(key).latest
+        assert last
+        ranked = sorted(last.ratios, key=last.ratios.__getitem__, reverse=True)
+        outcome, best_guess = outcome_of(ranked[0], settled), ranked[ranked[0] == UNKNOWN]
+        label = None if outcome == "unknown" else best_guess
+        place, confidence = (*key, last.sample, last.time_s, last.utc), last.ratios[ranked[0]]
+        decision = Decision(*place, last.echoes, outcome, label, confidence, self._model.name, best_guess)
+        self._decided[key] = decision
+        return decision

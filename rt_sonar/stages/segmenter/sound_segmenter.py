@@ -1,0 +1,122 @@
+"""The segmenter's work on continuous sound: detect, pair with clicks, measure, and last group into trains."""
+
+import logging
+
+import numpy as np
+from msgspec.structs import replace
+
+from rt_sonar.dsp.detector import Detector
+from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
+from rt_sonar.events.internal import BATCH, Block, Item, full_scale
+from rt_sonar.events.messages import Gap
+from rt_sonar.stages.segmenter.batches import Batches
+from rt_sonar.stages.segmenter.grouping import PauseGrouper
+from rt_sonar.stages.segmenter.health import Health
+from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
+from rt_sonar.stages.segmenter.measuring import Measuring
+from rt_sonar.stages.segmenter.non_finite import NonFiniteGuard
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
+
+HEARTBEAT_S = 0.25  # in quiet, an empty batch follows this much sound, so that later stages see no hole
+FOREVER = 1 << 62
+
+
+class SoundSegmenter:
+    """Segments one source.
+
+    The sound after each gap gets a new detector, so the splice is not heard as a pulse.
+    """
+
+    def __init__(self, plan: SegmenterPlan, start: int, numbered: int, status_every_s: float | None) -> None:
+        self._plan, self.source, self._start = plan, plan.source, start
+        self._guard, self._clock = NonFiniteGuard(), SourceClock(plan.rate_hz)
+        self._ledger = GapLedger(plan.source, self._clock, start)
+        self._health = Health(plan, status_every_s, start) if status_every_s else None
+        self._detector: Detector | None = None
+        self._in_order, self._ranging = InTimeOrder(), plan.ranging()
+        pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
+        self._steps: list[Step] = [*pairing, Measuring(plan), self._clock]
+        self.grouper = PauseGrouper(plan, start, numbered)
+        self._batches: Batches | None = None  # made once the sound's start time is known
+
+    def takes(self, block: Block) -> bool:
+        """Whether the block goes on with this source, rather than beginning another."""
+        return block.source == self.source and block.sample >= self._ledger.next
+
+    def push(self, block: Block) -> list[Item]:
+        self._clock.follow(block)
+        if len(self._plan.channels) < block.source.channels:
+            block = replace(block, samples=block.samples.take(np.array(self._plan.channels) - 1, axis=1))
+        return self._take(self._guard.push(block))
+
+    def lose(self, gap: Gap) -> list[Item]:
+        return self._take([*self._guard.finish(), gap])
+
+    def finish(self) -> list[Item]:
+        items = self._take(self._guard.finish()) + self._splice(FOREVER)
+        if self._ranging and not self._ranging.echoes:
+            logging.getLogger(__name__).warning(
+                "%s: %d outgoing clicks were heard, and no echo in range: check --range and --click-channel",
+                self.source.name,
+                self._ranging.clicks,
+            )
+        return items
+
+    def _take(self, parts: list[Block | Gap]) -> list[Item]:
+        items: list[Item] = []
+        for part in parts:
+            items += (
+                self._hear(part) if isinstance(part, Block) else self._report(self._ledger.announce(part))
+            )
+        return items
+
+    def _report(self, gap: Gap) -> list[Item]:
+        if self._health:
+            self._health.lose(gap)
+        return [*self._splice(self._ledger.next), gap]
+
+    def _hear(self, block: Block) -> list[Item]:
+        items: list[Item] = []
+        if block.sample > self._ledger.next:
+            self._ledger.skip_to(block.sample)
+            items += self._splice(block.sample)
+        if len(block.samples):
+            if gap := self._ledger.resume():
+                items += self._report(gap)
+            self._detector = self._detector or self._plan.detector(block.sample, full_scale(block.samples))
+            self._ledger.next = block.until
+            items += self._echoes(self._detector.push(block.samples), self._detector.settled)
+        if health := self._health:
+            health.hear(block.samples)
+            if health.due(block.until):
+                noise_powers = self._detector.noise_powers if self._detector else None
+                items.append(health.status(block.until, self._clock.utc(block.until), noise_powers))
+        return items
+
+    def _splice(self, resumes: int) -> list[Item]:
+        """Ends the unbroken sound. No pulse will come before the sample at which it `resumes`."""
+        detector, self._detector = self._detector, None
+        return self._echoes(detector.finish() if detector else {}, resumes)
+
+    def _echoes(self, pulses: Pulses, settled: int) -> list[Item]:
+        """Sends the detector's pulses through the steps, a batch at a time."""
+        pulses, settled = self._in_order.push(pulses, settled)
+        items: list[Item] = []
+        while count(pulses) > BATCH:
+            items += self._batch(taken(pulses, slice(BATCH)), int(pulses["sample"][BATCH]))
+            pulses = taken(pulses, slice(BATCH, None))
+        return items + self._batch(pulses, settled)
+
+    def _batch(self, pulses: Pulses, settled: int) -> list[Item]:
+        for step in self._steps:
+            pulses, settled = step.push(pulses, settled)
+        pulses, ended = self.grouper.push(pulses, settled)
+        if self._health:
+            self._health.echoes += count(pulses)
+        if not self._batches:
+            self._batches = Batches(self.source, self._plan, self._clock.utc(0), self._start)
+        elif not (
+            pulses or ended or self._ledger.next - self._batches.sent >= HEARTBEAT_S * self._plan.rate_hz
+        ):
+            return []
+        return [self._batches.pack(pulses, ended, self._ledger.next)]
