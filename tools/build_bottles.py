@@ -19,8 +19,8 @@ from rt_sonar.model.model import Model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene
-from rt_sonar.training.data_sets import DataSet, LabelledFiles
-from rt_sonar.training.labelled_recordings import Heard
+from rt_sonar.training.data.loading import DataSet, LabelledFiles
+from rt_sonar.training.data.recordings import Heard
 from rt_sonar.training.recipes import train
 
 SEED = 1993

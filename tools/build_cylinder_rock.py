@@ -12,7 +12,7 @@ import numpy as np
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.settings import Analysis
-from rt_sonar.training.data_sets import PUBLISHED, DataSet, LabelledFiles
+from rt_sonar.training.data.loading import PUBLISHED, DataSet, LabelledFiles
 from rt_sonar.training.recipes import train_on
 
 SEED = 1988

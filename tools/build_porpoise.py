@@ -25,9 +25,9 @@ from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.sim import bottles
-from rt_sonar.training.data_sets import DataSet
+from rt_sonar.training.data.loading import DataSet
 from rt_sonar.training.fitting import Plan
-from rt_sonar.training.labelled_recordings import Heard
+from rt_sonar.training.data.recordings import Heard
 from rt_sonar.training.recipes import train_on
 
 SEED = 2019

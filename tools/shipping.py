@@ -13,8 +13,8 @@ from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import save_model
 from rt_sonar.model.stopping import stops
 from rt_sonar.training.calibration import CRITERION, drives
-from rt_sonar.training.data_sets import DataSet
-from rt_sonar.training.summary import describe
+from rt_sonar.training.data.loading import DataSet
+from rt_sonar.evaluation.validation import describe
 
 MODELS = Path(__file__).parent.parent / "models"
 

@@ -22,17 +22,17 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     is right only if it is not decided.
     """
     from rt_sonar.pipeline import Pipeline
-    from rt_sonar.training.data_sets import LabelledFiles
-    from rt_sonar.training.evaluation import Evaluation
-    from rt_sonar.training.evaluation_report import as_json, as_text
+    from rt_sonar.training.data.loading import LabelledFiles
+    from rt_sonar.evaluation.outcomes import Evaluation
+    from rt_sonar.evaluation.report import as_json, as_text
 
     settings = settings_of(options).analysis
     if not (model := Pipeline.prepare(settings).model):
         raise UsageError("--model none decides nothing, so there is nothing to score: name a model")
     files = LabelledFiles(data)
     if plot:
-        from rt_sonar.display.figures import drawing_into
-        from rt_sonar.training.evaluation_figures import FIGURES
+        from rt_sonar.display.drawing import drawing_into
+        from rt_sonar.evaluation.figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
     evaluation = Evaluation.of(

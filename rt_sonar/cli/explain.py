@@ -25,13 +25,13 @@ def explain(model: str, data: Path, unit: int | None, form: str, plot: Path | No
     """
     from rt_sonar.formats.envelope_table import read_table
     from rt_sonar.model.model_file import load_model
-    from rt_sonar.papers.weight_analysis import MOST_RETURNS, analyse
-    from rt_sonar.papers.weight_analysis_report import as_json, as_text
+    from rt_sonar.papers.explain.weight_analysis import MOST_RETURNS, analyse
+    from rt_sonar.papers.explain.report import as_json, as_text
 
     analysis = analyse(load_model(model), read_table(data, MOST_RETURNS), unit)
     if plot:
-        from rt_sonar.display.figures import drawing_into
-        from rt_sonar.papers.weight_analysis_figures import FIGURES
+        from rt_sonar.display.drawing import drawing_into
+        from rt_sonar.papers.explain.figures import FIGURES
 
         drawing_into(plot, FIGURES, inputs=[Path(model), data])(analysis)
     click.echo(as_json(analysis) if form == "json" else as_text(analysis))

@@ -35,14 +35,14 @@ def gorman_sejnowski(data: Path, hidden: tuple[int, ...], seed: int, form: str, 
     DATA is a labelled envelope table, or the folder with sonar.all-data, sonar.mines and sonar.rocks from
     the UCI repository's "Connectionist Bench (Sonar, Mines vs. Rocks)". Table 2 needs the folder.
     """
-    from rt_sonar.papers.gorman_sejnowski import rerun
-    from rt_sonar.papers.gorman_sejnowski_data import read_returns
-    from rt_sonar.papers.gorman_sejnowski_report import as_json, as_text
+    from rt_sonar.papers.gorman_sejnowski.experiments import rerun
+    from rt_sonar.papers.gorman_sejnowski.returns import read_returns
+    from rt_sonar.papers.gorman_sejnowski.report import as_json, as_text
 
     returns = read_returns(data)
     if plot:
-        from rt_sonar.display.figures import drawing_into
-        from rt_sonar.papers.gorman_sejnowski_figures import FIGURES
+        from rt_sonar.display.drawing import drawing_into
+        from rt_sonar.papers.gorman_sejnowski.figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=[data])
     results = rerun(returns, sorted(set(hidden)), seed)

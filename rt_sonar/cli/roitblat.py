@@ -28,16 +28,16 @@ def roitblat(data: tuple[str, ...], seed: int, form: str, plot: Path | None, **o
     It compares the paper's filters, the evenly spaced bins that they replaced, and rt-sonar's default.
     DATA is labelled trains or recordings, as train takes them. Without it, bottles are simulated.
     """
-    from rt_sonar.papers.roitblat import heard, rerun, simulated
-    from rt_sonar.papers.roitblat_report import as_json, as_text
-    from rt_sonar.training.data_sets import LabelledFiles
+    from rt_sonar.papers.roitblat.experiments import heard, rerun, simulated
+    from rt_sonar.papers.roitblat.report import as_json, as_text
+    from rt_sonar.training.data.loading import LabelledFiles
 
     if not data and any(options.values()):
         raise UsageError("simulated echoes are already cut: give DATA, or leave out the segmenter's options")
     settings, files = settings_of(options).analysis, LabelledFiles(data)
     if plot:
-        from rt_sonar.display.figures import drawing_into
-        from rt_sonar.papers.roitblat_figures import FIGURES
+        from rt_sonar.display.drawing import drawing_into
+        from rt_sonar.papers.roitblat.figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=files.paths)
     results = rerun(heard(files, settings) if data else simulated(seed), seed, is_simulated=not data)

@@ -49,8 +49,8 @@ def train(
     from rt_sonar.formats.overwriting import Content, Output, content_of, refuse_overwriting
     from rt_sonar.model.model_file import save_model
     from rt_sonar.training import recipes
-    from rt_sonar.training.data_sets import LabelledFiles
-    from rt_sonar.training.summary import describe, validation_of
+    from rt_sonar.training.data.loading import LabelledFiles
+    from rt_sonar.evaluation.validation import describe, validation_of
 
     settings, files = settings_of(options).analysis, LabelledFiles(data)
     refuse_overwriting([Output(output, "train", Content.MODEL)], files.paths)
@@ -70,7 +70,7 @@ def train(
 def models(name: str | None) -> None:
     """List the shipped models. Given one's name, print its card; given a model file, describe it."""
     from rt_sonar.model.model_file import card, load_model, shipped_models
-    from rt_sonar.training.summary import describe
+    from rt_sonar.evaluation.validation import describe
 
     if name:
         click.echo(card(name).rstrip() if name in shipped_models() else describe(load_model(name)))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rt_sonar.display.figures import COLOURS, SUFFIXES, figure
+from rt_sonar.display.drawing import COLOURS, SUFFIXES, figure
 from rt_sonar.errors import UsageError, needs_extra
 from rt_sonar.events.messages import (
     UNKNOWN,

@@ -1,1 +1,1 @@
-"""Making and scoring models."""
+"""Making models."""

@@ -10,9 +10,9 @@ from tqdm import tqdm
 from rt_sonar.model.gateway import Gateway, Integrator
 from rt_sonar.model.mlp import Activation, Mlp
 from rt_sonar.model.trains import lengths_of, positions, running_totals
-from rt_sonar.training.data_sets import DataSet
-from rt_sonar.training.strangers import log_uniform
-from rt_sonar.training.variations import Variations
+from rt_sonar.training.data.loading import DataSet
+from rt_sonar.training.augment.synthetic_unknowns import log_uniform
+from rt_sonar.training.augment.window_augmenter import Variations
 
 ROUND = 16_384  # echoes varied at once
 PASSES = 3  # over one round's echoes, each in a new order

@@ -24,12 +24,12 @@ from rt_sonar.settings import Analysis
 from rt_sonar.stages.segmenter.plan import USABLE
 from rt_sonar.training import rule_1988
 from rt_sonar.training.calibration import HeldOut, calibrated, drives
-from rt_sonar.training.data_sets import DataSet, LabelledFiles, UnheardError
+from rt_sonar.training.data.loading import DataSet, LabelledFiles, UnheardError
 from rt_sonar.training.fitting import Lesson, Plan, fit, shuffled
-from rt_sonar.training.labelled_recordings import folded
-from rt_sonar.training.summary import summarise
-from rt_sonar.training.survey import LOWEST, Survey, survey
-from rt_sonar.training.variations import EnvelopeVariations, WindowVariations
+from rt_sonar.training.data.recordings import folded
+from rt_sonar.evaluation.validation import summarise
+from rt_sonar.training.estimate_band import LOWEST, Survey, survey
+from rt_sonar.training.augment.window_augmenter import EnvelopeVariations, WindowVariations
 
 Recipe = Literal["default", "paper"]
 

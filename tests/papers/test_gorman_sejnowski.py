@@ -7,9 +7,9 @@ from commands import run
 from scipy import stats
 
 from rt_sonar.errors import InputError
-from rt_sonar.papers.gorman_sejnowski import Accuracy, Results, analyse_variance, nearest_neighbour, rerun
-from rt_sonar.papers.gorman_sejnowski_data import Returns, read_returns
-from rt_sonar.papers.gorman_sejnowski_report import F_RATIOS, TABLE_1, TABLE_2, as_text, not_reproduced
+from rt_sonar.papers.gorman_sejnowski.experiments import Accuracy, Results, analyse_variance, nearest_neighbour, rerun
+from rt_sonar.papers.gorman_sejnowski.returns import Returns, read_returns
+from rt_sonar.papers.gorman_sejnowski.report import F_RATIOS, TABLE_1, TABLE_2, as_text, not_reproduced
 
 CLASSES = np.arange(27) % 2
 MARKED = np.arange(27) % 4 < 2

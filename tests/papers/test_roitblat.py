@@ -7,13 +7,13 @@ from commands import run
 
 from rt_sonar.errors import InputError
 from rt_sonar.model.cochlea import Cochlea
-from rt_sonar.papers import roitblat_hearing as hearing
-from rt_sonar.papers.roitblat import heard, hold_out, match, matching_trials, rerun
-from rt_sonar.papers.roitblat_figures import FIGURES
-from rt_sonar.papers.roitblat_report import as_text
+from rt_sonar.papers.roitblat import hearing
+from rt_sonar.papers.roitblat.experiments import heard, hold_out, match, matching_trials, rerun
+from rt_sonar.papers.roitblat.figures import FIGURES
+from rt_sonar.papers.roitblat.report import as_text
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
-from rt_sonar.training.data_sets import LabelledFiles
+from rt_sonar.training.data.loading import LabelledFiles
 
 PAPERS = Cochlea.of_1993()
 BRIEFLY = 0.1

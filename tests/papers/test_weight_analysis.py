@@ -14,7 +14,7 @@ from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import save_model
-from rt_sonar.papers.weight_analysis import analyse, cut, features
+from rt_sonar.papers.explain.weight_analysis import analyse, cut, features
 
 WIDTHS = np.linspace(3, 20, 100)
 HUMPS = np.exp(-(((np.arange(60) - 30) / WIDTHS[:, None]) ** 2)).astype(np.float32)

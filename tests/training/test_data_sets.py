@@ -8,7 +8,7 @@ from rt_sonar.errors import InputError
 from rt_sonar.model.model_file import load_model
 from rt_sonar.settings import Analysis
 from rt_sonar.store.corrections import add_correction
-from rt_sonar.training.data_sets import LabelledFiles
+from rt_sonar.training.data.loading import LabelledFiles
 
 FIRST_S, SECOND_S = (0.10, 0.11, 0.12), (0.30, 0.31)
 SETTINGS = Analysis(train_gap=0.05)

@@ -17,10 +17,10 @@ from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene, chirp_scene
 from rt_sonar.store.corrections import add_correction
-from rt_sonar.training.data_sets import LabelledFiles
+from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.recipes import train, train_on
-from rt_sonar.training.summary import Counts, Summary, validation_of
-from rt_sonar.training.survey import survey
+from rt_sonar.evaluation.validation import Counts, Summary, validation_of
+from rt_sonar.training.estimate_band import survey
 
 TIMES_S = (np.arange(256) - 48) / RATE_HZ
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.display.wording import printable
-from rt_sonar.papers.roitblat import SIMULATED_SNR_DB, Design, Results
-from rt_sonar.papers.roitblat_hearing import BEST_DB, HEARD_DB, MIDDLE_HZ, TRIALS
+from rt_sonar.papers.roitblat.experiments import SIMULATED_SNR_DB, Design, Results
+from rt_sonar.papers.roitblat.hearing import BEST_DB, HEARD_DB, MIDDLE_HZ, TRIALS
 from rt_sonar.training.calibration import CRITERION
-from rt_sonar.training.evaluation import Evaluation
-from rt_sonar.training.evaluation_report import percent, train_rows
+from rt_sonar.evaluation.outcomes import Evaluation
+from rt_sonar.evaluation.report import percent, train_rows
 
 LIMEN_TONES_HZ = (1000, 10_000, 50_000, 100_000, 140_000)
 

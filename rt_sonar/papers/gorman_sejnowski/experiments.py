@@ -11,7 +11,7 @@ from scipy.special import fdtrc
 from tqdm import tqdm
 
 from rt_sonar.model.mlp import Mlp
-from rt_sonar.papers.gorman_sejnowski_data import FOLDS, Returns
+from rt_sonar.papers.gorman_sejnowski.returns import FOLDS, Returns
 from rt_sonar.training.rule_1988 import EPOCHS, fit
 
 REPEATS = 10

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from rt_sonar.training.labelled_recordings import Heard
+from rt_sonar.training.data.recordings import Heard
 
 FILE, SELECTION, EVENT = range(3)  # how much of a recording stays together
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rt_sonar.display.figures import COLOURS, figure
+from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.training.calibration import interval
-from rt_sonar.training.evaluation import STRANGER, Evaluation
+from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

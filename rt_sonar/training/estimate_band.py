@@ -11,7 +11,7 @@ from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.model.front_end import ClickWindow
 from rt_sonar.stages.segmenter.plan import USABLE
-from rt_sonar.training.data_sets import DataSet
+from rt_sonar.training.data.loading import DataSet
 
 FRAME = 48
 HOP = 4

@@ -9,8 +9,8 @@ from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.events.internal import BATCH
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
-from rt_sonar.training.strangers import each_echo, log_uniform, strange_envelopes, strange_windows
-from rt_sonar.training.survey import Survey
+from rt_sonar.training.augment.synthetic_unknowns import each_echo, log_uniform, strange_envelopes, strange_windows
+from rt_sonar.training.estimate_band import Survey
 
 COLOURS = 32
 NOISE_SAMPLES = 1 << 16  # of each colour

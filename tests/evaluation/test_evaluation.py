@@ -18,10 +18,10 @@ from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.stages.decision import Decider
 from rt_sonar.stages.segmenter.segmenter import Segmenter
-from rt_sonar.training.data_sets import DataSet
-from rt_sonar.training.evaluation import Evaluation
-from rt_sonar.training.evaluation_figures import FIGURES
-from rt_sonar.training.evaluation_report import as_json, as_text, confusion, percent, train_rows
+from rt_sonar.training.data.loading import DataSet
+from rt_sonar.evaluation.outcomes import Evaluation
+from rt_sonar.evaluation.figures import FIGURES
+from rt_sonar.evaluation.report import as_json, as_text, confusion, percent, train_rows
 
 FIELDS = ("train", "outcome", "label", "echoes", "confidence")
 # Sure of the cylinder when the lower bands are the stronger, of the rock when the upper are.

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from rt_sonar.display.figures import figure
-from rt_sonar.papers.gorman_sejnowski import Results
-from rt_sonar.papers.gorman_sejnowski_report import series_of
+from rt_sonar.display.drawing import figure
+from rt_sonar.papers.gorman_sejnowski.experiments import Results
+from rt_sonar.papers.gorman_sejnowski.report import series_of
 
 TITLES = {"Table 1": "Aspect-independent", "Table 2": "Aspect-dependent"}
 

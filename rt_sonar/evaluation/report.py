@@ -15,8 +15,8 @@ from rt_sonar.display.text_table import text_table
 from rt_sonar.display.wording import printable, ratio
 from rt_sonar.errors import InputError
 from rt_sonar.events.messages import UNKNOWN
-from rt_sonar.training.evaluation import STRANGER, Evaluation, Score
-from rt_sonar.training.summary import validation_of
+from rt_sonar.evaluation.outcomes import STRANGER, Evaluation, Score
+from rt_sonar.evaluation.validation import validation_of
 
 MOST_NAMES = 8  # in one sentence
 

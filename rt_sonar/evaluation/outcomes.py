@@ -10,7 +10,7 @@ from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import Stops, stops
 from rt_sonar.training.calibration import drives, interval
-from rt_sonar.training.data_sets import DataSet
+from rt_sonar.training.data.loading import DataSet
 
 STRANGER = -1
 

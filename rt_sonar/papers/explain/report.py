@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.papers.weight_analysis import Analysis, Cluster
+from rt_sonar.papers.explain.weight_analysis import Analysis, Cluster
 
 
 def as_json(analysis: Analysis) -> str:

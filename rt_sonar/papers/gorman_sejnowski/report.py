@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.papers.gorman_sejnowski import Accuracy, FTest, Results
+from rt_sonar.papers.gorman_sejnowski.experiments import Accuracy, FTest, Results
 
 TOLERANCE_POINTS = 3
 CLEAR_LEAD_POINTS = 1  # about one return in Table 2's test set

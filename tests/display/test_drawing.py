@@ -1,6 +1,6 @@
 import pytest
 
-from rt_sonar.display.figures import COLOURS, figure
+from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.errors import UsageError
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list
 
-from rt_sonar.display.figures import COLOURS, figure
+from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.formats.envelope_table import BANDS
-from rt_sonar.papers.weight_analysis import Analysis, features
-from rt_sonar.papers.weight_analysis_report import members, what_is_shown
+from rt_sonar.papers.explain.weight_analysis import Analysis, features
+from rt_sonar.papers.explain.report import members, what_is_shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

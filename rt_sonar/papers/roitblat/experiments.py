@@ -12,15 +12,15 @@ from rt_sonar.errors import InputError
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.front_end import Ear
-from rt_sonar.papers.roitblat_hearing import PAIRED_BINS, HearingTests, examine
+from rt_sonar.papers.roitblat.hearing import PAIRED_BINS, HearingTests, examine
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.stages.segmenter.plan import default_band
 from rt_sonar.training.calibration import CRITERION
-from rt_sonar.training.data_sets import DataSet, LabelledFiles
-from rt_sonar.training.evaluation import STRANGER, Evaluation
+from rt_sonar.training.data.loading import DataSet, LabelledFiles
+from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
 from rt_sonar.training.recipes import FOLDS, Recipe, folds_of, train_on
-from rt_sonar.training.survey import survey
+from rt_sonar.training.estimate_band import survey
 
 SIMULATED_TRAINS = 900
 SIMULATED_SNR_DB = (8, 24)

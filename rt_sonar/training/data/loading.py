@@ -27,8 +27,8 @@ from rt_sonar.sources.reader import Reader
 from rt_sonar.sources.registry import open_input, reader_for
 from rt_sonar.sources.sound import RecordingReader
 from rt_sonar.stages.segmenter.segmenter import Segmenter
-from rt_sonar.training.grouping import events_of, groups_of
-from rt_sonar.training.labelled_recordings import Heard, folded, label_recordings, rows_to_keep
+from rt_sonar.training.data.groups import events_of, groups_of
+from rt_sonar.training.data.recordings import Heard, folded, label_recordings, rows_to_keep
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import stops
 from rt_sonar.training.calibration import CRITERION, HeldOut, interval
-from rt_sonar.training.data_sets import DataSet
+from rt_sonar.training.data.loading import DataSet
 
 FEW_TRAINS = 10  # of a label
 ENOUGH_TRAINS = 74  # decided without an error, to show that the criterion is met

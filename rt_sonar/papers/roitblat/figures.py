@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rt_sonar.display.figures import COLOURS, figure
+from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
-from rt_sonar.papers.roitblat import Results
-from rt_sonar.papers.roitblat_hearing import TRIALS
-from rt_sonar.papers.roitblat_report import PUBLISHED, subject
-from rt_sonar.training.evaluation_figures import COLUMNS, GUIDE, add_key, draw_traces
+from rt_sonar.papers.roitblat.experiments import Results
+from rt_sonar.papers.roitblat.hearing import TRIALS
+from rt_sonar.papers.roitblat.report import PUBLISHED, subject
+from rt_sonar.evaluation.figures import COLUMNS, GUIDE, add_key, draw_traces
 
 TOP_KHZ = 200
 

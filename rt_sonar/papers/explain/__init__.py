@@ -1,0 +1,1 @@
+"""What a model's hidden units respond to."""

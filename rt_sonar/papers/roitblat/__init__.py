@@ -1,0 +1,1 @@
+"""Roitblat, Moore, Helweg and Nachtigall (1993): the cochlea and the integrator gateway."""

@@ -1,0 +1,1 @@
+"""Data augmentation, and the synthetic trains from which a model learns `unknown`."""

@@ -1,0 +1,1 @@
+"""Reading labelled data, and finding which of its trains are independent."""
