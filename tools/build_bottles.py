@@ -3,8 +3,9 @@
 python tools/build_bottles.py
 """
 
-from shipping import ship, verdicts  # isort: skip
+from shipping import ship  # isort: skip
 
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,15 +13,14 @@ import numpy as np
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.dsp.rumble import without_rumble
-from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.evaluation.score import HEADER
 from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 from rt_sonar.model.front_end import CLICK_ONSET as ONSET
-from rt_sonar.model.model import Model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene
-from rt_sonar.training.data.loading import DataSet, LabelledFiles
-from rt_sonar.training.data.recordings import Heard
+from rt_sonar.training.data.data_set import DataSet, LabelledTrain
+from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.recipes import train
 
 SEED = 1993
@@ -34,8 +34,9 @@ TRIALS = [
     ("26-55 dB", bottles.LIQUIDS, (26, 55)),
     ("air, 16-24 dB", ("air",), (16, 24)),
     ("air, 8-16 dB", ("air",), (8, 16)),
+    ("three random highlights", (3,), (14, 35)),
+    ("five random highlights", (5,), (14, 35)),
 ]
-HIGHLIGHTS = (3, 5)
 
 
 def simulate(rng: np.random.Generator, folder: Path) -> list[str]:
@@ -47,35 +48,31 @@ def simulate(rng: np.random.Generator, folder: Path) -> list[str]:
     return sorted(str(path) for path in folder.iterdir() if path.suffix != ".txt")
 
 
-def new_trains(rng: np.random.Generator, contents: tuple[str, ...], snr_db: tuple[float, float]) -> DataSet:
+def new_trains(
+    rng: np.random.Generator, kinds: tuple[str | int, ...], snr_db: tuple[float, float]
+) -> DataSet:
+    """Trains of bottles with these contents, or of strangers with these numbers of highlights."""
     trains = []
-    for number in range(900):
-        liquid = contents[number % len(contents)]
-        echoes = bottles.echo_train(rng, liquid, rng.integers(15, 46)) * 10 ** (rng.uniform(*snr_db) / 20)
-        windows = without_rumble(echoes + rng.standard_normal(echoes.shape), bottles.RATE_HZ, BAND_HZ[0])
-        trains.append(Heard(liquid, windows, bottles.RATE_HZ, "", number, number))
+    for number, kind in zip(range(900), cycle(kinds), strict=False):
+        clean = (
+            stranger(rng, kind)
+            if isinstance(kind, int)
+            else bottles.echo_train(rng, kind, rng.integers(15, 46))
+        )
+        noisy = clean * 10 ** (rng.uniform(*snr_db) / 20) + rng.standard_normal(clean.shape)
+        windows = without_rumble(noisy, bottles.RATE_HZ, BAND_HZ[0])
+        trains.append(LabelledTrain(str(kind), windows, bottles.RATE_HZ, "", number, number))
     return DataSet.of(trains)
 
 
-def new_strangers(rng: np.random.Generator, highlights: int) -> DataSet:
-    """Echoes of no bottle, at 14-35 dB: a short click, and weaker copies of it 20-240 µs later."""
-    trains = []
-    for number in range(900):
-        delays = np.r_[0, rng.uniform(10, 120, highlights - 1)]
-        gains = np.r_[1, rng.uniform(0.4, 1, highlights - 1) * rng.choice((-1, 1), highlights - 1)]
-        t, pitch = np.arange(WINDOW) - ONSET - delays[:, None], rng.uniform(85e3, 125e3) / bottles.RATE_HZ
-        echo = gains @ np.exp(2j * np.pi * pitch * t - (t / 5) ** 2) * 10 ** (rng.uniform(14, 35) / 20)
-        echoes = (echo * np.exp(2j * np.pi * rng.random((25, 1)))).real
-        windows = without_rumble(echoes + rng.standard_normal(echoes.shape), bottles.RATE_HZ, BAND_HZ[0])
-        trains.append(Heard("stranger", windows, bottles.RATE_HZ, "", number, number))
-    return DataSet.of(trains)
-
-
-def figures(model: Model, data: DataSet) -> list[str]:
-    labels, decided, echoes = verdicts(model, data)
-    right = labels == data.labels
-    shares = (decided, right[decided], labels == UNKNOWN, right)
-    return [*(f"{share.mean():.1%}" if len(share) else "-" for share in shares), f"{echoes.mean():.2f}"]
+def stranger(rng: np.random.Generator, highlights: int) -> np.ndarray:
+    """25 echoes of no bottle: a short click, and weaker copies of it 20-240 µs later."""
+    delays = np.r_[0, rng.uniform(10, 120, highlights - 1)]
+    gains = np.r_[1, rng.uniform(0.4, 1, highlights - 1) * rng.choice((-1, 1), highlights - 1)]
+    t, pitch = np.arange(WINDOW) - ONSET - delays[:, None], rng.uniform(85e3, 125e3) / bottles.RATE_HZ
+    return (
+        gains @ np.exp(2j * np.pi * pitch * t - (t / 5) ** 2) * np.exp(2j * np.pi * rng.random((25, 1)))
+    ).real
 
 
 def main() -> None:
@@ -95,14 +92,13 @@ def main() -> None:
     )
 
     trials = {name: new_trains(rng, contents, snr_db) for name, contents, snr_db in TRIALS}
-    trials |= {f"{count} random highlights": new_strangers(rng, count) for count in HIGHLIGHTS}
-    header = ("Model", "New trains", "Decided", "Right if decided", "Unknown", "Best guess right", "Echoes")
-    rows = [
-        (name, trial, *figures(model, data))
-        for name, model in models.items()
-        for trial, data in trials.items()
-    ]
-    print(text_table(header, rows))
+    for name, model in models.items():
+        cards = {trial: data.judged_by(model).scorecard() for trial, data in trials.items()}
+        rows = [
+            (trial, *(card.all if card.all.trains else card.strangers).cells())
+            for trial, card in cards.items()
+        ]
+        print(text_table((name, *HEADER), rows))
 
 
 if __name__ == "__main__":

@@ -3,16 +3,16 @@
 python tools/build_cylinder_rock.py sonar.all-data
 """
 
-from shipping import ship, verdicts  # isort: skip
+from shipping import ship  # isort: skip
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.settings import Analysis
-from rt_sonar.training.data.loading import PUBLISHED, DataSet, LabelledFiles
+from rt_sonar.training.data.data_set import DataSet
+from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.recipes import train_on
 
 SEED = 1988
@@ -24,9 +24,8 @@ def cross_validated(data: DataSet, folds: np.ndarray) -> tuple[str, ...]:
     """The whole recipe, calibration included, is run afresh for each fold."""
     right, decided = np.zeros((2, len(folds)), bool)
     for own in (folds == fold for fold in np.unique(folds)):
-        model = train_on(data.only(~own), None, seed=SEED)
-        labels, decided[own], _ = verdicts(model, data.only(own))
-        right[own] = labels == data.labels[own]
+        judged = data.only(own).judged_by(train_on(data.only(~own), None, seed=SEED))
+        right[own], decided[own] = judged.right, judged.decided
     return f"{right.mean():.1%}", f"{decided.sum()}", f"{right[decided].sum()}"
 
 
@@ -39,15 +38,9 @@ def blocks(labels: np.ndarray, count: int) -> np.ndarray:
 
 
 def main(table: str) -> None:
-    data = LabelledFiles([table]).load(Analysis())
-    data = replace(data, labels=np.array([PUBLISHED[label.lower()] for label in data.labels], object))
+    data = LabelledFiles([table]).load(Analysis(), spellings=("cylinder", "rock"))
     about = "A metal cylinder or a rock, from the 1988 paper's spectral envelopes."
-    ship(
-        train_on(data, None, seed=SEED),
-        "cylinder-rock",
-        about,
-        "Gorman and Sejnowski (1988), CC BY 4.0",
-    )
+    ship(train_on(data, None, seed=SEED), "cylinder-rock", about, "Gorman and Sejnowski (1988), CC BY 4.0")
 
     rng = np.random.default_rng(SEED)
     splits = {
@@ -56,7 +49,7 @@ def main(table: str) -> None:
     }
     splits |= {f"{count} blocks of aspects": blocks(data.labels, count) for count in (FOLDS, 5)}
     rows = [(name, *cross_validated(data, folds)) for name, folds in splits.items()]
-    print(text_table(("Held out", "Best guess right", "Decided", "Of those right"), rows))
+    print(text_table(("Held out", "Right if forced", "Decided", "Of those right"), rows))
 
 
 if __name__ == "__main__":

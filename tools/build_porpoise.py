@@ -7,7 +7,7 @@ each window that is real, and the one after the last. The rest is zero padding, 
 label away. So it is filled with noise like the clip's own, and the gate is shorter than most clips.
 """
 
-from shipping import ratios, ship, verdicts  # isort: skip
+from shipping import ship  # isort: skip
 
 import sys
 from pathlib import Path
@@ -17,6 +17,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.dsp.rumble import without_rumble
+from rt_sonar.evaluation.outcomes import Evaluation
+from rt_sonar.evaluation.score import HEADER
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.npz import read_arrays
 from rt_sonar.model.cochlea import Cochlea
@@ -24,10 +26,10 @@ from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 from rt_sonar.model.front_end import CLICK_ONSET as ONSET
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
+from rt_sonar.model.stopping import CRITERION
 from rt_sonar.sim import bottles
-from rt_sonar.training.data.loading import DataSet
-from rt_sonar.training.fitting import Plan
-from rt_sonar.training.data.recordings import Heard
+from rt_sonar.training.data.data_set import DataSet, LabelledTrain
+from rt_sonar.training.hyperparameters import Hyperparameters
 from rt_sonar.training.recipes import train_on
 
 SEED = 2019
@@ -35,20 +37,16 @@ RATE_HZ = 500_000
 BAND_HZ = (70_000.0, 160_000.0)
 GATE = (24, 100)
 # The bank ends where 384 kHz recordings do. So few clicks call for few filters.
-HEARING = Ear(
-    Cochlea(
-        rate_hz=RATE_HZ,
-        count=32,
-        low_hz=45_000,
-        high_hz=175_000,
-        sigma_hz=2500,
-        sigma_exponent=0,
-        gate=GATE,
-        even=True,
-    ),
-    BAND_HZ,
-)
-PLAN = Plan("average", "relu", 80, steps=10_000, batch=256, learning_rate=0.01, weight_decay=0.05)
+BANK = {
+    "count": 32,
+    "low_hz": 45_000,
+    "high_hz": 175_000,
+    "sigma_hz": 2500,
+    "sigma_exponent": 0,
+    "even": True,
+}
+EAR = Ear(Cochlea(rate_hz=RATE_HZ, gate=GATE, **BANK), BAND_HZ)
+HYPERPARAMETERS = Hyperparameters("average", "relu", hidden=80, steps=10_000, weight_decay=0.05)
 COPIES = 4
 TRAINS, TRAIN_ECHOES = 3000, 12
 PITCH = (0.82, 1.04)  # these clicks peak near 137 kHz, and those of other sites as low as 118 kHz
@@ -59,10 +57,13 @@ FALSE_ALARMS = 0.028
 SAMPLES = np.arange(WINDOW)
 
 
-def clips(windows: np.ndarray, labels: np.ndarray, days: np.ndarray) -> list[Heard]:
+def clips(windows: np.ndarray, labels: np.ndarray, days: np.ndarray) -> list[LabelledTrain]:
     cleaned = without_rumble(windows, RATE_HZ, BAND_HZ[0])
     columns = enumerate(zip(labels.tolist(), cleaned, days.tolist(), strict=True))
-    return [Heard(label, window[None], RATE_HZ, "", number, day) for number, (label, window, day) in columns]
+    return [
+        LabelledTrain(label, window[None], RATE_HZ, "", number, day)
+        for number, (label, window, day) in columns
+    ]
 
 
 def filled(rng: np.random.Generator, windows: np.ndarray, valid: np.ndarray) -> np.ndarray:
@@ -87,18 +88,18 @@ def elsewhere(rng: np.random.Generator, windows: np.ndarray, pitch: float | None
 
 def day_trains(
     rng: np.random.Generator, windows: np.ndarray, labels: np.ndarray, days: np.ndarray, count: int
-) -> list[Heard]:
+) -> list[LabelledTrain]:
     """The clips carry no times, so a train is made of one day's clips of one label, at one pitch."""
     trains = []
     for first in rng.integers(len(windows), size=count).tolist():
         alike = np.flatnonzero((labels == labels[first]) & (days == days[first]))
         echoes = elsewhere(rng, windows[rng.permutation(alike)[:TRAIN_ECHOES]], rng.uniform(*PITCH))
         cleaned = without_rumble(echoes, RATE_HZ, BAND_HZ[0])
-        trains.append(Heard(str(labels[first]), cleaned, RATE_HZ, "", first, int(days[first])))
+        trains.append(LabelledTrain(str(labels[first]), cleaned, RATE_HZ, "", first, int(days[first])))
     return trains
 
 
-def others(rng: np.random.Generator) -> list[Heard]:
+def others(rng: np.random.Generator) -> list[LabelledTrain]:
     """Sonar echoes, and the tones of pingers: what a porpoise's band also holds, and the clips lack."""
     trains = []
     for number in range(2 * OTHERS):
@@ -111,7 +112,9 @@ def others(rng: np.random.Generator) -> list[Heard]:
             )
         noisy = echoes * 10 ** (rng.uniform(14, 40) / 20) + rng.standard_normal(echoes.shape)
         trains.append(
-            Heard(UNKNOWN, without_rumble(noisy, RATE_HZ, BAND_HZ[0]), RATE_HZ, "", number, str(number))
+            LabelledTrain(
+                UNKNOWN, without_rumble(noisy, RATE_HZ, BAND_HZ[0]), RATE_HZ, "", number, str(number)
+            )
         )
     return trains
 
@@ -123,7 +126,7 @@ def fitted(rng: np.random.Generator, stored: dict[str, np.ndarray], rows: np.nda
         whole = filled(rng, windows, valid)
         trains += clips(elsewhere(rng, whole) if copy > 1 else whole, labels, days)
     trains += day_trains(rng, whole, labels, days, TRAINS)
-    return train_on(DataSet.of(trains), HEARING, seed=SEED, plan=PLAN)
+    return train_on(DataSet.of(trains), EAR, seed=SEED, hyperparameters=HYPERPARAMETERS)
 
 
 def forms(rng: np.random.Generator, windows: np.ndarray, valid: np.ndarray) -> dict[str, np.ndarray]:
@@ -146,33 +149,14 @@ def cross_validate(rng: np.random.Generator, stored: dict[str, np.ndarray]) -> N
     is_click, rows = stored["label"] == "porpoise", []
     for name, windows in forms(rng, stored["windows"], stored["valid"]).items():
         data = DataSet.of(clips(windows, stored["label"], stored["group"]))
-        ratio, labels, decided = (np.empty(len(folds), kind) for kind in (float, object, bool))
+        ratios = np.empty((len(folds), len(models[0].labels)))
         for fold, model in enumerate(models):
-            own = data.only(folds == fold)
-            ratio[folds == fold] = ratios(model, own)[:, model.labels.index("porpoise")]
-            labels[folds == fold], decided[folds == fold], _ = verdicts(model, own)
+            ratios[folds == fold] = data.only(folds == fold).judged_by(model).ratios
+        ratio = ratios[:, model.labels.index("porpoise")]
         found = ratio > np.quantile(ratio[~is_click], 1 - FALSE_ALARMS)
-        guessed, right = labels == "porpoise", labels == data.labels
-        shares = (found[is_click], guessed[is_click], guessed[~is_click], decided, right[decided])
-        rows.append(
-            (
-                name,
-                *(f"{share.mean():.1%}" for share in shares),
-                (decided & guessed).sum(),
-                (decided & guessed & right).sum(),
-            )
-        )
-    header = (
-        "Held-out days",
-        f"Found at {FALSE_ALARMS:.1%}",
-        "Guessed",
-        "False",
-        "Decided",
-        "Right",
-        "Porpoise",
-        "Right",
-    )
-    print(text_table(header, rows))
+        score = Evaluation(model, data, CRITERION, ratios).scorecard().all
+        rows.append((name, f"{found[is_click].mean():.1%}", *score.cells()))
+    print(text_table(("Held-out days", f"Found at {FALSE_ALARMS:.1%}", *HEADER), rows))
 
 
 def main(path: str) -> None:

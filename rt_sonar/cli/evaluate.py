@@ -21,10 +21,9 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     DATA is labelled data of any kind that train takes. A label that the model lacks marks a stranger, which
     is right only if it is not decided.
     """
+    from rt_sonar.evaluation.report import as_json, as_text
     from rt_sonar.pipeline import Pipeline
     from rt_sonar.training.data.loading import LabelledFiles
-    from rt_sonar.evaluation.outcomes import Evaluation
-    from rt_sonar.evaluation.report import as_json, as_text
 
     settings = settings_of(options).analysis
     if not (model := Pipeline.prepare(settings).model):
@@ -35,9 +34,7 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
         from rt_sonar.evaluation.figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
-    evaluation = Evaluation.of(
-        model, files.load(settings, model.ear, spellings=model.labels), settings.criterion
-    )
+    evaluation = files.load(settings, model.ear, spellings=model.labels).judged_by(model, settings.criterion)
     click.echo(as_json(evaluation) if form == "json" else as_text(evaluation))
     if plot:
         draw(evaluation)

@@ -25,8 +25,8 @@ def explain(model: str, data: Path, unit: int | None, form: str, plot: Path | No
     """
     from rt_sonar.formats.envelope_table import read_table
     from rt_sonar.model.model_file import load_model
-    from rt_sonar.papers.explain.weight_analysis import MOST_RETURNS, analyse
     from rt_sonar.papers.explain.report import as_json, as_text
+    from rt_sonar.papers.explain.weight_analysis import MOST_RETURNS, analyse
 
     analysis = analyse(load_model(model), read_table(data, MOST_RETURNS), unit)
     if plot:

@@ -12,7 +12,7 @@ from rt_sonar.cli.spans import CHIRP
 from rt_sonar.errors import UsageError
 
 if TYPE_CHECKING:
-    from rt_sonar.training.recipes import Recipe
+    from rt_sonar.training.hyperparameters import Recipe
 
 
 @click.command(short_help="Train a model on labelled data.")
@@ -46,11 +46,11 @@ def train(
     DATA is any of: a folder with one folder of recordings a label; recordings with Raven or Audacity labels,
     beside them or named too; recorded trains (.npz); envelope tables; a log with reviewed trains.
     """
+    from rt_sonar.evaluation.validation import describe, validation_of
     from rt_sonar.formats.overwriting import Content, Output, content_of, refuse_overwriting
     from rt_sonar.model.model_file import save_model
     from rt_sonar.training import recipes
     from rt_sonar.training.data.loading import LabelledFiles
-    from rt_sonar.evaluation.validation import describe, validation_of
 
     settings, files = settings_of(options).analysis, LabelledFiles(data)
     refuse_overwriting([Output(output, "train", Content.MODEL)], files.paths)
@@ -58,19 +58,29 @@ def train(
         raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")
     if output.exists() and not (output.is_file() and (not output.stat().st_size or content_of(output))):
         raise UsageError(f"{output}: is there already and is not a model: choose another name, or delete it")
+    _warn_only_once()
     model = recipes.train(files, settings, recipe, seed, sweep)
     save_model(model, output)
     click.echo(f"Wrote {click.format_filename(output)}\n{describe(model)}")
-    for caution in validation_of(model).cautions():
+    validation = validation_of(model)
+    assert validation
+    for caution in validation.cautions():
         logging.getLogger(__name__).warning("%s", caution)
+
+
+def _warn_only_once() -> None:
+    """Drops repeated warnings. Training reads each file more than once, and would repeat them each time."""
+    seen: dict[str, logging.LogRecord] = {}
+    for handler in logging.root.handlers:
+        handler.addFilter(lambda record: seen.setdefault(record.getMessage(), record) is record)
 
 
 @click.command(short_help="List the shipped models, or describe one.")
 @click.argument("name", required=False, metavar="[NAME|FILE]")
 def models(name: str | None) -> None:
     """List the shipped models. Given one's name, print its card; given a model file, describe it."""
-    from rt_sonar.model.model_file import card, load_model, shipped_models
     from rt_sonar.evaluation.validation import describe
+    from rt_sonar.model.model_file import card, load_model, shipped_models
 
     if name:
         click.echo(card(name).rstrip() if name in shipped_models() else describe(load_model(name)))

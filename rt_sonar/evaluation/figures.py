@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rt_sonar.display.drawing import COLOURS, figure
-from rt_sonar.training.calibration import interval
 from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
+from rt_sonar.evaluation.score import interval, share
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,10 @@ MARKS = {"right": (COLOURS[0], "o"), "wrong": (COLOURS[1], "X"), "not decided": 
 
 
 def _reliability(evaluation: Evaluation, path: Path) -> None:
-    """Each series has a train once, so that the intervals hold."""
+    """Draws the share that is right against the ratio.
+
+    A series counts each train once, so its bounds hold.
+    """
     series = {"where the train stopped": evaluation}
     if evaluation.data.lengths.max() > 1:
         series["after its first echo"] = evaluation.at(0)
@@ -34,9 +37,7 @@ def _reliability(evaluation: Evaluation, path: Path) -> None:
             bins = 100 * _binned(judged)
             for axes, shown in (whole, bins), (corner, bins[bins[:, 0] >= 90]):
                 claimed, right, low, high = shown.T
-                axes.errorbar(
-                    claimed, right, (right - low, high - right), fmt=style, label=name, ms=4, lw=0.8
-                )
+                axes.errorbar(claimed, right, (right - low, high - right), fmt=style, label=name, ms=4, lw=1)
         for axes, lowest in (whole, 0), (corner, 90):
             axes.plot([lowest, 100], [lowest, 100], **GUIDE)
             axes.set(xlabel="the leading label's ratio, %", ylabel="right, %")
@@ -58,13 +59,13 @@ def _binned(evaluation: Evaluation) -> np.ndarray:
 def _criteria(evaluation: Evaluation, path: Path) -> None:
     criteria = sorted({*CRITERIA, evaluation.criterion})
     names = [f"{criterion:g}" for criterion in criteria]
-    scores = [evaluation.at(criterion).score() for criterion in criteria]
-    echoes = np.array([score.mean_echoes for score in scores], float)
+    scores: list[dict[str, Any]] = [evaluation.at(criterion).scorecard().figures() for criterion in criteria]
+    echoes = np.array([score["mean_echoes"] for score in scores], float)
     shares = {
-        "right among decided": [score.right_among_decided for score in scores],
-        "right if forced": [score.right_if_forced for score in scores],
-        "decided": [score.share_decided for score in scores],
-        "strangers decided": [s.strangers_decided / s.strangers if s.strangers else None for s in scores],
+        "right among decided": [score["right_among_decided"] for score in scores],
+        "right if forced": [score["right_if_forced"] for score in scores],
+        "decided": [score["share_decided"] for score in scores],
+        "strangers decided": [share(score["strangers_decided"], score["strangers"]) for score in scores],
     }
     curves = 100 * np.array(list(shares.values()), float)
     panels = 2 if np.ptp(echoes) > 0 else 1  # trains of one echo have nothing to spend
@@ -112,7 +113,7 @@ def draw_traces(axes: "Axes", evaluation: Evaluation, label: str) -> None:
 
 
 def _draw_returns(axes: "Axes", evaluation: Evaluation, label: str) -> None:
-    """Trains of one echo have no course, so all of them stand side by side instead."""
+    """Draws a label's trains of one echo side by side, each as a point."""
     trains, course = _panel(axes, evaluation, label)
     kinds = _kinds(evaluation)[trains]
     for kind, (colour, marker) in MARKS.items():
@@ -128,7 +129,7 @@ def _panel(axes: "Axes", evaluation: Evaluation, label: str) -> tuple[np.ndarray
     axes.set_ylim(-0.03, 1.03)
     if (truth := evaluation.truth[trains[0]]) == STRANGER:
         axes.set(title=f"{label} (stranger)", ylabel="highest ratio of a label")
-        return trains, evaluation.ratios[:, evaluation.targets].max(axis=1)
+        return trains, evaluation.ratios[:, evaluation.is_target].max(axis=1)
     axes.set(title=label, ylabel="ratio of the true label")
     return trains, evaluation.ratios[:, truth]
 

@@ -1,76 +1,87 @@
-"""A model's decisions on labelled trains, set against the truth."""
+"""A model's outcome on each labelled train, set against the truth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from rt_sonar.evaluation.score import Score, Scorecard
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import Stops, stops
-from rt_sonar.training.calibration import drives, interval
-from rt_sonar.training.data.loading import DataSet
 
 STRANGER = -1
 
 
 @dataclass(frozen=True)
-class Score:
-    """Shares run from 0 to 1, and are None where there is nothing to take a share of.
+class GroundTruth:
+    """What is known of each train, in arrays with one value a train.
 
-    A stranger is a train whose label the model lacks. Deciding one is a wrong decision. Otherwise
-    strangers stay out of the figures: `trains`, `share_decided`, `right_if_forced` and `mean_echoes`
-    cover the model's own labels.
+    `sources` and `numbers` name a train as `classify` would. Trains that share one of the `duplicate_ids` are
+    copies of each other, and together count as one.
     """
 
-    trains: int
-    share_decided: float | None
-    right_if_forced: float | None
-    mean_echoes: float | None
-    decisions: int
-    right: int
-    right_among_decided: float | None
-    interval: tuple[float, float] | None
-    strangers: int
-    strangers_decided: int
+    labels: np.ndarray
+    lengths: np.ndarray
+    sources: np.ndarray
+    numbers: np.ndarray
+    duplicate_ids: np.ndarray
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The index of each train's first echo, with the trains laid end to end."""
+        starts: np.ndarray = np.cumsum(self.lengths) - self.lengths
+        return starts
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The share of an independent train that each counts as."""
+        weights: np.ndarray = 1 / np.bincount(self.duplicate_ids)[self.duplicate_ids]
+        return weights
+
+    @cached_property
+    def coded_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct labels in order, and each train's index among them."""
+        return np.unique(self.labels, return_inverse=True)
+
+    def picked(self, trains: np.ndarray) -> "GroundTruth":
+        """The truth of the trains that a mask or an array of indices picks."""
+        return GroundTruth(*(getattr(self, column.name)[trains] for column in fields(GroundTruth)))
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`ratios` is echoes × outputs: what the model makes of each train so far, even after it has stopped.
+    """A model's ratios on labelled trains, under the stopping rule. The properties have one value a train.
 
-    The properties have one value a train.
+    `ratios` is echoes × outputs, and goes on past the echo at which a train stopped.
     """
 
     model: Model
-    data: DataSet
+    data: GroundTruth
     criterion: float
     ratios: np.ndarray
-
-    @classmethod
-    def of(cls, model: Model, data: DataSet, criterion: float) -> Self:
-        drive = drives(model.gateway, data.responses(model.ear), data.lengths)
-        return cls(model, data, criterion, model.gateway.ratios_of(drive))
 
     def at(self, criterion: float) -> Self:
         return replace(self, criterion=criterion)
 
     def only(self, wanted: np.ndarray) -> Self:
-        """The trains that a mask marks."""
+        """The evaluation of the trains that a mask marks."""
         ratios = self.ratios[np.repeat(wanted, self.data.lengths)]
-        return replace(self, data=self.data.only(wanted), ratios=ratios)
+        return replace(self, data=self.data.picked(wanted), ratios=ratios)
 
     @cached_property
-    def targets(self) -> np.ndarray:
+    def is_target(self) -> np.ndarray:
         """Marks the model's outputs other than `unknown`."""
         return np.array([label != UNKNOWN for label in self.model.labels])
 
     @cached_property
     def truth(self) -> np.ndarray:
-        """The output that is right, or `STRANGER`."""
-        outputs = {label: output for output, label in enumerate(self.model.labels) if label != UNKNOWN}
-        return np.array([outputs.get(label, STRANGER) for label in self.data.labels.tolist()])
+        """The index of the right output, or `STRANGER` for a label that is none of the model's targets."""
+        (labels, codes), model = self.data.coded_labels, self.model
+        outputs = [model.labels.index(label) if label in model.targets else STRANGER for label in labels]
+        truth: np.ndarray = np.array(outputs, int)[codes]
+        return truth
 
     @cached_property
     def stopped(self) -> Stops:
@@ -78,53 +89,36 @@ class Evaluation:
 
     @cached_property
     def named(self) -> np.ndarray:
-        """Whether a label led at the stop, rather than `unknown`."""
-        named: np.ndarray = self.targets[self.stopped.choice]
+        """Whether a target led at the stop, rather than `unknown`."""
+        named: np.ndarray = self.is_target[self.stopped.choice]
         return named
 
     @cached_property
     def decided(self) -> np.ndarray:
-        decided: np.ndarray = self.named & (self.stopped.ratio >= self.criterion)
+        decided: np.ndarray = self.named & self.stopped.settled
         return decided
-
-    @cached_property
-    def outcomes(self) -> np.ndarray:
-        return np.select([self.decided, self.named], ["decided", "undecided"], UNKNOWN)
-
-    @cached_property
-    def choices(self) -> np.ndarray:
-        """The leading label, which may be `unknown`."""
-        choices: np.ndarray = np.array(self.model.labels, object)[self.stopped.choice]
-        return choices
 
     @cached_property
     def right(self) -> np.ndarray:
         """Whether the leading label is the true one or, for a stranger, whether it was left undecided."""
         return np.where(self.truth == STRANGER, ~self.decided, self.stopped.choice == self.truth)
 
-    def score(self) -> Score:
-        own, decided = self.truth != STRANGER, self.decided
-        decisions, right = int(decided.sum()), int(self.right[decided].sum())
-        weights = self.data.weights[decided]
-        return Score(
-            trains=int(own.sum()),
-            share_decided=_mean(decided[own]),
-            right_if_forced=_mean(self.right[own]),
-            mean_echoes=_mean(self.stopped.echoes[own]),
-            decisions=decisions,
-            right=right,
-            right_among_decided=_mean(self.right[decided]),
-            interval=interval(weights @ self.right[decided], weights.sum()) if decisions else None,
-            strangers=int((~own).sum()),
-            strangers_decided=int(decided[~own].sum()),
-        )
-
     def true_labels(self) -> list[str]:
         """The data's labels: the model's own first and in its order, then the strangers'."""
-        present = set(self.data.labels.tolist())
-        own = [label for label in self.model.labels if label in present and label != UNKNOWN]
-        return own + sorted(present - set(own))
+        present = self.data.coded_labels[0].tolist()
+        own = [label for label in self.model.targets if label in present]
+        return own + [label for label in present if label not in own]
 
+    def scorecard(self) -> Scorecard:
+        decided, right, weights = self.decided, self.right, self.data.weights
+        counts = np.c_[np.ones_like(right), decided, decided & right, ~self.named, right, self.stopped.echoes]
 
-def _mean(values: np.ndarray) -> float | None:
-    return float(values.mean()) if len(values) else None
+        def score(wanted: np.ndarray) -> Score:
+            return Score(*counts[wanted].sum(axis=0).tolist())
+
+        return Scorecard(
+            all=score(self.truth != STRANGER),
+            labels={label: score(self.data.labels == label) for label in self.true_labels()},
+            strangers=score(self.truth == STRANGER),
+            independent=Score(*(weights @ counts).round(3).tolist()) if weights.min() < 1 else None,
+        )

@@ -13,6 +13,7 @@ from rt_sonar.settings import MAX_RATE_HZ
 TAPER = 12  # samples over which the gate opens and shuts
 
 MAX_FILTERS = 512
+WINDOW_1993 = ClickWindow(rate_hz=500_000)
 
 Exponent = Annotated[float, Meta(ge=0, le=2)]
 
@@ -45,23 +46,23 @@ class Cochlea(ClickWindow, frozen=True, kw_only=True, dict=True, tag="cochlea"):
             raise ValueError("the gate and the onset must lie inside the window")
 
     @classmethod
-    def of_1993(cls, rate_hz: int = 500_000) -> Self:
+    def of_1993(cls, window: ClickWindow = WINDOW_1993) -> Self:
         """The 30 filters of Roitblat and others (1993), in proportion at a rate other than their 500 kHz.
 
         The widths and heights are an inferred reading of the paper's equations 2 and 3.
         """
         high_khz, low_khz = (160 * math.exp(-0.1392 * number) for number in (1, 30))
         sigma_khz = 40 * 0.00201 * high_khz**1.093 * 500 / CLICK_LENGTH
-        khz = rate_hz / 500
+        khz = window.rate_hz / 500
         return cls(
-            rate_hz=rate_hz,
+            **structs.asdict(window),
             count=30,
             low_hz=low_khz * khz,
             high_hz=high_khz * khz,
             sigma_hz=sigma_khz * khz,
             sigma_exponent=1.093,
             gain_exponent=0.139,
-            bins=85,
+            bins=85 * window.length // CLICK_LENGTH,
         )
 
     @classmethod

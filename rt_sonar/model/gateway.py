@@ -3,17 +3,19 @@
 The caller keeps the running total of `evidence` for each train, so the gateway itself has no state.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from rt_sonar.model.mlp import Mlp, sigmoid
+from rt_sonar.model.trains import positions, running_totals
 
 Integrator = Literal["average", "accumulator", "plain"]
 TINY = 1e-30
 DECIMALS = 6  # Rounded ratios are the same however the echoes were batched.
 AT_ONCE = 128  # rows; the hidden states of more fall out of the processor's cache
+TRAINS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Gateway:
     integrator: Integrator
     network: Mlp
     temperature: float = 1.0
+
+    def only(self, networks: slice) -> Self:
+        """The gateway with some of its networks."""
+        return replace(self, network=self.network.only(networks))
 
     def evidence(self, responses: np.ndarray) -> np.ndarray:
         """What each echo adds to its train's total: echoes × features, float64."""
@@ -56,6 +62,16 @@ class Gateway:
             logits[rows] = self.network.forward(self.inputs(totals[rows], counts[rows]))[-1].mean(axis=0)
         return logits
 
+    def logits_along(self, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The logits after every echo of whole trains that are laid end to end."""
+        cuts, parts = np.arange(TRAINS_AT_ONCE, len(lengths), TRAINS_AT_ONCE), []
+        for some, own in zip(
+            np.split(lengths, cuts), np.split(responses, lengths.cumsum()[cuts - 1]), strict=True
+        ):
+            position = positions(some)
+            parts.append(self.logits(running_totals(self.evidence(own), position == 0), position + 1))
+        return np.concatenate(parts)
+
     def outputs(self, logits: np.ndarray) -> np.ndarray:
         """Squashes logits, whose last axis is the labels."""
         logits = logits / self.temperature
@@ -72,6 +88,5 @@ class Gateway:
         return ratios.round(DECIMALS)
 
     def ratios(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The confidence ratios, as rows × labels, of trains whose first `counts` echoes add up to
-        `totals`."""
+        """The ratios, as rows × labels, of trains whose first `counts` echoes add up to `totals`."""
         return self.ratios_of(self.logits(totals, counts))

@@ -4,19 +4,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rt_sonar.events.internal import ENVELOPE
+from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway
 
 
 @dataclass(frozen=True)
 class Model:
-    """`labels` names the gateway's outputs, and may include `unknown`. Without an ear it hears no sound."""
+    """A gateway, whose outputs `labels` names, and an ear. A model without an ear takes only envelopes."""
 
     name: str
     labels: tuple[str, ...]
     gateway: Gateway
     ear: Ear | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The labels other than `unknown`."""
+        return tuple(label for label in self.labels if label != UNKNOWN)
 
     @property
     def takes_envelopes(self) -> bool:

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rt_sonar.events.messages import UNKNOWN, Outcome
+from rt_sonar.settings import Analysis
+
+CRITERION = Analysis().criterion  # The default, for which models are calibrated.
 
 
 @dataclass(frozen=True)

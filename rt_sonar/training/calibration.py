@@ -1,90 +1,79 @@
-"""The stopping rule on whole trains, and the temperature that makes its ratios honest."""
+"""Cross-validation, and the temperature that makes a model's ratios keep their promise on held-out trains."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import betaincinv
+from msgspec import structs
 
-from rt_sonar.model.gateway import Gateway
-from rt_sonar.model.stopping import Stops, stops
-from rt_sonar.model.trains import positions, running_totals
-from rt_sonar.settings import Analysis
+from rt_sonar.evaluation.outcomes import Evaluation, GroundTruth
+from rt_sonar.evaluation.validation import Validation
+from rt_sonar.model.model import Model
+from rt_sonar.model.stopping import CRITERION
+from rt_sonar.model.trains import shuffled
+from rt_sonar.training.data.data_set import DataSet
 
-CRITERION = Analysis().criterion
+# Each held-out train is judged several times, with its echoes reordered, which steadies the temperature.
+HELD_OUT_ECHOES = 150_000
+MOST_REPEATS = 16
 OTHER_CRITERIA = (0.7, 0.8, 0.9, 0.99)
-MARGIN = 1.1  # new targets are a little harder than held-out ones
-UNSEEN_ERRORS = 0.5  # Jeffreys's prior: what a run without errors still leaves open
-BAD_LUCK = 1  # errors let off, as one must not silence a label with few decisions
+MARGIN = 1.1  # New targets are a little harder than held-out ones, so errors count this much.
+UNSEEN_ERRORS = 0.5  # Jeffreys's prior: the errors that a run without any still leaves possible.
+BAD_LUCK = 1  # Each label is let off this many errors, so that one error cannot silence a rare label.
 TEMPERATURES = 1.04 ** np.arange(-8, 150)
-AT_ONCE = 2048  # trains
 
 
-def drives(gateway: Gateway, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The gateway's drive after every echo of trains laid end to end. `Gateway.ratios_of` takes it."""
-    parts = []
-    cuts = np.arange(AT_ONCE, len(lengths), AT_ONCE)
-    for some, own in zip(
-        np.split(lengths, cuts), np.split(responses, lengths.cumsum()[cuts - 1]), strict=True
-    ):
-        position = positions(some)
-        parts.append(gateway.logits(running_totals(gateway.evidence(own), position == 0), position + 1))
-    return np.concatenate(parts)
+def cross_validated(
+    rng: np.random.Generator, model: Model, data: DataSet, folds: np.ndarray
+) -> tuple[Model, Validation]:
+    """Calibrates and scores a model whose nth network has not seen the trains of the nth fold."""
+    responses, count = data.responses(model.ear), int(folds.max()) + 1
+    repeats = min(max(1, HELD_OUT_ECHOES // len(responses)), MOST_REPEATS, int(data.lengths.max()))
+    logits = np.empty((repeats, len(responses), len(model.labels)))
+    for repeat in range(repeats):
+        reordered = responses[shuffled(rng, data.lengths)] if repeat else responses
+        for fold in range(count):
+            rows, blind = np.repeat(folds == fold, data.lengths), model.gateway.only(slice(fold, fold + 1))
+            logits[repeat, rows] = blind.logits_along(reordered[rows], data.lengths[folds == fold])
+    model = calibrated(model, data.picked(np.tile(np.arange(len(folds)), repeats)), np.concatenate(logits))
+
+    scores = Evaluation(model, data, CRITERION, model.gateway.ratios_of(logits[0])).scorecard()
+    units = {label: Counter(data.units[data.labels == label]).most_common(1)[0][0] for label in scores.labels}
+    whole = {label: unit for label, unit in units.items() if unit != "trains"}
+    return model, Validation(**structs.asdict(scores), folds=count, whole=whole)
 
 
-def interval(right: float, total: float) -> tuple[float, float]:
-    """The share that is right is above the first with 95% confidence, and likewise below the second."""
-    wrong = round(total - right, 6)
-    low = betaincinv(right, wrong + 1, 0.05) if right else 0
-    return float(low), float(betaincinv(right + 1, wrong, 0.95) if wrong else 1)
+def calibrated(model: Model, truth: GroundTruth, logits: np.ndarray) -> Model:
+    """The model at the lowest temperature at which held-out trains, with these logits, keep the promise."""
 
+    def at(temperature: float) -> Model:
+        return replace(model, gateway=replace(model.gateway, temperature=temperature))
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Trains as networks that never saw them heard them, each `repeats` times with its echoes reordered.
-
-    `unknown` is that output's index, if there is one. Copies of one train share a weight of 1.
-    """
-
-    drive: np.ndarray
-    lengths: np.ndarray
-    truth: np.ndarray
-    repeats: int
-    unknown: int | None
-    weights: np.ndarray | float = 1.0
-
-    def decided(self, stopped: Stops, criterion: float) -> np.ndarray:
-        decided: np.ndarray = (stopped.ratio >= criterion) & (stopped.choice != self.unknown)
-        return decided
-
-
-def calibrated(gateway: Gateway, held_out: HeldOut) -> Gateway:
-    """The gateway at the lowest temperature at which its decisions on the held-out trains are honest."""
-    for temperature in TEMPERATURES.tolist():
-        gateway = replace(gateway, temperature=round(temperature, 3))
-        if _honest(ratios := gateway.ratios_of(held_out.drive), held_out):
+    for temperature in TEMPERATURES.round(3).tolist():
+        held_out = Evaluation(at(temperature), truth, CRITERION, at(temperature).gateway.ratios_of(logits))
+        if _keeps_the_promise(held_out):
             break
-    if held_out.decided(stops(ratios, held_out.lengths, CRITERION), CRITERION).any():
-        return gateway
-    # Only silence was honest. The model is surer than its folds, and must not start deciding after all.
-    return replace(gateway, temperature=2 * gateway.temperature)
+    # If no temperature kept the promise while deciding anything, double it. The averaged model is more
+    # confident than one fold's network, and must stay undecided too.
+    return at(temperature if held_out.decided.any() else 2 * temperature)
 
 
-def _honest(ratios: np.ndarray, held_out: HeldOut) -> bool:
-    """The errors are fewer than the ratios themselves admit to, and every label keeps every promise.
+def _keeps_the_promise(held_out: Evaluation) -> bool:
+    """Whether the decisions are right as often as their ratios claim: in all, and for each label and
+    criterion.
 
-    Merely 96% right would not do: clear trains would hide the errors on faint ones, and a common label
-    those of a rare one.
+    To be 96% right in all is not enough. Clear trains would hide the errors on faint ones, and a common label
+    those on a rare one.
     """
     for criterion in (CRITERION, *OTHER_CRITERIA):
-        stopped = stops(ratios, held_out.lengths, criterion)
-        decided = held_out.decided(stopped, criterion)
-        count, errors, doubt = (
-            np.bincount(stopped.choice, decided * column * held_out.weights) / held_out.repeats
-            for column in (1, stopped.choice != held_out.truth, 1 - stopped.ratio)
+        judged = held_out.at(criterion)
+        decisions, errors, expected_errors = (
+            np.bincount(judged.stopped.choice, judged.decided * column * judged.data.weights)
+            for column in (1, ~judged.right, 1 - judged.stopped.ratio)
         )
-        if (errors > (1 - criterion) * count + BAD_LUCK).any():
+        if (errors > (1 - criterion) * decisions + BAD_LUCK).any():
             return False
-        unseen = UNSEEN_ERRORS * decided.mean()
-        if criterion == CRITERION and MARGIN * errors.sum() + unseen > doubt.sum():
+        unseen = UNSEEN_ERRORS * judged.decided.mean()
+        if criterion == CRITERION and MARGIN * errors.sum() + unseen > expected_errors.sum():
             return False
     return True

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
+from rt_sonar.display.wording import percent
+from rt_sonar.evaluation.figures import FIGURES
+from rt_sonar.evaluation.outcomes import Evaluation
+from rt_sonar.evaluation.report import as_json, as_text, confusion, train_rows
 from rt_sonar.events.internal import Clips, Source
 from rt_sonar.events.messages import Decision
 from rt_sonar.model.gateway import Gateway
@@ -18,10 +23,7 @@ from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.stages.decision import Decider
 from rt_sonar.stages.segmenter.segmenter import Segmenter
-from rt_sonar.training.data.loading import DataSet
-from rt_sonar.evaluation.outcomes import Evaluation
-from rt_sonar.evaluation.figures import FIGURES
-from rt_sonar.evaluation.report import as_json, as_text, confusion, percent, train_rows
+from rt_sonar.training.data.data_set import DataSet
 
 FIELDS = ("train", "outcome", "label", "echoes", "confidence")
 # Sure of the cylinder when the lower bands are the stronger, of the rock when the upper are.
@@ -35,9 +37,7 @@ def data_set(labels, lengths, rows=None):
     rows = np.zeros((sum(lengths), 60)) if rows is None else rows
     numbers, sources = np.arange(len(labels)), np.full(len(labels), "made", object)
     units = np.full(len(labels), "trains", object)
-    return DataSet(
-        rows, None, np.array(lengths), np.array(labels, object), numbers, sources, numbers, numbers, units
-    )
+    return DataSet(np.array(labels, object), np.array(lengths), sources, *[numbers] * 3, units, rows, None)
 
 
 def by_hand(*trains):
@@ -67,8 +67,8 @@ def test_a_label_called_undecided_has_a_column_of_its_own():
 
 def test_copies_do_not_narrow_the_interval():
     once, twice = by_hand(*[("a", SURE_A)] * 5), by_hand(*[("a", SURE_A)] * 10)
-    twice = replace(twice, data=replace(twice.data, events=np.arange(10) // 2))
-    assert twice.score().interval == once.score().interval
+    twice = replace(twice, data=replace(twice.data, duplicate_ids=np.arange(10) // 2))
+    assert twice.scorecard().bounds == once.scorecard().bounds
 
 
 def evaluate(*arguments):
@@ -96,14 +96,14 @@ def table(tmp_path):
 
 
 def test_every_kind_of_outcome_is_scored():
-    score = EVERY_CASE.score()
+    score = SimpleNamespace(**EVERY_CASE.scorecard().figures())
     assert (score.trains, score.share_decided, score.right_if_forced, score.mean_echoes) == (4, 0.5, 0.5, 1.5)
     assert (score.decisions, score.right, score.strangers, score.strangers_decided) == (3, 1, 3, 1)
     assert score.interval[0] < score.right_among_decided == 1 / 3 < score.interval[1]
     assert EVERY_CASE.right.tolist() == [True, True, False, False, False, True, True]
     rows = {
-        truth: (*row.decided.values(), row.undecided, row.unknown)
-        for truth, row in confusion(EVERY_CASE).items()
+        truth: (*row["decided"].values(), row["undecided"], row["unknown"])
+        for truth, row in confusion(EVERY_CASE, train_rows(EVERY_CASE)).items()
     }
     assert rows == {"a": (1, 0, 1, 1), "b": (1, 0, 0, 0), "air": (0, 1, 1, 0), "unknown": (0, 0, 0, 1)}
 
@@ -113,7 +113,7 @@ def test_the_text_marks_wrong_decisions_and_strangers():
     assert [line.split()[0] for line in text.splitlines() if line.endswith("WRONG")] == ["3", "4"]
     assert "undecided (a)  0.959" in text
     assert "air (stranger)" in text
-    assert "33.3% (1 of 3)" in text
+    assert "1 of 3 decisions were right" in text
 
 
 def test_rounding_hides_no_error():
@@ -141,7 +141,7 @@ def test_any_model_stops_where_the_decision_stage_does(lengths, criterion, seed)
     [echoes] = Segmenter(Analysis(), None).push(Clips(source, 0, 0, data.rows, ones, train, ones / 1, last))
     results = Decider(criterion, model).push(echoes)[0].messages
     assert_same_decisions(
-        [structs.asdict(row) for row in train_rows(Evaluation.of(model, data, criterion))],
+        [structs.asdict(row) for row in train_rows(data.judged_by(model, criterion))],
         [structs.asdict(result) for result in results if isinstance(result, Decision)],
     )
 
@@ -180,7 +180,7 @@ def test_numeric_labels_are_not_guessed(table):
     arguments = table("1", "2", "1")
     text = run("evaluate", *arguments).stdout
     assert "share no label: the data has '1', '2', the model 'cylinder', 'rock'" in text
-    assert "Right" not in text
+    assert "(strangers)" in text
     assert evaluate(*arguments)["score"]["strangers"] == 3
 
 
@@ -193,7 +193,7 @@ def test_scoring_the_training_data_is_pointed_out():
 @pytest.mark.parametrize(("rocks", "pointed_out"), [(97, True), (96, False)])
 def test_a_renamed_copy_of_the_training_data_is_pointed_out(rocks, pointed_out):
     data = data_set(["cylinder"] * 111 + ["rock"] * rocks, [1] * (111 + rocks))
-    assert ("flatter" in as_text(Evaluation.of(load_model("cylinder-rock"), data, 0.96))) == pointed_out
+    assert ("flatter" in as_text(data.judged_by(load_model("cylinder-rock")))) == pointed_out
 
 
 @pytest.mark.parametrize(

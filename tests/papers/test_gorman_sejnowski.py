@@ -7,9 +7,15 @@ from commands import run
 from scipy import stats
 
 from rt_sonar.errors import InputError
-from rt_sonar.papers.gorman_sejnowski.experiments import Accuracy, Results, analyse_variance, nearest_neighbour, rerun
-from rt_sonar.papers.gorman_sejnowski.returns import Returns, read_returns
+from rt_sonar.papers.gorman_sejnowski.experiments import (
+    Accuracy,
+    Rerun1988,
+    analyse_variance,
+    nearest_neighbour,
+    rerun,
+)
 from rt_sonar.papers.gorman_sejnowski.report import F_RATIOS, TABLE_1, TABLE_2, as_text, not_reproduced
+from rt_sonar.papers.gorman_sejnowski.returns import Returns, read_returns
 
 CLASSES = np.arange(27) % 2
 MARKED = np.arange(27) % 4 < 2
@@ -123,7 +129,7 @@ def test_what_does_not_reproduce_follows_from_the_figures():
         }
         for table in (TABLE_1, TABLE_2)
     )
-    same = Results(0, 208, 82.7, 82.7, 82.7, (82.7, 91.4), first, second, {})
+    same = Rerun1988(0, 208, 82.7, 82.7, 82.7, (82.7, 91.4), first, second, {})
     assert as_text(same).endswith("All that was run reproduces.")
     other = replace(
         same,

@@ -8,7 +8,7 @@ from commands import run
 from rt_sonar.errors import InputError
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.papers.roitblat import hearing
-from rt_sonar.papers.roitblat.experiments import heard, hold_out, match, matching_trials, rerun
+from rt_sonar.papers.roitblat.experiments import hold_out, load_at_500_khz, match, matching_trials, rerun
 from rt_sonar.papers.roitblat.figures import FIGURES
 from rt_sonar.papers.roitblat.report import as_text
 from rt_sonar.settings import Analysis
@@ -32,7 +32,7 @@ def path(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def data(path):
-    return heard(LabelledFiles([str(path)]), Analysis())
+    return load_at_500_khz(LabelledFiles([str(path)]), Analysis())
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +66,11 @@ def test_the_papers_ear_hears_best_near_98_khz_and_follows_webers_law():
     ear = hearing.examine(PAPERS, rng())
     assert ear.tones_hz[np.argmax(ear.sensitivity_db)] == pytest.approx(98_000, abs=3000)
     assert ear.limen_exponent == pytest.approx(1.09, abs=0.05)
+
+
+def test_the_limens_scale_stays_where_it_was_set():
+    """A regression pin, not a result: `NOTICEABLE` was chosen to give this value."""
+    ear = hearing.examine(PAPERS, rng())
     assert np.interp(100_000, ear.tones_hz, ear.limens_hz) == pytest.approx(800, rel=0.01)
 
 
@@ -126,7 +131,7 @@ def test_matching_is_perfect_with_the_truth_and_at_chance_without(results):
 
 
 def test_every_table_of_simulated_scores_says_so(results):
-    scored = [part for part in as_text(results).split("\n\n") if "echoes" in part]
+    scored = [part for part in as_text(results).split("\n\n") if "echoes" in part.lower()]
     assert len(scored) == 4
     assert all("simulated" in part.splitlines()[0] for part in scored)
     assert "simulated" not in as_text(replace(results, simulated=False))

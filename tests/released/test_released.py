@@ -89,6 +89,12 @@ def test_every_output_format(deployment, tmp_path):
             np.testing.assert_allclose(now[key], then[key], atol=1e-7)
 
 
+def test_a_models_validation_is_still_printed():
+    report = " ".join(run("models", HERE / "bottles.npz").stdout.split())
+    assert "On held-out trains (5 folds" in report
+    assert "(all) 5,400" in report
+
+
 def test_the_log_opens_whole_with_its_corrections(log):
     assert_as_released(messages("export", log))
     assert_table_as_released(run("export", log, "--format", "csv").stdout, "run.csv")

@@ -5,28 +5,34 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rt_sonar.evaluation.outcomes import Evaluation, GroundTruth
+from rt_sonar.evaluation.score import interval
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
+from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import stops
 from rt_sonar.model.trains import running_totals
-from rt_sonar.training.calibration import HeldOut, calibrated, interval
+from rt_sonar.training.calibration import calibrated
 
-GATEWAY = Gateway("average", Mlp((), (), "relu"))
+MODEL = Model("walks", ("a", "b"), Gateway("average", Mlp((), (), "relu")))
+
+
+def truth_of(classes, echoes):
+    numbers = np.arange(len(classes))
+    return GroundTruth(np.array(["a", "b"], object)[classes], np.full(len(classes), echoes), *[numbers] * 3)
 
 
 def walks(seed, trains, boast, signal=0.5, echoes=30):
-    """Two labels in Gaussian noise. The drive is the true log odds, times `boast`."""
+    """Trains of two labels in Gaussian noise. Their logits are the true log odds, times `boast`."""
     rng = np.random.default_rng(seed)
-    truth = rng.integers(2, size=trains)
-    steps = rng.normal(np.repeat(2 * truth - 1, echoes) * signal)[:, None] * signal * [-1, 1]
-    drive = running_totals(steps, np.arange(len(steps)) % echoes == 0)
-    return HeldOut(boast * drive, np.full(trains, echoes), truth, 1, None)
+    classes = rng.integers(2, size=trains)
+    steps = rng.normal(np.repeat(2 * classes - 1, echoes) * signal)[:, None] * signal * [-1, 1]
+    return truth_of(classes, echoes), boast * running_totals(steps, np.arange(len(steps)) % echoes == 0)
 
 
-def scored(gateway, trains, criterion=0.96):
-    stopped = stops(gateway.ratios_of(trains.drive), trains.lengths, criterion)
-    decided = trains.decided(stopped, criterion)
-    return decided.mean(), (stopped.choice == trains.truth)[decided].sum() / max(1, decided.sum())
+def scored(model, truth, logits, criterion=0.96):
+    score = Evaluation(model, truth, criterion, model.gateway.ratios_of(logits)).scorecard().all
+    return score.decided / score.trains, score.right / max(1, score.decided)
 
 
 @given(
@@ -48,31 +54,28 @@ def test_it_takes_74_faultless_trains_to_show_96_per_cent():
 
 @pytest.mark.parametrize("criterion", [0.8, 0.9, 0.96, 0.99])
 def test_a_boastful_network_is_made_honest_on_new_trains(criterion):
-    gateway, new = calibrated(GATEWAY, walks(0, 1500, boast=4)), walks(1, 5000, boast=4)
-    decided, right = scored(gateway, new, criterion)
-    assert scored(GATEWAY, new, criterion)[1] < criterion <= right
+    model, new = calibrated(MODEL, *walks(0, 1500, boast=4)), walks(1, 5000, boast=4)
+    decided, right = scored(model, *new, criterion)
+    assert scored(MODEL, *new, criterion)[1] < criterion <= right
     assert decided > 0.85
 
 
 def test_clear_trains_do_not_hide_the_errors_on_faint_ones():
-    clear, faint = walks(0, 3000, 2, signal=4), walks(1, 700, 2)
-    both = [
-        np.concatenate([getattr(each, name) for each in (clear, faint)])
-        for name in ("drive", "lengths", "truth")
-    ]
-    assert scored(GATEWAY, HeldOut(*both, 1, None))[1] > 0.96
-    assert scored(calibrated(GATEWAY, HeldOut(*both, 1, None)), walks(2, 5000, 2))[1] > 0.96
+    truths, logits = zip(walks(0, 3000, 2, signal=4), walks(1, 700, 2), strict=True)
+    both = truth_of(np.concatenate([truth.coded_labels[1] for truth in truths]), 30), np.concatenate(logits)
+    assert scored(MODEL, *both)[1] > 0.96
+    assert scored(calibrated(MODEL, *both), *walks(2, 5000, 2))[1] > 0.96
 
 
 def test_copies_of_a_train_earn_no_more_trust_than_the_train():
-    once = walks(0, 8, 1, 6, 1)
-    columns = (np.repeat(column, 4, axis=0) for column in (once.drive, once.lengths, once.truth))
-    copies = HeldOut(*columns, 1, None, 0.25)
-    temperatures = [calibrated(GATEWAY, x).temperature for x in (once, copies, replace(copies, weights=1))]
-    assert temperatures[0] == temperatures[1] > temperatures[2]
+    truth, logits = walks(0, 8, 1, 6, 1)
+    copies, repeated = truth.picked(np.arange(32) // 4), logits.repeat(4, axis=0)
+    cases = (truth, logits), (copies, repeated), (replace(copies, duplicate_ids=np.arange(32)), repeated)
+    once, copied, independent = (calibrated(MODEL, *case).gateway.temperature for case in cases)
+    assert once == copied > independent
 
 
 def test_fewer_trains_decide_less_even_without_an_error():
     new = walks(1, 1000, 1, signal=6, echoes=1)
-    few, some, many = (scored(calibrated(GATEWAY, walks(0, n, 1, 6, 1)), new)[0] for n in (8, 30, 300))
+    few, some, many = (scored(calibrated(MODEL, *walks(0, n, 1, 6, 1)), *new)[0] for n in (8, 30, 300))
     assert few < 0.4 < some < many

@@ -11,16 +11,17 @@ from commands import command, messages, only, run
 from sounds import RATE_HZ, add_clicks, gabor, hiss, pcm
 
 from rt_sonar.errors import InputError
+from rt_sonar.evaluation.score import Score
+from rt_sonar.evaluation.validation import Validation, validation_of
 from rt_sonar.model.chirp import Chirp
-from rt_sonar.model.model_file import load_model
+from rt_sonar.model.model_file import load_model, save_model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene, chirp_scene
 from rt_sonar.store.corrections import add_correction
 from rt_sonar.training.data.loading import LabelledFiles
+from rt_sonar.training.estimate_band import estimate_band
 from rt_sonar.training.recipes import train, train_on
-from rt_sonar.evaluation.validation import Counts, Summary, validation_of
-from rt_sonar.training.estimate_band import survey
 
 TIMES_S = (np.arange(256) - 48) / RATE_HZ
 
@@ -127,7 +128,12 @@ def test_clicks_below_the_usual_band_need_no_setting(tmp_path):
         add_clicks(samples, range(20_000, 240_000, 10_000), 25, centre_hz=centre_hz, width_s=200e-6)
         (tmp_path / label).mkdir()
         soundfile.write(tmp_path / label / "x.wav", pcm(samples), RATE_HZ)
-    model = train(LabelledFiles([str(tmp_path)]), Analysis(train_gap=0.01), "paper")
+    cut_short = tmp_path / "high/x.wav"
+    cut_short.write_bytes(cut_short.read_bytes()[:-1000])
+    done = run("train", tmp_path, "--train-gap", 0.01, "--recipe", "paper", "-o", tmp_path / "model.npz")
+    # Each file is read several times, at first in a band that misses the low clicks.
+    assert (done.stderr.count("frames found"), done.stderr.count("no echo")) == (1, 0)
+    model = load_model(str(tmp_path / "model.npz"))
     assert model.ear.band_hz[0] < 14e3 < 90e3 < model.ear.band_hz[1]
     assert (model.labels, model.ear.front_end.count, model.gateway.integrator) == (
         ("high", "low"),
@@ -144,9 +150,42 @@ def test_the_band_and_gate_come_from_the_echoes_and_not_the_rumble(tmp_path):
         noisy(rng, np.tile(echo, (50, 1)), (20, 20)) + rng.normal(0, 1, (50, 256)).cumsum(axis=1)
         for _ in "ab"
     ]
-    found = survey(LabelledFiles([str(save_trains(tmp_path / "x.npz", ["a", "b"], trains))]).load(Analysis()))
+    found = estimate_band(
+        LabelledFiles([str(save_trains(tmp_path / "x.npz", ["a", "b"], trains))]).load(Analysis())
+    )
     assert 45e3 < found.band_hz[0] < 100e3 < 135e3 < found.band_hz[1] < 170e3
     assert found.gate[0] < 36 < 190 < found.gate[1]
+
+
+@pytest.mark.parametrize(("length", "onset"), [(128, 30), (512, 20), (512, 333), (2048, 700)])
+def test_the_onset_is_the_first_highlight_even_if_a_later_one_is_louder(tmp_path, length, onset):
+    rng, times_s = np.random.default_rng(3), (np.arange(length) - onset) / RATE_HZ
+    echoes = np.tile(0.6 * gabor(times_s) + gabor(times_s - 120e-6), (50, 1))
+    path = save_trains(tmp_path / "x.npz", ["a", "b"], [noisy(rng, echoes, (12, 12)) for _ in "ab"])
+    found = estimate_band(LabelledFiles([str(path)]).load(Analysis())).window
+    assert (found.length, found.onset) == (length, pytest.approx(onset, abs=1))
+
+
+def test_a_longer_window_trains_and_runs_on_clips_and_on_sound(tmp_path):
+    """Only a highlight 250 samples after the first tells the labels apart."""
+    rng, labels, onset = np.random.default_rng(5), ["one", "two"] * 40, 170
+    times_s = (np.arange(512) - onset) / RATE_HZ
+    echoes = {"one": gabor(times_s), "two": gabor(times_s) + 0.8 * gabor(times_s - 500e-6)}
+    trains = [noisy(rng, np.tile(echoes[label], (6, 1)), (20, 30)) for label in labels]
+    model = train(LabelledFiles([str(save_trains(tmp_path / "own.npz", labels, trains))]), Analysis())
+    assert (model.ear.front_end.length, model.ear.front_end.onset) == (512, onset)
+    save_model(model, tmp_path / "model.npz")
+
+    rumble = 300 * np.sin(2 * np.pi * 2000 * times_s + 1)
+    new = [noisy(rng, np.tile(echoes[label], (6, 1)), (20, 30)) + rumble for label in labels[:10]]
+    path = save_trains(tmp_path / "new.npz", labels[:10], new)
+    assert decisions(path, tmp_path / "model.npz").tolist() == labels[:10]
+
+    sound = hiss(1.5)[:, 0] + 3000 * np.sin(2 * np.pi * 2000 / RATE_HZ * np.arange(750_000))
+    for label, start in (("two", 50_000), ("one", 500_000)):
+        sound[start + 10_000 * np.arange(8)[:, None] + np.arange(512)] += 500 * echoes[label]
+    soundfile.write(tmp_path / "new.wav", pcm(sound), RATE_HZ)
+    assert decisions(tmp_path / "new.wav", tmp_path / "model.npz").tolist() == ["two", "one"]
 
 
 def test_chirp_recordings_give_a_model_that_integrates_over_pings(tmp_path):
@@ -178,16 +217,18 @@ def test_a_duplicated_table_shows_no_more_than_the_table(tmp_path):
     names = [str(table(tmp_path / name, 0, rows=40)[0]) for name in ("a.csv", "b.csv")]
     data = LabelledFiles(names).load(Analysis())
     assert data.groups.tolist() == [*range(40)] * 2
-    summary = validation_of(train_on(data, None))
-    assert "the 80 count as 40 independent" in summary.report()
-    assert "too little data" in summary.cautions()[0]
+    validation = validation_of(train_on(data, None))
+    assert "the 80 count as 40 independent" in validation.report()
+    assert "too little data" in next(validation.cautions())
 
 
 def test_the_report_says_what_was_held_out_and_why_it_shows_little():
-    each = Counts(trains=100, decided=0, right=0, unknown=0, guessed=50, echoes=100)
-    summary = Summary(5, Counts(200, 0, 0, 0, 100, 200), {"a": each, "b": each}, {"a": "files"})
-    assert summary.report().startswith("On held-out files of 'a' and trains of 'b' (5 folds")
-    assert "cannot be told apart" in summary.cautions()[0]
+    each = Score(trains=100, decided=0, right=0, unknown=0, guessed=50, echoes=100)
+    validation = Validation(
+        all=Score(200, 0, 0, 0, 100, 200), labels={"a": each, "b": each}, folds=5, whole={"a": "files"}
+    )
+    assert validation.report().startswith("On held-out files of 'a' and trains of 'b' (5 folds")
+    assert "cannot be told apart" in next(validation.cautions())
 
 
 def test_a_label_of_long_sounds_is_told_why_it_has_no_echoes(tmp_path):

@@ -8,8 +8,8 @@ from scipy.cluster.hierarchy import leaves_list
 
 from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.formats.envelope_table import BANDS
-from rt_sonar.papers.explain.weight_analysis import Analysis, features
 from rt_sonar.papers.explain.report import members, what_is_shown
+from rt_sonar.papers.explain.weight_analysis import WeightAnalysis, features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ def _hinton(axes: "Axes", weights: np.ndarray) -> None:
     axes.spines[:].set_visible(False)
 
 
-def _weights(analysis: Analysis, path: Path) -> None:
+def _weights(analysis: WeightAnalysis, path: Path) -> None:
     units = analysis.units
     outputs = list(analysis.unit.output_weights)
     panels = {
@@ -49,7 +49,7 @@ def _weights(analysis: Analysis, path: Path) -> None:
         drawing.suptitle(f"{what_is_shown(analysis)}. White excites, black inhibits; area is size.")
 
 
-def _weight_states(analysis: Analysis, path: Path) -> None:
+def _weight_states(analysis: WeightAnalysis, path: Path) -> None:
     order = leaves_list(analysis.tree)
     places = np.argsort(order)
     with figure(path, 10, 8) as drawing:
@@ -95,7 +95,7 @@ def _branches(tree: np.ndarray, places: np.ndarray) -> tuple[list[float], list[f
     return across, down
 
 
-def _centroids(analysis: Analysis, path: Path) -> None:
+def _centroids(analysis: WeightAnalysis, path: Path) -> None:
     columns = min(7, len(analysis.clusters))
     rows = -(-len(analysis.clusters) // columns)
     with figure(path, max(6, 1.75 * columns), 0.7 + 1.6 * rows) as drawing:
@@ -111,7 +111,7 @@ def _centroids(analysis: Analysis, path: Path) -> None:
         drawing.supylabel("energy over its peak", fontsize="medium")
 
 
-def _features(analysis: Analysis, path: Path) -> None:
+def _features(analysis: WeightAnalysis, path: Path) -> None:
     table, clusters = analysis.table, analysis.clusters
     labels = np.full(len(table.values), "returns") if table.labels is None else table.labels
     with figure(path, 11, 3.6) as drawing:

@@ -4,16 +4,16 @@ import msgspec
 import numpy as np
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.papers.explain.weight_analysis import Analysis, Cluster
+from rt_sonar.papers.explain.weight_analysis import Cluster, WeightAnalysis
 
 
-def as_json(analysis: Analysis) -> str:
+def as_json(analysis: WeightAnalysis) -> str:
     fields = ("model", "networks", "hidden_units", "units", "clusters", "activations", "weight_states")
     found = {"unit": analysis.unit.number} | {name: getattr(analysis, name) for name in fields}
     return msgspec.json.encode(found, enc_hook=np.ndarray.tolist).decode()
 
 
-def as_text(analysis: Analysis) -> str:
+def as_text(analysis: WeightAnalysis) -> str:
     return (
         f"{what_is_shown(analysis)}, on {len(analysis.activations)} returns\n\n"
         "Each unit's sway over the outputs, and the correlation of its activation with each "
@@ -23,7 +23,7 @@ def as_text(analysis: Analysis) -> str:
     )
 
 
-def what_is_shown(analysis: Analysis) -> str:
+def what_is_shown(analysis: WeightAnalysis) -> str:
     network = f", network 1 of {analysis.networks}" if analysis.networks > 1 else ""
     shown = "all" if len(analysis.units) == analysis.hidden_units else f"{len(analysis.units)} of"
     return f"{analysis.model}{network}: {shown} {analysis.hidden_units} hidden units, by falling sway"
@@ -33,7 +33,7 @@ def members(cluster: Cluster) -> str:
     return ", ".join(f"{label} × {count}" for label, count in cluster.labels.items())
 
 
-def _units(analysis: Analysis) -> str:
+def _units(analysis: WeightAnalysis) -> str:
     rows = [
         [
             unit.number,
@@ -46,7 +46,7 @@ def _units(analysis: Analysis) -> str:
     return text_table(["unit", "sway", "speaks for", *analysis.unit.correlations], rows)
 
 
-def _clusters(analysis: Analysis) -> str:
+def _clusters(analysis: WeightAnalysis) -> str:
     rows = [
         [
             number,

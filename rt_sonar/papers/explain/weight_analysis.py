@@ -48,8 +48,8 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """Of `unit`, in the first of a model's `networks`. `tree` is the clustering as scipy's linkage matrix."""
+class WeightAnalysis:
+    """The analysis of `unit`, in the first of a model's `networks`. `tree` is scipy's linkage matrix."""
 
     model: str
     networks: int
@@ -63,7 +63,7 @@ class Analysis:
     tree: np.ndarray
 
 
-def analyse(model: Model, table: Envelopes, unit: int | None = None) -> Analysis:
+def analyse(model: Model, table: Envelopes, unit: int | None = None) -> WeightAnalysis:
     """Analyses hidden unit number `unit`, counted from 1, or else the one with most sway."""
     network = model.gateway.network
     if not model.takes_envelopes:
@@ -87,7 +87,7 @@ def analyse(model: Model, table: Envelopes, unit: int | None = None) -> Analysis
     tree = linkage(weight_states, "complete")
     clusters = [_cluster(model, chosen, table, rows) for rows in cut(tree, activations)]
     clusters.sort(key=lambda cluster: cluster.activation)
-    return Analysis(
+    return WeightAnalysis(
         model.name, networks, hidden_units, shown, chosen, clusters, table, activations, weight_states, tree
     )
 

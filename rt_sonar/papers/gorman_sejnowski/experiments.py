@@ -18,17 +18,22 @@ REPEATS = 10
 
 
 @dataclass(frozen=True)
-class Accuracy:
-    """One row of the paper's tables.
-
-    `tests` has each fold's mean over its repeats or, for a single split, each repeat; the deviations are
-    taken over those. The curves have the mean of all networks after each epoch.
-    """
+class TableRow:
+    """One row of the paper's tables: the means and deviations of the training and the test accuracy."""
 
     train: float
     train_sd: float
     test: float
     test_sd: float
+
+
+@dataclass(frozen=True)
+class Accuracy(TableRow):
+    """A row as it is measured here. The curves have the mean of all networks after each epoch.
+
+    `tests` has each fold's mean over its repeats or, for a single split, each repeat.
+    """
+
     tests: list[float]
     train_curve: list[float]
     test_curve: list[float]
@@ -42,8 +47,8 @@ class FTest:
 
 
 @dataclass(frozen=True)
-class Results:
-    """The two series are keyed by the number of hidden units. What needs the marked split may be None."""
+class Rerun1988:
+    """The results, keyed by the number of hidden units. Those that need the marked split may be None."""
 
     seed: int
     returns: int
@@ -56,8 +61,8 @@ class Results:
     analysis_of_variance: dict[str, FTest]
 
 
-def rerun(returns: Returns, sizes: Sequence[int], seed: int) -> Results:
-    """Each size has a random stream of its own, so its figures do not depend on what else is run."""
+def rerun(returns: Returns, sizes: Sequence[int], seed: int) -> Rerun1988:
+    """Runs both series. Each size has its own random stream, so its figures do not depend on the others."""
     count = len(returns.values)
     folds = np.random.default_rng(seed).permutation(count) % FOLDS == np.arange(FOLDS)[:, None]
     split = None if returns.marked is None else ~returns.marked[None]
@@ -72,7 +77,7 @@ def rerun(returns: Returns, sizes: Sequence[int], seed: int) -> Results:
 
         independent, dependent = series(folds), None if split is None else series(split)
     one_left_out = nearest_neighbour(returns, np.eye(count, dtype=bool))
-    return Results(
+    return Rerun1988(
         seed=seed,
         returns=count,
         nearest_neighbour=one_left_out,
@@ -117,7 +122,8 @@ def nearest_neighbour(returns: Returns, held_out: np.ndarray) -> float:
 
 
 def analyse_variance(tests: Mapping[int, Sequence[float]]) -> dict[str, FTest]:
-    """One-way, by the number of hidden units, with those of the paper's contrasts that the sizes allow."""
+    """A one-way ANOVA by the number of hidden units, with those of the paper's contrasts that the sizes
+    allow."""
     if len(tests) < 2:
         return {}
     sizes, scores = np.array(list(tests)), np.array(list(tests.values()))

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from rt_sonar.display.drawing import figure
-from rt_sonar.papers.gorman_sejnowski.experiments import Results
+from rt_sonar.papers.gorman_sejnowski.experiments import Rerun1988
 from rt_sonar.papers.gorman_sejnowski.report import series_of
 
 TITLES = {"Table 1": "Aspect-independent", "Table 2": "Aspect-dependent"}
 
 
-def _accuracy(results: Results, path: Path) -> None:
+def _accuracy(results: Rerun1988, path: Path) -> None:
     series = list(series_of(results))
     sizes = list(results.aspect_independent)
     with figure(path, 4.5 * len(series), 3.5) as drawing:
@@ -30,7 +30,7 @@ def _accuracy(results: Results, path: Path) -> None:
         panels[-1].legend(loc="lower right")
 
 
-def _learning_curves(results: Results, path: Path) -> None:
+def _learning_curves(results: Rerun1988, path: Path) -> None:
     series = list(series_of(results))
     with figure(path, 9, 3.2 * len(series)) as drawing:
         panels = drawing.subplots(len(series), 2, sharex=True, sharey=True, squeeze=False)
@@ -46,7 +46,7 @@ def _learning_curves(results: Results, path: Path) -> None:
         drawing.legend(handles=panels[0, 0].lines, title="hidden units", loc="outside right upper")
 
 
-def _folds(results: Results, path: Path) -> None:
+def _folds(results: Rerun1988, path: Path) -> None:
     with figure(path, 7.5, 3.5) as drawing:
         axes = drawing.subplots()
         for hidden, row in results.aspect_independent.items():

@@ -1,41 +1,32 @@
 """The rerun beside the figures published in Neural Networks 1, 75–89 (1988), and which of them hold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import msgspec
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.papers.gorman_sejnowski.experiments import Accuracy, FTest, Results
+from rt_sonar.papers.gorman_sejnowski.experiments import Accuracy, FTest, Rerun1988, TableRow
 
 TOLERANCE_POINTS = 3
 CLEAR_LEAD_POINTS = 1  # about one return in Table 2's test set
 SIGNIFICANCE = 0.05
 
 
-@dataclass(frozen=True)
-class Row:
-    train: float
-    train_sd: float
-    test: float
-    test_sd: float
-
-
 TABLE_1 = {
-    0: Row(89.4, 2.1, 77.1, 8.3),
-    2: Row(96.5, 0.7, 81.9, 6.2),
-    3: Row(98.8, 0.4, 82.0, 7.3),
-    6: Row(99.7, 0.2, 83.5, 5.6),
-    12: Row(99.8, 0.1, 84.7, 5.7),
-    24: Row(99.8, 0.1, 84.5, 5.7),
+    0: TableRow(89.4, 2.1, 77.1, 8.3),
+    2: TableRow(96.5, 0.7, 81.9, 6.2),
+    3: TableRow(98.8, 0.4, 82.0, 7.3),
+    6: TableRow(99.7, 0.2, 83.5, 5.6),
+    12: TableRow(99.8, 0.1, 84.7, 5.7),
+    24: TableRow(99.8, 0.1, 84.5, 5.7),
 }
 TABLE_2 = {
-    0: Row(79.3, 3.4, 73.1, 4.8),
-    2: Row(96.2, 2.2, 85.7, 6.3),
-    3: Row(98.1, 1.5, 87.6, 3.0),
-    6: Row(99.4, 0.9, 89.3, 2.4),
-    12: Row(99.8, 0.6, 90.4, 1.8),
-    24: Row(100.0, 0.0, 89.2, 1.4),
+    0: TableRow(79.3, 3.4, 73.1, 4.8),
+    2: TableRow(96.2, 2.2, 85.7, 6.3),
+    3: TableRow(98.1, 1.5, 87.6, 3.0),
+    6: TableRow(99.4, 0.9, 89.3, 2.4),
+    12: TableRow(99.8, 0.6, 90.4, 1.8),
+    24: TableRow(100.0, 0.0, 89.2, 1.4),
 }
 F_RATIOS = {
     "hidden_units": 32.3,
@@ -50,14 +41,14 @@ THREE_LISTENERS = (88, 97)
 LISTENER_ON_SPLIT = {"train": 88, "test": 82}
 
 
-def series_of(results: Results) -> Iterator[tuple[str, dict[int, Accuracy], dict[int, Row]]]:
+def series_of(results: Rerun1988) -> Iterator[tuple[str, dict[int, Accuracy], dict[int, TableRow]]]:
     """Each series that was run: its table in the paper, its figures here, and the published ones."""
     yield "Table 1", results.aspect_independent, TABLE_1
     if results.aspect_dependent:
         yield "Table 2", results.aspect_dependent, TABLE_2
 
 
-def as_json(results: Results) -> str:
+def as_json(results: Rerun1988) -> str:
     published = {
         "nearest_neighbour": NEAREST_NEIGHBOUR,
         "bayes_bounds": BAYES_BOUNDS,
@@ -71,7 +62,7 @@ def as_json(results: Results) -> str:
     return msgspec.json.encode(msgspec.to_builtins(results) | beside).decode()
 
 
-def as_text(results: Results) -> str:
+def as_text(results: Rerun1988) -> str:
     parts = [
         f"Gorman and Sejnowski 1988, rerun on {results.returns} returns with seed {results.seed}. "
         "Accuracies are in per cent.",
@@ -94,7 +85,7 @@ def as_text(results: Results) -> str:
     return "\n\n".join(parts)
 
 
-def not_reproduced(results: Results) -> Iterator[str]:
+def not_reproduced(results: Rerun1988) -> Iterator[str]:
     """Accuracies over three points off, effects that are not significant, and conclusions that fail."""
     rivals = {"Table 1": results.nearest_neighbour_on_folds, "Table 2": results.nearest_neighbour_on_split}
     for table, measured, published in series_of(results):
@@ -125,12 +116,12 @@ def _if_far(what: str, found: float, stated: float) -> Iterator[str]:
         yield f"{what} is {found:.1f}, {abs(found - stated):.1f} points {side} the published {stated}."
 
 
-def _has_papers_sizes(results: Results) -> bool:
+def _has_papers_sizes(results: Rerun1988) -> bool:
     return results.aspect_independent.keys() == TABLE_1.keys()
 
 
-def _accuracies(measured: dict[int, Accuracy], published: dict[int, Row]) -> str:
-    def pair(row: Accuracy | Row | None) -> tuple[str, str]:
+def _accuracies(measured: dict[int, Accuracy], published: dict[int, TableRow]) -> str:
+    def pair(row: TableRow | None) -> tuple[str, str]:
         if row is None:
             return "", ""
         return f"{row.train:.1f} ± {row.train_sd:.1f}", f"{row.test:.1f} ± {row.test_sd:.1f}"
@@ -147,7 +138,7 @@ def _folds(measured: dict[int, Accuracy]) -> str:
     return text_table(["hidden", *range(1, len(rows[0]))], rows)
 
 
-def _variance(results: Results) -> str:
+def _variance(results: Rerun1988) -> str:
     def cells(effect: str, test: FTest) -> list[object]:
         stated = f"{F_RATIOS[effect]:.1f}" if _has_papers_sizes(results) else ""
         p = f"{test.p:.3f}" if test.p >= 0.001 else "< 0.001"
@@ -157,7 +148,7 @@ def _variance(results: Results) -> str:
     return text_table(["effect", "degrees", "F", "p", "published F"], rows)
 
 
-def _yardsticks(results: Results) -> str:
+def _yardsticks(results: Rerun1988) -> str:
     on_split = results.nearest_neighbour_on_split
     rows: list[list[object]] = [
         ["nearest neighbour, leaving one out", f"{results.nearest_neighbour:.1f}", NEAREST_NEIGHBOUR],

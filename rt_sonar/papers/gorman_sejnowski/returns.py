@@ -27,7 +27,7 @@ class Returns:
 
 
 def read_returns(path: Path) -> Returns:
-    """From a labelled table, or from the folder that holds the table and the two marked files."""
+    """Reads a labelled table, or the folder that holds the table and the two marked files."""
     table_path = path / TABLE if path.is_dir() else path
     table = read_table(table_path, MOST_RETURNS)
     if table.labels is None:
@@ -46,7 +46,7 @@ def read_returns(path: Path) -> Returns:
 
 
 def _read_marks(folder: Path, values: np.ndarray) -> np.ndarray:
-    """The marked files list the returns in another order than the table, so they are matched by value."""
+    """Marks the training returns. The files list them in another order than the table, so match by value."""
     marks = {}
     for path in (folder / name for name in MARKED_FILES):
         for star, name, numbers in NAMED_RETURN.findall(path.read_text("utf-8-sig", "replace")):

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.errors import InputError
+from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.front_end import Ear
@@ -16,11 +17,12 @@ from rt_sonar.papers.roitblat.hearing import PAIRED_BINS, HearingTests, examine
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.stages.segmenter.plan import default_band
-from rt_sonar.training.calibration import CRITERION
-from rt_sonar.training.data.loading import DataSet, LabelledFiles
-from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
-from rt_sonar.training.recipes import FOLDS, Recipe, folds_of, train_on
-from rt_sonar.training.estimate_band import survey
+from rt_sonar.training.data.data_set import DataSet
+from rt_sonar.training.data.groups import FOLDS, folds_of
+from rt_sonar.training.data.loading import LabelledFiles
+from rt_sonar.training.estimate_band import estimate_band
+from rt_sonar.training.hyperparameters import Recipe
+from rt_sonar.training.recipes import train_on
 
 SIMULATED_TRAINS = 900
 SIMULATED_SNR_DB = (8, 24)
@@ -42,24 +44,25 @@ class Matching:
 
 @dataclass(frozen=True)
 class Design:
-    """`held_out` covers every train that was not fitted, and `table` the few of them that make Table 1."""
+    """One design's results: `held_out` on every train that was not fitted, and `table` on those of Table
+    1."""
 
     cochlea: Cochlea
-    ear: HearingTests
+    hearing: HearingTests
     held_out: Evaluation
     table: Evaluation
     matching: Matching
 
 
 @dataclass(frozen=True)
-class Results:
+class Rerun1993:
     seed: int
     simulated: bool
     fitted_trains: int
     designs: dict[str, Design]
 
 
-def heard(files: LabelledFiles, settings: Analysis) -> DataSet:
+def load_at_500_khz(files: LabelledFiles, settings: Analysis) -> DataSet:
     """The trains at the paper's 500 kHz, whatever their own rate."""
     return files.load(settings, Ear(Cochlea.of_1993(), default_band(500_000)), fewest_groups=FOLDS)
 
@@ -73,33 +76,35 @@ def simulated(seed: int) -> DataSet:
     ):
         path = Path(folder, "simulated.npz")
         scene.write_trains(path, progress.update)
-        data = heard(LabelledFiles([str(path)]), Analysis())
+        data = load_at_500_khz(LabelledFiles([str(path)]), Analysis())
     return replace(data, sources=np.full_like(data.sources, "simulated"))
 
 
-def rerun(data: DataSet, seed: int, is_simulated: bool, effort: float = 1.0) -> Results:
-    """All designs are fitted to the same trains, and meet the same others in the same trials."""
+def rerun(data: DataSet, seed: int, is_simulated: bool, effort: float = 1.0) -> Rerun1993:
+    """Runs the experiments. All designs are fitted to the same trains, and tested on the same trials."""
     assert data.rate_hz
     rng = np.random.default_rng(seed)
     is_test = hold_out(rng, data)
-    surveyed = survey(data.only(~is_test))
-    data = replace(data, rows=without_rumble(data.rows, data.rate_hz, surveyed.band_hz[0]))
+    estimate = estimate_band(data.only(~is_test))
+    data = replace(data, rows=without_rumble(data.rows, data.rate_hz, estimate.band_hz[0]))
     fitted, test = data.only(~is_test), data.only(is_test)
     builds: dict[str, tuple[Cochlea, Recipe]] = {
         "paper": (Cochlea.of_1993(), "paper"),
         "even bins": (PAIRED_BINS, "paper"),
-        "default": (surveyed.cochlea, "default"),
+        "default": (estimate.cochlea, "default"),
     }
     evaluations = {}
     for name, (cochlea, recipe) in tqdm(builds.items(), "Designs", unit="design", leave=False, disable=None):
-        model = train_on(fitted, Ear(cochlea, surveyed.band_hz), recipe, seed, surveyed, effort)
-        evaluations[name] = cochlea, Evaluation.of(model, test, CRITERION)
+        model = train_on(
+            fitted, Ear(cochlea, estimate.band_hz), recipe, seed, estimate=estimate, effort=effort
+        )
+        evaluations[name] = cochlea, test.judged_by(model)
     trials = matching_trials(rng, test.labels)
     designs = {
         name: Design(cochlea, examine(cochlea, rng), held_out, _table_1(held_out), match(held_out, trials))
         for name, (cochlea, held_out) in evaluations.items()
     }
-    return Results(seed, is_simulated, len(fitted.lengths), designs)
+    return Rerun1993(seed, is_simulated, len(fitted.lengths), designs)
 
 
 def hold_out(rng: np.random.Generator, data: DataSet) -> np.ndarray:
@@ -130,9 +135,12 @@ def matching_trials(rng: np.random.Generator, labels: np.ndarray) -> np.ndarray:
 
 
 def match(evaluation: Evaluation, trials: np.ndarray) -> Matching:
-    """Each train is heard until it stops. The comparison whose ratios agree best with the sample's wins."""
+    """Scores the trials.
+
+    Each train is judged until it stops. The comparison whose ratios agree best with the sample's wins.
+    """
     echoes, truth = evaluation.stopped.echoes, evaluation.truth
-    beliefs = evaluation.ratios[evaluation.data.starts + echoes - 1][:, evaluation.targets]
+    beliefs = evaluation.stopped.ratios[:, evaluation.is_target]
     samples, comparisons = trials[:, 0], trials[:, 1:]
     agreement = np.einsum("tl,tcl->tc", beliefs[samples], beliefs[comparisons])
     chosen = comparisons[np.arange(len(trials)), agreement.argmax(axis=1)]

@@ -5,32 +5,31 @@ from pathlib import Path
 import numpy as np
 
 from rt_sonar.display.drawing import COLOURS, figure
-from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
-from rt_sonar.papers.roitblat.experiments import Results
+from rt_sonar.evaluation.figures import COLUMNS, GUIDE, add_key, draw_traces
+from rt_sonar.papers.roitblat.experiments import Rerun1993
 from rt_sonar.papers.roitblat.hearing import TRIALS
 from rt_sonar.papers.roitblat.report import PUBLISHED, subject
-from rt_sonar.evaluation.figures import COLUMNS, GUIDE, add_key, draw_traces
 
 TOP_KHZ = 200
 
 
-def _filters(results: Results, path: Path) -> None:
+def _filters(results: Rerun1993, path: Path) -> None:
     with figure(path, 8, 6) as drawing:
         panels = drawing.subplots(len(results.designs), sharex=True)
         for axes, colour, (name, design) in zip(panels, COLOURS, results.designs.items(), strict=False):
             cochlea = design.cochlea
-            bins_khz = np.arange(len(cochlea.bank)) * cochlea.rate_hz / WINDOW / 1000
+            bins_khz = np.arange(len(cochlea.bank)) * cochlea.rate_hz / cochlea.length / 1000
             axes.plot(bins_khz, cochlea.bank, color=colour, linewidth=0.7)
             inferred = ", with widths and heights inferred" if name == "paper" else ""
             axes.set(title=f"{name}: {cochlea.count} filters{inferred}", ylabel="weight", ylim=0)
         axes.set(xlabel="frequency, kHz", xlim=(0, TOP_KHZ))
 
 
-def _audiogram(results: Results, path: Path) -> None:
+def _audiogram(results: Rerun1993, path: Path) -> None:
     with figure(path, 7.5, 4) as drawing:
         axes = drawing.subplots()
         for name, design in results.designs.items():
-            axes.plot(np.divide(design.ear.tones_hz, 1000), design.ear.sensitivity_db, label=name)
+            axes.plot(np.divide(design.hearing.tones_hz, 1000), design.hearing.sensitivity_db, label=name)
         axes.axvspan(*np.divide(PUBLISHED.best_hz, 1000), color="0.92", label="dolphin's best, published")
         axes.axvline(PUBLISHED.highest_hz / 1000, **GUIDE, label="dolphin's limit, published")
         axes.set(title=f"Simulated audiogram, {TRIALS:,} trials a tone", xlim=(0, TOP_KHZ))
@@ -38,11 +37,11 @@ def _audiogram(results: Results, path: Path) -> None:
         drawing.legend(loc="outside lower center", ncols=5)
 
 
-def _limens(results: Results, path: Path) -> None:
+def _limens(results: Rerun1993, path: Path) -> None:
     with figure(path, 7.5, 4) as drawing:
         axes = drawing.subplots()
         for name, design in results.designs.items():
-            axes.loglog(np.divide(design.ear.tones_hz, 1000), design.ear.limens_hz, label=name)
+            axes.loglog(np.divide(design.hearing.tones_hz, 1000), design.hearing.limens_hz, label=name)
         tones_hz, limens_hz = np.transpose(PUBLISHED.limens_hz)
         axes.plot(tones_hz / 1000, limens_hz, "ko", label="dolphin, published")
         power_law_hz = limens_hz[-1] * (tones_hz / tones_hz[-1]) ** PUBLISHED.limen_exponent
@@ -54,7 +53,7 @@ def _limens(results: Results, path: Path) -> None:
         drawing.legend(loc="outside lower center", ncols=5)
 
 
-def _traces(results: Results, path: Path) -> None:
+def _traces(results: Rerun1993, path: Path) -> None:
     every = results.designs["paper"].table.true_labels()
     labels = every[:COLUMNS]
     with figure(path, 3 * len(labels) + 1, 7.5) as drawing:
@@ -69,7 +68,7 @@ def _traces(results: Results, path: Path) -> None:
         add_key(axes)
 
 
-def _scores(results: Results, path: Path) -> None:
+def _scores(results: Rerun1993, path: Path) -> None:
     designs = results.designs.values()
     network = 100 * PUBLISHED.table_right / PUBLISHED.table_trains
     charts = {

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from rt_sonar.model.cochlea import Cochlea
-from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 
 TRIALS = 10_000
 NOISE = 0.01  # the most power that noise puts in a bin, where the tone puts 1
@@ -23,17 +22,17 @@ class PairedBins(Cochlea, frozen=True):
 
     @property
     def centres_hz(self) -> np.ndarray:
-        centres_hz: np.ndarray = np.arange(WINDOW // 2 + 1) @ self.bank * self.rate_hz / WINDOW
+        centres_hz: np.ndarray = np.fft.rfftfreq(self.length, 1 / self.rate_hz) @ self.bank
         return centres_hz
 
     @cached_property
     def bank(self) -> np.ndarray:
-        pairs = (np.arange(WINDOW // 2 + 1) - round(self.low_hz / self.rate_hz * WINDOW)) // 2
+        pairs = (np.arange(self.length // 2 + 1) - round(self.low_hz / self.rate_hz * self.length)) // 2
         weights: np.ndarray = (pairs[:, None] == np.arange(self.count)) / 2
         return weights
 
 
-PAIRED_BINS = PairedBins(rate_hz=500_000, count=30, low_hz=31_000, high_hz=150_000, sigma_hz=500_000 / WINDOW)
+PAIRED_BINS = PairedBins(rate_hz=500_000, count=30, low_hz=31_000, high_hz=150_000, sigma_hz=1953.125)
 
 
 @dataclass(frozen=True)
@@ -71,10 +70,11 @@ def tone_responses(cochlea: Cochlea) -> tuple[np.ndarray, np.ndarray]:
 
     Tones go through the front end itself, as a time gate widens every filter.
     """
-    bins = np.arange(1, WINDOW // 2)
-    phases = 2 * np.pi * np.outer(bins, np.arange(WINDOW)) / WINDOW
+    length = cochlea.length
+    bins = np.arange(1, length // 2)
+    phases = 2 * np.pi * np.outer(bins, np.arange(length)) / length
     powers = cochlea.respond(np.cos(phases)) + cochlea.respond(np.sin(phases))
-    return bins * cochlea.rate_hz / WINDOW, powers.astype(np.float64) * 2 / WINDOW**2
+    return bins * cochlea.rate_hz / length, powers.astype(np.float64) * 2 / length**2
 
 
 def audiogram(responses: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -7,19 +7,20 @@ import msgspec
 import numpy as np
 
 from rt_sonar.display.text_table import text_table
-from rt_sonar.display.wording import printable
-from rt_sonar.papers.roitblat.experiments import SIMULATED_SNR_DB, Design, Results
-from rt_sonar.papers.roitblat.hearing import BEST_DB, HEARD_DB, MIDDLE_HZ, TRIALS
-from rt_sonar.training.calibration import CRITERION
+from rt_sonar.display.wording import percent, printable
 from rt_sonar.evaluation.outcomes import Evaluation
-from rt_sonar.evaluation.report import percent, train_rows
+from rt_sonar.evaluation.report import train_rows
+from rt_sonar.evaluation.score import HEADER
+from rt_sonar.model.stopping import CRITERION
+from rt_sonar.papers.roitblat.experiments import SIMULATED_SNR_DB, Design, Rerun1993
+from rt_sonar.papers.roitblat.hearing import BEST_DB, HEARD_DB, MIDDLE_HZ, TRIALS
 
 LIMEN_TONES_HZ = (1000, 10_000, 50_000, 100_000, 140_000)
 
 
 @dataclass(frozen=True)
 class Published:
-    """The hearing and the matching are the dolphin's. Table 1 is the network's, on real bottles."""
+    """The paper's figures: the dolphin's hearing and matching, and its network's Table 1 on real bottles."""
 
     best_hz: tuple[int, int] = (40_000, 80_000)
     highest_hz: int = 150_000
@@ -34,18 +35,18 @@ class Published:
 PUBLISHED = Published()
 
 
-def subject(results: Results) -> str:
+def subject(results: Rerun1993) -> str:
     """What the figures were measured on. Every table and picture of them says it."""
     return "simulated bottles" if results.simulated else "the given trains"
 
 
-def as_json(results: Results) -> str:
+def as_json(results: Rerun1993) -> str:
     def described(design: Design) -> dict[str, object]:
         return {
             "centres_hz": design.cochlea.centres_hz.tolist(),
-            "hearing": design.ear,
-            "table_1": {"score": design.table.score(), "trains": train_rows(design.table)},
-            "held_out": design.held_out.score(),
+            "hearing": design.hearing,
+            "table_1": {"score": design.table.scorecard().figures(), "trains": train_rows(design.table)},
+            "held_out": design.held_out.scorecard().figures(),
             "matching": design.matching,
         }
 
@@ -54,7 +55,7 @@ def as_json(results: Results) -> str:
     return msgspec.json.encode(about | {"designs": designs, "published": PUBLISHED}).decode()
 
 
-def as_text(results: Results) -> str:
+def as_text(results: Rerun1993) -> str:
     designs, on = results.designs, subject(results)
     any_design = designs["paper"]
     levels = " at {} to {} dB".format(*SIMULATED_SNR_DB) if results.simulated else ""
@@ -90,7 +91,10 @@ def _banks(designs: dict[str, Design]) -> str:
 
 
 def _audiograms(designs: dict[str, Design]) -> str:
-    rows = [[name, _khz(design.ear.best_hz), _khz(design.ear.heard_hz)] for name, design in designs.items()]
+    rows = [
+        [name, _khz(design.hearing.best_hz), _khz(design.hearing.heard_hz)]
+        for name, design in designs.items()
+    ]
     rows.append(["dolphin, published", _khz(PUBLISHED.best_hz), f"< {PUBLISHED.highest_hz // 1000}"])
     return text_table(["design", f"best (within {BEST_DB} dB)", f"heard (within {HEARD_DB} dB)"], rows)
 
@@ -101,7 +105,7 @@ def _limens(designs: dict[str, Design]) -> str:
 
     rows: list[list[object]] = []
     for name, design in designs.items():
-        ear = design.ear
+        ear = design.hearing
         limens_hz = np.interp(LIMEN_TONES_HZ, ear.tones_hz, ear.limens_hz)
         rows.append([name, *(cell(limen, ".0f") for limen in limens_hz), cell(ear.limen_exponent, "z.2f")])
     stated = [dict(PUBLISHED.limens_hz).get(tone_hz, "") for tone_hz in LIMEN_TONES_HZ]
@@ -132,15 +136,9 @@ def _table_1_sums(designs: dict[str, Design]) -> str:
 
 
 def _held_out(designs: dict[str, Design]) -> str:
-    rows = []
-    for name, design in designs.items():
-        score = design.held_out.score()
-        shares = map(percent, (score.right_if_forced, score.share_decided, score.right_among_decided))
-        bounds = "–".join(map(percent, score.interval or [None]))
-        rows.append([name, *shares, bounds, f"{score.mean_echoes:.2f}"])
-    return text_table(
-        ["design", "right if forced", "decided", "right among decided", "bounds", "echoes"], rows
-    )
+    cards = {name: design.held_out.scorecard() for name, design in designs.items()}
+    rows = [[name, *card.all.cells(), "–".join(map(percent, card.bounds))] for name, card in cards.items()]
+    return text_table(["Design", *HEADER, "Bounds"], rows)
 
 
 def _matching(designs: dict[str, Design]) -> str:

@@ -1,32 +1,24 @@
-"""Made-up trains of things that are nobody's target, from which a model learns `unknown`."""
+"""Synthetic trains of things that are none of the targets, from which a model learns `unknown`."""
 
 import numpy as np
 
 from rt_sonar.events.internal import ENVELOPE
-from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
-from rt_sonar.model.front_end import CLICK_ONSET as ONSET
+from rt_sonar.model.front_end import CLICK_LENGTH, FrontEnd
+from rt_sonar.training.augment.draws import each_echo, log_uniform
 
 CLICK, HIGHLIGHTS, TONE, BURST, NOTHING = KINDS = range(5)
 SHARES = (0.32, 0.14, 0.3, 0.18, 0.06)
 KNOCKS = 0.12  # the share that lies at the band's foot or below it, as most of the sea's transients do
 
 
-def log_uniform(rng: np.random.Generator, low: float, high: float, size: int) -> np.ndarray:
-    values: np.ndarray = np.exp(rng.uniform(np.log(low), np.log(high), size))
-    return values
-
-
-def each_echo(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """One value a train, as a float32 column with one an echo."""
-    return np.repeat(values.astype(np.float32), lengths)[:, None]
-
-
-def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[float, float]) -> np.ndarray:
+def unknown_windows(
+    rng: np.random.Generator, lengths: np.ndarray, window: FrontEnd, band: tuple[float, float]
+) -> np.ndarray:
     """Clicks, echoes of several highlights, tones and sweeps, bursts of noise, and nothing at all.
 
     They are free of noise, with peaks near 1. `band` is in cycles a sample.
     """
-    trains, echoes = len(lengths), int(lengths.sum())
+    trains, echoes, stretch = len(lengths), int(lengths.sum()), window.length / CLICK_LENGTH
     kinds = rng.choice(KINDS, trains, p=SHARES)
     kind = np.repeat(kinds, lengths)
 
@@ -35,10 +27,9 @@ def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[f
 
     def wobbling(values: np.ndarray) -> np.ndarray:
         wobble = each_echo(rng.uniform(0, 0.1, trains) * (kinds != TONE), lengths)
-        wobbled: np.ndarray = each_echo(values, lengths) * np.exp(
-            wobble * rng.standard_normal((echoes, 1), np.float32)
-        )
-        return wobbled
+        factors: np.ndarray = np.exp(wobble * rng.standard_normal((echoes, 1), np.float32))
+        factors *= each_echo(values, lengths)
+        return factors
 
     centres = rng.uniform(0.6 * band[0], min(1.15 * band[1], 0.48), trains)
     # Tones and clicks in the thick of the band are the ones that could pass for a target.
@@ -49,7 +40,7 @@ def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[f
     cycles = log_uniform(rng, 0.3, 2.5, trains) * np.where(rng.random(trains) < 0.65, 1, 4)
     centre, width = wobbling(centres), wobbling(cycles / centres)
     sweep = sometimes(0.3, rng.normal(0, 0.001, trains) * centres)
-    lasting = each_echo(log_uniform(rng, 20, 400, trains) * np.isin(kinds, (TONE, BURST)), lengths)
+    lasting = each_echo(log_uniform(rng, 20, 400 * stretch, trains) * np.isin(kinds, (TONE, BURST)), lengths)
     phase = rng.random((echoes, 1), np.float32)
 
     def pulse(t: np.ndarray, rows: np.ndarray, carrier: np.ndarray | None = None) -> np.ndarray:
@@ -59,26 +50,26 @@ def strange_windows(rng: np.random.Generator, lengths: np.ndarray, band: tuple[f
         waves: np.ndarray = carrier * np.exp(-np.minimum(outside * outside, 30))
         return waves
 
-    t = np.arange(WINDOW, dtype=np.float32) - ONSET
-    windows: np.ndarray = np.zeros((echoes, WINDOW), np.float32)
+    t = np.arange(window.length, dtype=np.float32) - window.onset
+    windows: np.ndarray = np.zeros((echoes, window.length), np.float32)
     tonal, several, bursts = kind < BURST, kind == HIGHLIGHTS, kind == BURST
     late = sometimes(0.5, rng.random(trains)) * width  # a slow pulse is found before its peak
     windows[tonal] = pulse(t - late[tonal], tonal)
     for chance in (1, 0.4):
-        delay, gain = (
-            sometimes(1, rng.uniform(6, 130, trains)),
-            sometimes(chance, rng.uniform(-1.2, 1.2, trains)),
-        )
+        delay = sometimes(1, rng.uniform(6, 130 * stretch, trains))
+        gain = sometimes(chance, rng.uniform(-1.2, 1.2, trains))
         windows[several] += gain[several] * pulse(t - (late + delay)[several], several)
     # A burst that is the same every time is the echo of something rough.
     same = sometimes(0.4, np.ones(trains))[:, 0] > 0
     draws = np.where(same, np.repeat(np.cumsum(lengths) - 1, lengths), np.arange(echoes))[bursts]
     distinct, draws = np.unique(draws, return_inverse=True)
-    windows[bursts] = pulse(t, bursts, rng.standard_normal((len(distinct), WINDOW), np.float32)[draws] / 2)
+    windows[bursts] = pulse(
+        t, bursts, rng.standard_normal((len(distinct), window.length), np.float32)[draws] / 2
+    )
     return windows
 
 
-def strange_envelopes(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+def unknown_envelopes(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
     """Flat, rough, rolling and single-peaked envelopes, and empty ones."""
     trains, bands = len(lengths), np.linspace(0, 1, ENVELOPE)
 
@@ -90,8 +81,7 @@ def strange_envelopes(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarr
     shapes = sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, len(waves))) @ waves
     shapes -= (sometimes(0.4, 3, 100) * (bands - rng.random((trains, 1)))) ** 2
     shapes += sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, ENVELOPE))
-    envelopes: np.ndarray = np.exp(np.maximum(shapes - shapes.max(axis=1, keepdims=True), -30)) + sometimes(
-        0.5, 1e-3, 0.3
-    )
+    envelopes: np.ndarray = np.exp(np.maximum(shapes - shapes.max(axis=1, keepdims=True), -30))
+    envelopes += sometimes(0.5, 1e-3, 0.3)
     envelopes *= rng.random((trains, 1)) > 0.02
     return np.repeat(envelopes.astype(np.float32), lengths, axis=0)

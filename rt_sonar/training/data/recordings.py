@@ -1,8 +1,8 @@
-"""Which label each recording, or each stretch of one, bears; and the labelled trains that are heard in it."""
+"""Labelled recordings: pairs them with their label files, and finds the labelled trains in them."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -19,6 +19,7 @@ from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.segmenter import Segmenter
+from rt_sonar.training.data.data_set import LabelledTrain
 
 log = logging.getLogger(__name__)
 
@@ -26,33 +27,17 @@ POINT_REACH_S = 0.01  # a point label takes the nearest echo, if it is this near
 ROUNDING_S = 0.01  # a selection may overrun its recording by this much
 ACROSS_ARRAY_S = 0.01  # one sound may reach two channels this far apart
 
-
-@dataclass(frozen=True)
-class Heard:
-    """One labelled train. `rows` are windows at `rate_hz` or, without a rate, envelopes.
-
-    Trains that share a `group` are kept together in cross-validation. A recording's trains also say
-    which of its `selections` they lie in, and share a `moment` if they overlap in time.
-    """
-
-    label: str
-    rows: np.ndarray
-    rate_hz: int | None
-    source: str
-    number: int
-    group: object
-    selections: frozenset[int] = frozenset()
-    moment: int | None = None
+Warn = Callable[[str], None]
 
 
 def folded(label: str) -> str:
-    """The same for labels that differ only in letter case, or in how their accents are encoded."""
+    """A form of the label that ignores letter case, and how its accents are encoded."""
     return normalize("NFC", label).casefold()
 
 
 @dataclass(frozen=True)
 class LabelledRecording:
-    """Its selections say what it holds. Without any, all of it is `label`."""
+    """A recording whose selections say what it holds. Without any, all of it bears `label`."""
 
     path: Path
     label: str
@@ -61,13 +46,12 @@ class LabelledRecording:
     @property
     def places(self) -> dict[str, str]:
         """Where each of its labels is first given."""
-        return {each.label: each.where for each in reversed(self.selections)} or {
-            self.label: name_of(self.path)
-        }
+        places = {each.label: each.where for each in reversed(self.selections)}
+        return places or {self.label: name_of(self.path)}
 
-    def trains(self, settings: Analysis, ear: Ear | None) -> Iterator[Heard]:
+    def trains(self, settings: Analysis, ear: Ear | None, warn: Warn) -> Iterator[LabelledTrain]:
         name = name_of(self.path)
-        batches, duration_s = _segment(self.path, settings, ear)
+        batches, rate_hz, duration_s = _segment(self.path, settings, ear, warn)
         for selection in self.selections:
             if selection.begin_s > duration_s or selection.end_s > duration_s + ROUNDING_S:
                 raise InputError(
@@ -75,13 +59,11 @@ class LabelledRecording:
                     f"{duration_s:g} s: correct it, or check that the labels are this recording's"
                 )
         if not batches:
-            log.warning("%s: no echo was found in it, so it is left out: check --band and --threshold", name)
+            warn(f"{name}: no echo was found in it, so it is left out: check --band and --threshold")
             return
-        times_s, channels, numbers, rows = (
-            np.concatenate(column) for column in zip(*(columns for _, columns in batches), strict=True)
-        )
+        times_s, channels, numbers, rows = map(np.concatenate, zip(*batches, strict=True))
         labels = [selection.label for selection in self.selections] or [self.label]
-        owners = self._owners(times_s, channels) if self.selections else np.zeros(len(rows), int)
+        owners = self._owners(times_s, channels, warn) if self.selections else np.zeros(len(rows), int)
         members = defaultdict(list)
         for row in np.flatnonzero(owners >= 0).tolist():
             members[int(numbers[row]), labels[owners[row]]].append(row)
@@ -89,10 +71,10 @@ class LabelledRecording:
         moments = _moments(spans_s, ACROSS_ARRAY_S if np.ptp(channels) else 0)
         for ((number, label), own), moment in zip(members.items(), moments.tolist(), strict=True):
             within = frozenset(owners[own].tolist() if self.selections else ())
-            yield Heard(label, rows[own], batches[0][0], name, number, self.path, within, moment)
+            yield LabelledTrain(label, rows[own], rate_hz, name, number, self.path, within, moment)
 
-    def _owners(self, times_s: np.ndarray, channels: np.ndarray) -> np.ndarray:
-        """The selection that each echo lies in, or −1."""
+    def _owners(self, times_s: np.ndarray, channels: np.ndarray, warn: Warn) -> np.ndarray:
+        """The index of the selection that each echo lies in, or −1."""
         owners, empty = np.full(len(times_s), -1), []
         for index, selection in enumerate(self.selections):
             reach_s = POINT_REACH_S if selection.begin_s == selection.end_s else 0
@@ -112,38 +94,39 @@ class LabelledRecording:
                     )
             owners[inside] = index
         if empty:
-            log.warning("%s: no echo was found in it; leaving out such selections (%d)", empty[0], len(empty))
+            warn(f"{empty[0]}: no echo was found in it; leaving out such selections ({len(empty)})")
         return owners
 
 
 def _moments(spans_s: np.ndarray, reach_s: float) -> np.ndarray:
-    """One number for spans that overlap or come within reach. They are in the order of their starts."""
+    """Gives spans that overlap, or come within reach, the same number.
+
+    They must be sorted by their starts.
+    """
     starts_s, ends_s = spans_s.T
     return np.cumsum(starts_s > np.r_[-np.inf, np.maximum.accumulate(ends_s)][:-1] + reach_s)
 
 
 def _segment(
-    path: Path, settings: Analysis, ear: Ear | None
-) -> tuple[list[tuple[int | None, tuple[np.ndarray, ...]]], float]:
-    """Each batch's rate with its times, channels, trains and rows; and the recording's length in seconds."""
-    segmenter = Segmenter(settings, ear)
-    batches: list[tuple[int | None, tuple[np.ndarray, ...]]] = []
-    duration_s = 0.0
+    path: Path, settings: Analysis, ear: Ear | None, warn: Warn
+) -> tuple[list[tuple[np.ndarray, ...]], int | None, float]:
+    """Finds a recording's echoes. Gives each batch's columns, the rows' rate, and the length in seconds."""
+    segmenter, rate_hz, duration_s = Segmenter(settings, ear), None, 0.0
+    batches: list[tuple[np.ndarray, ...]] = []
     with open_input(path, settings) as reader:
         for item in chain[Item](reader.items(), [Closed(reader.source.name)]):
             duration_s = item.due_s if isinstance(item, Block) else duration_s
             for found in segmenter.push(item):
                 if isinstance(found, Gap):
-                    log.warning("%s: leaving out %s from sample %s", found.source, found.reason, found.sample)
+                    warn(f"{found.source}: leaving out {found.reason} from sample {found.sample}")
                 elif isinstance(found, Echoes) and found.windows is not None:
                     rows, rate_hz = rows_to_keep(found, ear)
-                    batches.append((rate_hz, (found.time_s, found.channel, found.train, rows)))
-    return batches, duration_s
+                    batches.append((found.time_s, found.channel, found.train, rows))
+    return batches, rate_hz, duration_s
 
 
 def rows_to_keep(echoes: Echoes, ear: Ear | None) -> tuple[np.ndarray, int | None]:
-    """The echoes' windows and their rate or, since a chirp's windows are too long to keep, their
-    envelopes."""
+    """The echoes' windows and their rate. A chirp's windows are too long to keep, so it gives envelopes."""
     assert echoes.windows is not None
     if ear and ear.front_end.takes_envelopes:
         return ear.front_end.respond(echoes.windows), None
@@ -153,7 +136,7 @@ def rows_to_keep(echoes: Echoes, ear: Ear | None) -> tuple[np.ndarray, int | Non
 def label_recordings(
     folder_labels: dict[Path, str], tables: Sequence[Path]
 ) -> tuple[list[LabelledRecording], list[Path]]:
-    """Pairs recordings with `tables` and with the label files beside them, which are all returned too."""
+    """Pairs recordings with `tables` and with the label files beside them. Also returns all those files."""
     beside = {table.resolve(): (table, path) for path in folder_labels for table in label_files(path)}
     named = {table.resolve(): (table, _namesake(table, list(folder_labels))) for table in tables}
     by_name = defaultdict(list)
@@ -187,7 +170,7 @@ def label_recordings(
 
 
 def _namesake(table: Path, recordings: list[Path]) -> Path | None:
-    """The only recording, or else the only one whose name the table's starts with."""
+    """The recording that a table belongs to: the only one, or the only one whose name starts the table's."""
     if len(recordings) > 1:
         name = table.name.casefold()
         recordings = [path for path in recordings if name.startswith(f"{path.stem.casefold()}.")]
