@@ -55,7 +55,9 @@ def train(
             )
     return [
         *messages,
-        Train(source, channel, number, start_s, places[-1][4], places[0][5], echoes, 4e4, 2e5, decision),
+        Train(
+            source, channel, number, start_s, places[-1][4], places[0][5], echoes, 4e4, 2e5, decision=decision
+        ),
     ]
 
 

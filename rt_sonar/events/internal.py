@@ -33,6 +33,7 @@ from rt_sonar.settings import Rate
 
 ENVELOPE = 60  # values in a spectral envelope
 BATCH = 512  # the most echoes in one item: larger arrays fall out of the processor's cache
+STRAY = -1
 CLIPPING = 0.99  # of full scale
 FLOAT_RESOLUTION = 2.0**-24  # the step between float32 samples near full scale
 
@@ -131,7 +132,8 @@ class Echoes(Struct, frozen=True, tag=True):
     """A batch of echoes as columns, one row an echo. Times that are not known are NaN.
 
     The batch accounts for its source from `since` up to `until`, in samples of sound and otherwise in rows;
-    `progress` is the share of the source that this completes. `position` counts a train's echoes from 0.
+    `progress` is the share of the source that this completes. `position` counts a train's echoes from 0,
+    and is STRAY for an echo that belongs to no train.
     `ends` holds each train that ended, with the number of rows that come before its end. `measures` is keyed
     by `MEASURES`. Envelopes are `responses` from the start, and have no `windows`.
     """
@@ -163,7 +165,7 @@ class Echoes(Struct, frozen=True, tag=True):
             unix_s_or_none(utc)  # The date must exist.
         _require(self.measures.keys() <= {*MEASURES}, "an unknown measure")
         _require(all(row <= len(self.train) for row, _ in self.ends), "a train that ends outside its batch")
-        _require(((self.position >= 0) & (self.position < 1 << 60)).all(), "an impossible position")
+        _require(((self.position >= STRAY) & (self.position < 1 << 60)).all(), "an impossible position")
 
 
 Item = Block | Clips | Echoes | Gap | Status | Closed | End

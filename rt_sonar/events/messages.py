@@ -17,7 +17,7 @@ MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
 
 Outcome = Literal["decided", "undecided", "unknown"]
 Kind = Literal["sound", "clips", "envelopes"]
-TrainKey = tuple[str, int | None, int]  # source, channel and train
+TrainKey = tuple[str, int | None, int | None]  # source, channel and train
 # The limits are checked when a message is decoded, so that no peer can overflow a sum or the log.
 Count = Annotated[int, Meta(ge=0, lt=1 << 60)]
 Int64 = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
@@ -70,11 +70,11 @@ class Closed(Stamped, frozen=True):
 
 
 class OfTrain(Stamped, frozen=True):
-    """The fields that name a train."""
+    """The fields that name a train. `train` is None only for a stray, an echo that belongs to none."""
 
     source: str
     channel: Count | None
-    train: Int64
+    train: Int64 | None
 
     @property
     def key(self) -> TrainKey:
@@ -140,7 +140,7 @@ class Train(OfTrain, frozen=True):
     """A train has ended, with its decision if it was judged.
 
     The times are those of its first and last echoes, and `utc` that of its first. The band is the one that
-    the segmenter listened to.
+    the segmenter listened to, and `interval_s` the median time from echo to echo.
     """
 
     start_s: Seconds | None
@@ -149,6 +149,7 @@ class Train(OfTrain, frozen=True):
     echoes: Count | None
     low_hz: float | None = None
     high_hz: float | None = None
+    interval_s: float | None = None
     decision: Decision | None = None
 
     @classmethod
@@ -168,7 +169,10 @@ class Gap(Stamped, frozen=True):
 
 
 class ChannelStatus(Struct, frozen=True, gc=False):
-    """One channel over the last second. Levels are None when it gave only zeros, or nothing."""
+    """One channel over the last second. Levels are None when it gave only zeros, or nothing.
+
+    It is `swamped` while pulses come too thickly for trains to be told from chance.
+    """
 
     channel: int
     peak_dbfs: float | None
@@ -176,6 +180,8 @@ class ChannelStatus(Struct, frozen=True, gc=False):
     noise_dbfs: float | None
     clipped_samples: int
     dead: bool
+    strays_per_s: float = 0.0
+    swamped: bool = False
 
 
 class Status(Stamped, frozen=True):
@@ -189,10 +195,11 @@ class Status(Stamped, frozen=True):
     gaps: Count
     lost_samples: Count
     lag_s: float | None = None
+    strays: Count = 0
 
 
 class End(Stamped, frozen=True):
-    """The run has ended in order. `failed` counts the inputs that could not be read."""
+    """The run has ended in order. `failed` counts unreadable inputs, and `echoes` includes the `strays`."""
 
     frames: int = 0
     duration_s: float = 0.0
@@ -202,6 +209,7 @@ class End(Stamped, frozen=True):
     trains: int = 0
     decisions: int = 0
     gaps: int = 0
+    strays: int = 0
 
 
 Message = Opened | Echo | Confidence | Decision | Train | Gap | Status | Closed | End

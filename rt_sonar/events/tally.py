@@ -12,13 +12,14 @@ class Tally:
 
     def __init__(self) -> None:
         self._kinds: Counter[type] = Counter()
-        self._frames = self._failed = 0
+        self._frames = self._failed = self._strays = 0
         self._duration_s = self._offset_s = 0.0
         self._latest_s: float | None = None  # of a source of clips, whose last train stands in for its length
 
     def count(self, messages: list[Message]) -> list[Message]:
         kinds = Counter(map(type, messages))
         self._kinds += kinds
+        self._strays += sum([message.train is None for message in messages if type(message) is Echo])
         if self._latest_s is None and kinds.keys().isdisjoint((Opened, Closed, End)):
             return messages
         return [self._completed(message) for message in messages]
@@ -45,5 +46,8 @@ class Tally:
                     "gaps": Gap,
                 }
                 counts = {name: self._kinds[kind] for name, kind in kinds.items()}
-                return replace(End(self._frames, round(self._duration_s, 6), failed=self._failed), **counts)
+                return replace(
+                    End(self._frames, round(self._duration_s, 6), failed=self._failed, strays=self._strays),
+                    **counts,
+                )
         return message

@@ -23,7 +23,7 @@ _ids = count()
 
 @dataclass(slots=True)
 class SeenTrain:
-    number: int
+    number: int | None  # A channel's strays are kept as a train without a number.
     id: int = field(default_factory=_ids.__next__)  # numbers start again with each file and run
     serial: int = 0
     echoes: int = 0
@@ -59,14 +59,19 @@ class Channel:
         self.status: ChannelStatus | None = None
         self.clipped_utc: str | None = None  # stays until it is dismissed
         self._trains: deque[SeenTrain] = deque(maxlen=MOST_TRAINS)
-        self._open: dict[TrainKey, SeenTrain] = {}  # recorded trains may overlap
-        self._current: SeenTrain | None = None
+        self._open: dict[TrainKey, SeenTrain] = {}
+        self._current: SeenTrain | None = None  # the train that began last
+        self._strays = SeenTrain(None)
         self._latest: tuple[int, Echo] | None = None
         self._responses: deque[tuple[int, bytes]] = deque(maxlen=MOST_RESPONSES)
 
     def take(self, message: Echo | Confidence | Decision | Train, serial: int, now_s: float) -> None:
+        if isinstance(message, Echo) and message.train is None:
+            self._strays.serial = serial
+            self._strays.add_echo(message, now_s)
+            return
         key = message.key
-        train = self._current = self._open.get(key) or self._begin(key, now_s)
+        train = self._open.get(key) or self._begin(key, now_s)
         train.serial = serial
         match message:
             case Echo():
@@ -97,8 +102,13 @@ class Channel:
             "calibrated": bool(echo and echo.peak_db_re_1upa is not None),
             "responses": decibels([response for serial, response in self._responses if serial > since]),
             "trains": [
-                {"id": train.id, "decision": train.decision, "marks": list(train.marks)}
-                for train in self._trains
+                {
+                    "id": train.id,
+                    "strays": train.number is None,
+                    "decision": train.decision,
+                    "marks": list(train.marks),
+                }
+                for train in (self._strays, *self._trains)
                 if train.serial > since and train.marks
             ],
         }
@@ -108,7 +118,7 @@ class Channel:
             del self._open[next(iter(self._open))]
         while self._trains and (marks := self._trains[0].marks) and marks[-1][0] < now_s - SPAN_S:
             self._trains.popleft()
-        train = self._open[key] = SeenTrain(key[2])
+        train = self._current = self._open[key] = SeenTrain(key[2])
         self._trains.append(train)
         return train
 

@@ -16,7 +16,17 @@ CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f\x85\u2028\u2029]")  # all but tab a
 
 TRAIN_COLUMNS = (
     *("source", "channel", "train", "utc", "start_s", "end_s", "echoes"),
-    *("outcome", "label", "confidence", "echoes_used", "decision_s", "decision_utc", "model", "best_guess"),
+    *(
+        "outcome",
+        "label",
+        "confidence",
+        "echoes_used",
+        "decision_s",
+        "decision_utc",
+        "model",
+        "best_guess",
+        "interval_s",
+    ),
 )
 ECHO_COLUMNS = fields_of(Measured)
 _echo_values = attrgetter(*ECHO_COLUMNS[1:])
@@ -65,7 +75,7 @@ def _train_row(train: Train) -> list[object]:
             safe_text(decision.model),
             safe_text(decision.best_guess or ""),
         ]
-    return row + [None] * (len(TRAIN_COLUMNS) - len(row))
+    return [*row, *[None] * (len(TRAIN_COLUMNS) - len(row) - 1), train.interval_s]
 
 
 class EchoCsv:

@@ -70,6 +70,7 @@ class TextReport:
         """A line when the input first comes in, and whenever what is wrong with it changes."""
         troubles = {f"channel {one.channel} is dead" for one in status.channels if one.dead}
         troubles |= {f"channel {one.channel} is clipping" for one in status.channels if one.clipped_samples}
+        troubles |= {f"channel {one.channel} is swamped by strays" for one in status.channels if one.swamped}
         if troubles == self._troubles:
             return ""
         self._troubles = troubles
@@ -80,10 +81,14 @@ class TextReport:
     def _summary(self, end: End) -> str:
         heard = f"{_length(end.duration_s)} of sound" if end.duration_s else counted(end.frames, "row")
         summary = f"{heard} in {counted(end.sources - end.failed, 'input')}: " if end.frames else ""
-        summary += f"{counted(end.echoes, 'echo', 'es')} in " if end.echoes or not end.trains else ""
+        summary += (
+            f"{counted(end.echoes - end.strays, 'echo', 'es')} in " if end.echoes or not end.trains else ""
+        )
         summary += counted(end.trains, "train")
         if self._verdicts:
             summary += f" ({', '.join(f'{count:,} {name}' for name, count in self._verdicts.most_common())})"
+        summary += f"; {counted(end.strays, 'stray')}" if end.strays else ""
+        summary += f" ({end.strays / end.duration_s:,.1f} a second)" if end.strays and end.duration_s else ""
         summary += f"; {counted(end.gaps, 'gap')}" if end.gaps else ""
         return summary + (f"; {counted(end.failed, 'input')} not read to the end" if end.failed else "")
 

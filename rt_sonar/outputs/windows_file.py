@@ -43,7 +43,7 @@ class WindowsFile:
         self._numbers = count()
         self._open: dict[TrainKey, int] = {}
         self._sources: dict[str, int] = {}
-        self._rows = self._missing = 0
+        self._rows = self._missing = self._strays = 0
         self._layout: tuple[int, int] | None = None  # the windows' rate and length
         self._timed = True
         self._offset_s = 0.0
@@ -56,7 +56,9 @@ class WindowsFile:
         windows, rows = [], []
         for message in messages:
             if isinstance(message, Echo):
-                if message.window:
+                if message.train is None:
+                    self._strays += 1
+                elif message.window:
                     windows.append(message.window)
                     rows.append(self._row(message, len(message.window)))
                 else:
@@ -75,7 +77,7 @@ class WindowsFile:
         self._rows += len(rows)
         self._whole = True
 
-    def _row(self, echo: Echo, size: int) -> tuple[int, int, float | None, int, int]:
+    def _row(self, echo: Echo, size: int) -> tuple[int, int, float | None, int, int | None]:
         layout = echo.window_rate_hz or 0, size // 4
         self._layout = self._layout or layout
         if layout != self._layout:
@@ -113,6 +115,8 @@ class WindowsFile:
             ):
                 with archive.open(f"{key}.npy", "w") as member:
                     np.save(member, array)
+        if self._strays:
+            logger.warning("%s: it holds trains only, so %d strays are left out", self._path, self._strays)
         if self._missing:
             logger.warning(
                 "%s: %d echoes are left out, as a log keeps only the windows that decisions used",
@@ -120,4 +124,4 @@ class WindowsFile:
                 self._missing,
             )
         elif not self._rows:
-            logger.warning("%s: there were no echoes, so it holds no windows", self._path)
+            logger.warning("%s: there were no trains, so it holds no windows", self._path)

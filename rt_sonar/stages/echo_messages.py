@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rt_sonar.events.internal import Echoes
+from rt_sonar.events.internal import STRAY, Echoes
 from rt_sonar.events.messages import MEASURES, Echo
 
 
@@ -15,7 +15,7 @@ class Places(NamedTuple):
 
     source: list[str]
     channel: list[int | None]
-    train: list[int]
+    train: list[int | None]
     sample: list[int | None]
     time_s: list[float | None]
     utc: list[str | None]
@@ -29,7 +29,7 @@ def places_of(echoes: Echoes) -> Places:
     return Places(
         [echoes.opened.source] * count,
         echoes.channel.tolist() if rate_hz else unknown,
-        echoes.train.tolist(),
+        _none_where(echoes.position == STRAY, echoes.train),
         np.rint(echoes.time_s * (rate_hz or 0)).astype(np.int64).tolist() if timed else unknown,
         echoes.time_s.tolist() if timed else unknown,
         _iso_utc(echoes.unix_s) if dated else unknown,
@@ -61,9 +61,10 @@ def _iso_utc(unix_s: np.ndarray) -> list[Any]:
 
 
 def _or_none(column: np.ndarray | None) -> Iterable[Any]:
-    if column is None:
-        return repeat(None)
-    missing = np.isnan(column)
+    return repeat(None) if column is None else _none_where(np.isnan(column), column)
+
+
+def _none_where(missing: np.ndarray, column: np.ndarray) -> list[Any]:
     values: list[Any] = (np.where(missing, np.array(None), column) if missing.any() else column).tolist()
     return values
 

@@ -55,7 +55,7 @@ def run_node(
         if name == "segmenter" and settings.storage.record:
             from rt_sonar.station.recorder import Recorder
 
-            stage = Recorder(stack, stage, settings.analysis, settings.storage)
+            stage = Recorder(stack, stage, config.pipeline, settings.storage)
         return _relay(items, stage, outbox())
 
 

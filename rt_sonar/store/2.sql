@@ -1,4 +1,13 @@
--- Version 2 of the log. It adds what the opened message says of a source, and each decision's best guess.
+-- Version 2 of the log. It adds strays, what the opened message says of a source, and some fields.
+
+-- A stray is an echo whose train is NULL. Dropping a NOT NULL changes no stored row, so SQLite's manual allows
+-- editing the schema for it ("Making Other Kinds Of Table Schema Changes"). Copying the table could take hours.
+PRAGMA writable_schema = ON;
+UPDATE sqlite_master SET sql = replace(sql, 'train INTEGER NOT NULL', 'train INTEGER') WHERE name = 'echoes';
+PRAGMA writable_schema = RESET;
+CREATE INDEX strays ON echoes (source_id, position) WHERE train IS NULL;
+ALTER TABLE statuses ADD COLUMN strays INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE trains ADD COLUMN interval_s REAL;
 
 ALTER TABLE sources ADD COLUMN kind TEXT; -- NULL if the source could not be opened
 ALTER TABLE sources ADD COLUMN rate_hz INTEGER;

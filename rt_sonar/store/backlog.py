@@ -78,7 +78,9 @@ class Backlog:
 
     def add(self, messages: Sequence[Message]) -> None:
         for message in messages:
-            if isinstance(message, Echo | Confidence | Decision | Train):
+            if isinstance(message, Echo) and message.train is None:
+                self._add(self._source(message.source), "echoes", VALUES["echoes"](message))
+            elif isinstance(message, Echo | Confidence | Decision | Train):
                 self._add_to_train(self._source(message.source), message)
             elif isinstance(message, Gap):
                 filed_utc = message.utc or iso_utc(time.time())

@@ -6,17 +6,19 @@ import sqlite3
 from rt_sonar.store.columns import same_train
 
 STEP_ROWS = 200
+ECHO_BYTES = 150
 ROW_BYTES = 1000  # what a window takes besides its samples
-RECENT_SHARE = 0.1  # of the budget stays with the newest windows, so that operators can still review trains
+RECENT_SHARE = 0.1  # of the budget is kept for the newest windows, and as much for the newest strays
 _UNREVIEWED = f"NOT EXISTS (SELECT 1 FROM corrections WHERE {same_train('corrections', 'windows')})"
 
 logger = logging.getLogger(__name__)
 
 
 class Budget:
-    """Drops the oldest of: windows; echoes and ratios; the newest windows; those of reviewed trains.
+    """Drops the oldest rows of the least valuable kind, until the log is within its budget.
 
-    SQLite reuses the room, so the file stops growing.
+    The order is: strays, windows, other echoes and ratios, the newest windows, and the windows of reviewed
+    trains. SQLite reuses the room, so the file stops growing.
     """
 
     def __init__(self, megabytes: float) -> None:
@@ -30,7 +32,8 @@ class Budget:
             if _used_bytes(connection) <= self._bytes:
                 return
             if not (
-                self._drop_unreviewed(connection, sparing=self._recent_windows(connection))
+                _drop_strays(connection, sparing=int(RECENT_SHARE * self._bytes / ECHO_BYTES))
+                or self._drop_unreviewed(connection, sparing=self._recent_windows(connection))
                 or _drop_echoes(connection)
                 or self._drop_unreviewed(connection, sparing=0)
                 or _drop_any_windows(connection)
@@ -43,7 +46,7 @@ class Budget:
                 return
 
     def rolled_back(self) -> None:
-        """What a failed commit dropped is there again."""
+        """Takes note that a commit failed, so that what it dropped is there again."""
         self._passed_id = 0
 
     def _recent_windows(self, connection: sqlite3.Connection) -> int:
@@ -72,17 +75,33 @@ def _used_bytes(connection: sqlite3.Connection) -> int:
     return int((pages - free) * size)
 
 
+def _drop_strays(connection: sqlite3.Connection, sparing: int) -> bool:
+    """Drops the oldest strays, but none among the newest source's last `sparing` messages."""
+    oldest = connection.execute(
+        "SELECT source_id, position FROM echoes INDEXED BY strays WHERE train IS NULL "
+        "AND (source_id, position) < (SELECT id, messages - ? FROM sources ORDER BY id DESC LIMIT 1) "
+        f"ORDER BY source_id, position LIMIT {STEP_ROWS}",
+        (sparing,),
+    ).fetchall()
+    return _drop_through(connection, oldest, ["echoes INDEXED BY strays WHERE train IS NULL AND"])
+
+
 def _drop_echoes(connection: sqlite3.Connection) -> bool:
     oldest = connection.execute(
         "SELECT source_id, position FROM echoes UNION ALL SELECT source_id, position FROM confidences "
         f"ORDER BY source_id, position LIMIT {STEP_ROWS}"
     ).fetchall()
+    return _drop_through(connection, oldest, ["echoes WHERE", "confidences WHERE"])
+
+
+def _drop_through(
+    connection: sqlite3.Connection, oldest: list[tuple[int, int]], selections: list[str]
+) -> bool:
+    """Deletes the selected rows of each source, up to the last of its positions in `oldest`."""
     for source_id, position in dict(oldest).items():
         connection.execute("UPDATE sources SET thinned = 1 WHERE id = ?", (source_id,))
-        for table in ("echoes", "confidences"):
-            connection.execute(
-                f"DELETE FROM {table} WHERE source_id = ? AND position <= ?", (source_id, position)
-            )
+        for rows in selections:
+            connection.execute(f"DELETE FROM {rows} source_id = ? AND position <= ?", (source_id, position))
     return bool(oldest)
 
 

@@ -17,6 +17,7 @@ from rt_sonar.store.history import LARGEST_ID
 from rt_sonar.store.reader import LogReader
 
 LONGEST_LABEL = 100
+NEAR_S = 60.0
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,21 @@ def add_correction(path: Path, decision_id: int, label: str) -> None:
         ).rowcount
     if not added:
         raise InputError(f"{path}: there is no decision {decision_id}")
+
+
+def is_reviewed(path: Path, channel: int, train: int, unix_s: float) -> bool:
+    """Whether an operator has labelled the train of this number that began near a time.
+
+    Runs reuse numbers.
+    """
+    with LogReader(path) as reader:
+        return bool(
+            reader.rows(
+                f"SELECT 1 FROM corrections AS c CROSS JOIN trains AS t ON {same_train('t', 'c')} "
+                "WHERE c.channel = ? AND c.train = ? AND t.utc BETWEEN ? AND ?",
+                (channel, train, iso_utc(unix_s - NEAR_S), iso_utc(unix_s + NEAR_S)),
+            )
+        )
 
 
 def reviewed_trains(path: Path) -> Iterator[Reviewed]:

@@ -47,11 +47,18 @@ def assert_alike(text, released):
         assert float(number) == pytest.approx(float(expected), rel=1e-3, abs=2e-6)
 
 
+def as_far_as(old, new):
+    """A value without the fields that were added to it later."""
+    if isinstance(old, dict):
+        return {field: as_far_as(value, new[field]) for field, value in old.items()}
+    return list(map(as_far_as, old, new)) + new[len(old) :] if isinstance(old, list) else new
+
+
 def assert_as_released(stream):
     for kind in {message["type"] for message in RELEASED}:
         now, then = ([message for message in each if message["type"] == kind] for each in (stream, RELEASED))
         for new, old in zip(now, then, strict=True):
-            assert_alike(json.dumps({field: new[field] for field in old}), json.dumps(old))
+            assert_alike(json.dumps(as_far_as(old, new)), json.dumps(old))
 
 
 def assert_table_as_released(text, name, delimiter=","):
@@ -110,9 +117,7 @@ def test_the_manuals_query_runs_on_the_upgraded_log(log):
 )
 def test_each_message_on_the_wire_is_read_and_written_alike(frames):
     then, now = msgpack.unpackb(frames[1]), msgpack.unpackb(encode(decode_message(frames)))
-    assert json.dumps({field: now[field] for field in then}, default=bytes.hex) == json.dumps(
-        then, default=bytes.hex
-    )
+    assert as_far_as(then, now) == then
 
 
 def test_resuming_does_not_reuse_an_older_analysis(deployment, tmp_path, monkeypatch):

@@ -1,14 +1,24 @@
 """`--record`."""
 
+import resource
+from contextlib import ExitStack, closing
 from datetime import datetime
 from subprocess import PIPE
 
 import numpy as np
 import pytest
 import soundfile
-from commands import messages, only, run
+from commands import configured, messages, only, run
+from sounds import as_blocks, pipeline
+from streams import train
 
+from rt_sonar import End
 from rt_sonar.model.model_file import load_model
+from rt_sonar.station import recordings_folder
+from rt_sonar.station.recorder import Recorder
+from rt_sonar.station.recordings_folder import RecordingsFolder
+from rt_sonar.store.corrections import add_correction
+from rt_sonar.store.writer import LogWriter
 
 LIVE = ("live", "--model", "bottles", "--stdin", "--start", "2024-06-01T12:00")
 
@@ -46,6 +56,8 @@ def test_a_recording_holds_its_own_channel_and_no_echo_of_the_next_train(scene, 
     files = sorted((tmp_path / "sound").iterdir())
     assert [file.name[23:] for file in files] == [f"_ch2_train{number}.wav" for number in range(8)]
     assert_same(only("decision", messages("classify", *files)), only("decision", live))
+    with soundfile.SoundFile(files[0]) as file:
+        assert file.comment == "{outcome} {label}".format(**only("decision", live)[0])
     start = round(float(files[0].name[13:22]) * 500_000)
     saved = soundfile.read(files[0], dtype="int16")[0]
     np.testing.assert_array_equal(saved, samples[start : start + 100_000, 1])
@@ -83,3 +95,36 @@ def test_the_run_goes_on_when_recordings_cannot_be_written(scene, start, tmp_pat
     live.send(scene.samples[250_000:])
     assert scene.agrees(live.finish())
     assert live.stderr.count("recordings are being lost") == 1
+
+
+def test_decided_and_reviewed_trains_are_removed_last(tmp_path):
+    with closing(LogWriter(db := tmp_path / "log.db", "run", configured())) as log:
+        log.store(train(0, 1.0, outcome="undecided"))
+    add_correction(db, 1, "saline")
+    (folder := tmp_path / "sound").mkdir()
+    for number, comment in enumerate(["undecided saline", "decided saline", "unknown", "undecided saline"]):
+        path = folder / f"20240601T12000{number}.900000Z_ch1_train{number}.wav"
+        with soundfile.SoundFile(path, "w", 500_000, 1) as file:
+            file.write(np.zeros(50_000))
+            file.comment = comment
+    recordings, left = RecordingsFolder(folder, 410_000, str(db)), []
+    for _ in range(3):
+        recordings.reserve(100_000)
+        left.append("".join(path.stem[-1] for path in sorted(folder.iterdir())))
+    assert left == ["013", "01", "0"]
+
+
+def test_a_full_disk_is_named_and_leaves_no_empty_file(scene, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(recordings_folder, "FULL_BYTES", float("inf"))
+    limits, own = resource.getrlimit(resource.RLIMIT_FSIZE), pipeline()
+    with ExitStack() as stack:
+        recorder = Recorder(stack, own.stage("segmenter"), own, configured(record=tmp_path).storage)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+        stack.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        for item in [
+            *as_blocks(scene.samples[:, None], range(0, len(scene.samples), 50_000), live=True),
+            End(),
+        ]:
+            recorder.push(item)
+    assert [line.split(": ")[-1] for line in caplog.messages] == ["the disk is full"]
+    assert not list(tmp_path.iterdir())

@@ -7,6 +7,7 @@ import pytest
 from commands import configured
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from streams import NOON, as_kept, as_stored, interleaved, of_kind, opened, read_log, recording, train
 
 from rt_sonar.errors import InputError, SonarError, UsageError
@@ -280,3 +281,18 @@ def test_the_budget_drops_old_windows_then_echoes_and_never_decisions(db, live, 
     assert not list(reviewed_trains(db))
     assert "raise --db-budget" in caplog.text
     assert "1 reviewed trains are left out" in caplog.text
+
+
+def test_strays_are_stored_but_go_first_and_are_in_no_filtered_train(db):
+    def strays(start_s):
+        return [replace(echo, train=None) for echo in of_kind(Echo, train(0, start_s, echoes=200, used=0))]
+
+    results = [message for n in range(100) for message in (*strays(10.0 * n), *train(n, 10.0 * n + 7))]
+    store(db, results[:208], "small")
+    assert read_log(db)[:-1] == as_kept(results[:208])
+    assert len(of_kind(Echo, read_log(db, labels=["saline"]))) == 4
+    store(db, results, "large", db_budget=1.5)
+    counts = dict(query(db, "SELECT train IS NULL, count(*) FROM echoes GROUP BY 1"))
+    assert (counts[0], query(db, "SELECT count(*) FROM windows")) == (404, [(202,)])
+    assert 900 < counts[1] < 10_000
+    assert query(db, "PRAGMA integrity_check") == [("ok",)]

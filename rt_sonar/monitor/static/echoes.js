@@ -1,7 +1,7 @@
 // One channel in detail: its latest echo, its recent responses, and its echoes over time.
 
 import { Chart } from "./chart.js";
-import { UNJUDGED, named, verdictOf } from "./labels.js";
+import { STRAY, UNJUDGED, named, verdictOf } from "./labels.js";
 import { byId, fill, minus, write } from "./page.js";
 import { factsOf, filtersOf, peakOf, responsePlot, waveformPlot, whyNoResponse } from "./plots.js";
 
@@ -96,8 +96,8 @@ function drawTimeline() {
   }[byId("quantity").value];
   const groups = new Map();
   let [low, high] = [Infinity, -Infinity];
-  for (const { decision, marks } of trains.values()) {
-    const { name, look } = decision ? verdictOf(decision) : { name: "no decision", look: UNJUDGED };
+  for (const { strays, decision, marks } of trains.values()) {
+    const { name, look } = decision ? verdictOf(decision) : strays ? { name: "stray", look: STRAY } : { name: "no decision", look: UNJUDGED };
     if (!groups.has(look)) groups.set(look, { name, look, points: [] });
     const { points } = groups.get(look);
     for (const { 0: time_s, [column]: value } of marks) {

@@ -13,6 +13,7 @@ const CORNERS = {
 };
 const UNKNOWN = { colour: "--muted", shape: "cross", hollow: true };
 export const UNDECIDED = { colour: "--muted", shape: "circle", hollow: true };
+export const STRAY = { colour: "--faint", shape: "cross", hollow: true };
 export const UNJUDGED = { colour: "--faint", shape: "circle" };
 
 const looks = new Map([["unknown", UNKNOWN]]);
