@@ -1,7 +1,7 @@
-"""Reading recordings block by block.
+"""Reads recordings block by block.
 
 libsndfile says what a file's samples are, and decodes the compressed kinds. Uncompressed ones are read
-from where `wav_repair` finds them, because libsndfile believes the sizes in a header.
+from where `sample_span` finds them, because libsndfile believes the sizes in a header.
 """
 
 import io
@@ -17,6 +17,7 @@ import soundfile
 
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Source
+from rt_sonar.formats import pcm
 from rt_sonar.formats.opening import name_of, reading
 from rt_sonar.formats.sample_span import LAYOUTS, Container, ContainerError, Span
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
@@ -27,15 +28,14 @@ AUDIO_SUFFIXES = frozenset({".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".
 MIN_RATE_HZ = 1000
 FLAC_OPENINGS = (b"fLaC", b"ID3")
 UNKNOWN_LENGTH = 2**63 - 1
-MARGIN = 16  # bytes: room to read past either end of a block, which stays aligned
 
 
 class Encoding(NamedTuple):
-    """The type of a block's samples, the bits that they resolve, and the bytes of each if uncompressed."""
+    """A sample's type in a block, its bits of resolution, and its stored size in bytes."""
 
     dtype: str
     bits: int
-    width: int | None = None
+    width: int | None = None  # None if they are compressed
 
 
 ENCODINGS = {
@@ -53,8 +53,10 @@ COMPRESSED = Encoding("int16", 16)
 
 
 class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
+    """Decodes a file from start to end with libsndfile."""
+
     def __init__(self, path: Path) -> None:
-        # libsndfile takes "-" for standard input, and only bytes can spell every POSIX name.
+        # The path is absolute so that "-" is not standard input, and bytes so that it need not be UTF-8.
         super().__init__(path.absolute() if os.name == "nt" else bytes(path.absolute()))
 
     def seekable(self) -> bool:
@@ -63,7 +65,7 @@ class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
 
 
 class Recording:
-    """An audio file, open for one pass. What is odd about it is logged when it is read."""
+    """An audio file, open for one pass. A fault that can be mended is logged when it is read."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -90,7 +92,7 @@ class Recording:
         self._decoder.close()
 
     def blocks(self, frames: int) -> Iterator[np.ndarray]:
-        """Fresh arrays of `frames` × channels, the last one shorter, typed as `flow.Block` says."""
+        """Yields new arrays of `frames` × channels, the last one shorter, as int16, int32 or float32."""
         if self._span and self._span.fault:
             self._note(self._span.fault, self.source.frames or 0)
         if self._span and self._encoding.width:
@@ -98,7 +100,7 @@ class Recording:
         return self._decoded_blocks(frames)
 
     def _find_samples(self) -> Span | None:
-        """None for FLAC."""
+        """Finds the bytes that hold the samples. Returns None for FLAC, which only its decoder can read."""
         with reading(self._path) as file:
             opening = file.read(4)
             if not opening:
@@ -132,28 +134,21 @@ class Recording:
         with reading(self._path) as file:
             file.seek(start)
             for done in range(0, total, frames):
-                size = min(frames, total - done) * channels * width
-                padded = np.empty(MARGIN + size + MARGIN, np.uint8)
-                if file.readinto(padded[MARGIN:-MARGIN].data) < size:
+                stored = np.empty(min(frames, total - done) * channels * width, np.uint8).data
+                if file.readinto(stored) < len(stored):
                     raise InputError(f"{self._name}: shrank while being read: try again once it is written")
-                yield self._samples(padded, width).reshape(-1, channels)
+                yield self._samples(stored, width).reshape(-1, channels)
 
-    def _samples(self, padded: np.ndarray, width: int) -> np.ndarray:
-        """Converts stored bytes, which lie between two margins. numpy does it faster than libsndfile."""
-        stored, dtype = padded[MARGIN:-MARGIN], np.dtype(self._encoding.dtype)
+    def _samples(self, stored: memoryview, width: int) -> np.ndarray:
+        """Converts stored bytes to samples. libsndfile converts 8-bit ones, which may be µ-law or A-law."""
         if width == 1:
             raw = {"format": "RAW", "subtype": self._decoder.subtype, "channels": 1, "samplerate": 1}
-            return np.asarray(soundfile.read(io.BytesIO(stored.data), dtype=dtype.name, **raw)[0])
-        usual_order = ">" if self._decoder.format == "AIFF" else "<"
-        order = {"BIG": ">", "LITTLE": "<"}.get(self._decoder.endian, usual_order)
-        if width == 3:
-            # Each sample is the top of a 32-bit word that borrows one byte from its neighbour.
-            words = np.ndarray(len(stored) // 3, f"{order}i4", padded, MARGIN - (order == "<"), strides=3)
-            samples = words.astype(dtype)
-            samples &= -256
-            return samples
-        with np.errstate(over="ignore", invalid="ignore"):
-            return stored.view(f"{order}{dtype.kind}{width}").astype(dtype, copy=False)
+            return np.asarray(soundfile.read(io.BytesIO(stored), dtype=self._encoding.dtype, **raw)[0])
+        big_endian = self._decoder.endian == "BIG" or (self._decoder.format, self._decoder.endian) == (
+            "AIFF",
+            "FILE",
+        )
+        return pcm.decode(stored, width, self._encoding.dtype, big_endian)
 
     def _decoded_blocks(self, frames: int) -> Iterator[np.ndarray]:
         done, broken = 0, False
@@ -177,13 +172,14 @@ class Recording:
         self._note("it is cut short, or damaged at its end", done)
 
     def _position(self, otherwise: int) -> int:
+        """The frame that the decoder has reached, if it can still say."""
         try:
             return int(self._decoder.tell())
         except soundfile.LibsndfileError:
             return otherwise
 
     def _goes_on_after(self, frame: int) -> bool:
-        """A decoder fails alike at damage and at a cut, but only damage has samples beyond it."""
+        """Whether samples can be decoded past a failure, which tells a damaged file from a truncated one."""
         last = (self.source.frames or UNKNOWN_LENGTH) - 1
         for later in {min(frame + 2**power, last) for power in range(10, 37)}:
             with suppress(soundfile.LibsndfileError), _Decoder(self._path) as decoder:

@@ -1,4 +1,4 @@
-"""Where the samples of a WAV, RF64, W64 or AIFF file really lie, whatever its header says.
+"""Finds where the samples of a WAV, RF64, W64 or AIFF file really lie, whatever its header says.
 
 A recorder fills in the sizes last, so a dead battery leaves them wrong, and past 4 GiB they wrap.
 A size is believed when all that follows it is metadata or padding. The file is never changed.
@@ -11,9 +11,9 @@ from itertools import islice
 from typing import BinaryIO, Literal, NamedTuple
 
 WRAP = 2**32
-MAX_CHUNKS = 1000  # before the samples, and after them
+MAX_CHUNKS = 1000  # the most that are followed before the samples, and again after them
 TAIL_BYTES = 2**16  # how far from the end metadata is looked for, when no size leads to it
-MAX_FALSE_STARTS = 20  # samples there that spell a chunk's name
+MAX_FALSE_STARTS = 20  # how many chunk names are tried there, as samples can spell one by chance
 
 CHUNK_NAME = re.compile(rb"[ -~]{4}")
 METADATA = re.compile(
@@ -63,7 +63,7 @@ class Span(NamedTuple):
 
 
 class ContainerError(Exception):
-    """Why no samples can be had."""
+    """Says why a file's samples cannot be found."""
 
 
 class Container:
@@ -75,6 +75,7 @@ class Container:
         self._size = file.seek(0, os.SEEK_END)
 
     def samples(self) -> Span:
+        """Finds the samples, trusting the declared size only if the rest of the file bears it out."""
         start, end, _ = self._declared_samples()
         if end > self._size:
             return Span(start, self._metadata_start(start), "it is cut short, or was never finished")
@@ -100,6 +101,7 @@ class Container:
         raise ContainerError("is cut short or damaged before its first sample: copy it again")
 
     def _ends_samples(self, start: int, end: int) -> bool:
+        """Whether the samples really stop at `end`, so that only metadata or padding follows."""
         rest = self._size - end
         if rest < self._layout.header_bytes:
             return True
@@ -117,7 +119,7 @@ class Container:
         return bool(known) or self._only_chunks_from(position)
 
     def _metadata_start(self, earliest: int) -> int:
-        """Where the chunks that close the file begin, or else its size."""
+        """Finds where the metadata at the file's end begins. Without any, returns the file's size."""
         offset = max(earliest, self._size - TAIL_BYTES)
         for found in islice(METADATA.finditer(self._read(offset, TAIL_BYTES)), MAX_FALSE_STARTS):
             if self._only_chunks_from(offset + found.start()):
@@ -125,7 +127,7 @@ class Container:
         return self._size
 
     def _only_chunks_from(self, position: int) -> bool:
-        """Samples can look like one chunk's header, but not like chunks that end just where the file does."""
+        """Whether whole chunks run from here exactly to the file's end, which samples hardly ever mimic."""
         for name, start, end in self._chunks(position):
             if end < start or (self._layout.name_bytes == 4 and not CHUNK_NAME.match(name)):
                 break

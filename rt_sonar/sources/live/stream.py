@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from rt_sonar.errors import SonarError
+from rt_sonar.formats import pcm
 from rt_sonar.settings import Encoding, Settings
 
 PERIOD_S = 0.003  # how often a device hands over samples
@@ -59,11 +60,7 @@ def frame_bytes(settings: Settings) -> int:
 
 def decode(raw: bytes, encoding: Encoding, channels: int) -> np.ndarray:
     """Whole frames as frames × channels, with 24-bit samples widened to the full scale of int32."""
-    if encoding != "s24le":
-        return np.frombuffer(raw, DTYPES[encoding]).reshape(-1, channels)
-    with_byte_before = np.ndarray(len(raw) // 3, "<i4", b"\0" + raw, strides=3)
-    widened: np.ndarray = with_byte_before & -256
-    return widened.reshape(-1, channels)
+    return pcm.decode(raw, SAMPLE_BYTES[encoding], DTYPES[encoding]).reshape(-1, channels)
 
 
 def match(name: str, devices: Sequence[Device]) -> Device | None:
