@@ -1,9 +1,9 @@
-"""When a recording began, and the times and zones that users type. The host's zone is never used."""
+"""Finds when a recording began, and parses typed times and zones. The host's zone is never used."""
 
 import logging
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from datetime import timezone as fixed_zone
 from functools import cache
 from pathlib import Path
@@ -24,19 +24,18 @@ _NAMED_ZONE = (
 NAME_PATTERNS = [
     re.compile(pattern, re.IGNORECASE | re.ASCII)
     for pattern in (
-        # Most recorders. `_123` is milliseconds only after PAMGuard's spelling; elsewhere it counts files.
+        # Most recorders. `_123` is milliseconds after PAMGuard's 20240601_140505, and elsewhere a counter.
         rf"(?<!\d)(?P<year>19[89]\d|20\d\d)(?P<dash>[-_.]?){_MONTH}(?P=dash){_DAY}[-_ .$T]{{0,3}}{_CLOCK}"
         rf"(?:(?:\.|(?<=\d{{8}}_\d{{6}})_(?=\d{{3}}(?!\d)))(?P<fraction>\d+))?{_NAMED_ZONE}?(?!\d)",
         rf"\d{{3}}\.(?P<year>[1-4]\d){_MONTH}{_DAY}{_CLOCK}(?!\d)",  # SoundTrap
         rf"(?<!\d)(?P<year>[0-4]\d){_MONTH}{_DAY}[-_]{_CLOCK}(?!\d).*\.x\.\w+$",  # HARP
     )
 ]
-TYPED_TIME = re.compile(
-    r"(?P<year>\d{4})(?P<dash>[-/.])?(?P<month>(?(dash)\d\d?|\d\d))(?(dash)(?P=dash))(?P<day>(?(dash)\d\d?|\d\d))"
-    r"(?!-)(?:(?:[T_]|,? +)(?P<hour>\d\d|\d(?=:))"
-    r"(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?)?"
-    r" *(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|UTC|GMT)?",
-    re.IGNORECASE | re.ASCII,
+# Parts a typed time into date, time of day and zone. `fromisoformat` alone takes 2024-06-01+02:00 for 2 a.m.
+TYPED_PARTS = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8})(?!-)"
+    r"(?:[T_, ]+(?!\d{7})([\d:]{6,8}[.,]\d+|[\d:]{1,8}))? *([-+ZUG].*)?",
+    re.IGNORECASE,
 )
 OFFSET = re.compile(r"Z|(?:UTC|GMT)? ?(?:([+-])(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.IGNORECASE)
 
@@ -52,7 +51,7 @@ def start_time(path: Path, timezone: str | None, start: str | None) -> float | N
     if (logged := _logged_start(path)) is not None:
         return logged
     audiomoth = AUDIOMOTH_ZONE.search(_opening(path, HEADER_BYTES))
-    # Eight decimal digits are more often a serial number.
+    # A name of eight decimal digits is taken for a serial number, unless an AudioMoth wrote the file.
     if HEX_NAME.fullmatch(path.stem) and (audiomoth or not path.stem.isdigit()):
         return float(int(path.stem, 16))
     if named := _named_time(path):
@@ -66,17 +65,19 @@ def start_time(path: Path, timezone: str | None, start: str | None) -> float | N
 
 def parse_time(text: str, timezone: str | None = None) -> float:
     """Unix seconds of a typed date or time, which is in `timezone` (UTC) unless it names its own."""
-    found = TYPED_TIME.fullmatch(text.strip())
+    found = TYPED_PARTS.fullmatch(text.strip())
     if not found:
         year_last = re.match(r"\s*\d\d?[-/.]\d\d?[-/.]\d\d", text)
         problem = "is ambiguous in its order of day, month and year" if year_last else "is not a time"
         raise UsageError(f"{text!r} {problem}: write it as 2024-06-01 or 2024-06-01T14:05:05")
+    day, hours, own_zone = found.groups("")
     try:
-        clock = _clock(found)
+        padded = re.sub(r"\b(?=\d\b)", "0", re.sub("[/.]", "-", day)), re.sub(r"^(?=\d:)", "0", hours or "00")
+        clock = datetime.fromisoformat("T".join(padded))
     except ValueError as error:
         raise UsageError(f"{text!r} is not a time: {error}") from None
     try:
-        return _unix_s(clock, zone(found["zone"] or timezone))
+        return _unix_s(clock, zone(own_zone or timezone))
     except ValueError as error:
         raise UsageError(f"{error}: add the offset to the time") from None
 
@@ -96,26 +97,20 @@ def zone(timezone: str | None) -> tzinfo:
     )
 
 
-def _named_time(path: Path) -> tuple[datetime, str | None] | None:
-    """The clock reading in a file's name, and the zone if the name has one."""
+def _named_time(path: Path) -> tuple[datetime, str] | None:
+    """Finds the clock reading in a file's name, with the zone that follows it, which may be empty."""
     for pattern in NAME_PATTERNS:
         for found in pattern.finditer(path.name):
             with suppress(ValueError):
-                return _clock(found), (found.groupdict().get("zone") or "").lstrip("_ ") or None
+                parts = found.groupdict("")
+                year = "20" * (len(parts["year"]) == 2) + parts["year"]
+                text = "{month}{day}T{hour}{minute}{second}.".format(**parts) + (parts.get("fraction") or "0")
+                return datetime.fromisoformat(year + text), parts.get("zone", "").lstrip("_ ")
     return None
 
 
-def _clock(found: re.Match[str]) -> datetime:
-    """A clock reading, held as if it were UTC."""
-    parts = found.groupdict("0")
-    year = int(parts["year"]) + (2000 if len(parts["year"]) == 2 else 0)
-    month, day, hour, minute, second = (int(parts[p]) for p in ("month", "day", "hour", "minute", "second"))
-    microsecond = int(parts.get("fraction", "0").ljust(6, "0")[:6])
-    return datetime(year, month, day, hour, minute, second, microsecond, UTC)
-
-
 def _unix_s(clock: datetime, where: tzinfo) -> float:
-    """Raises ValueError for a reading that daylight saving repeats or skips."""
+    """Converts a clock reading to Unix seconds. Raises ValueError if daylight saving repeats or skips it."""
     before, after = (clock.replace(tzinfo=where, fold=fold) for fold in (0, 1))
     if before.timestamp() == after.timestamp():
         return before.timestamp()
@@ -139,7 +134,7 @@ def _logged_start(path: Path) -> float | None:
 
 
 def _opening(path: Path, count: int) -> bytes:
-    """The first bytes of a file that need not be there."""
+    """Reads a file's first bytes, or none if it is missing or unreadable."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
