@@ -1,46 +1,45 @@
-"""Reads envelope tables: one return a row, 60 band energies, and perhaps a label and a row name."""
+"""Reads envelope tables: one return a row, with 60 band energies and perhaps a label, group and row name."""
 
-import codecs
-import io
-import logging
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 
 from rt_sonar.errors import InputError
+from rt_sonar.formats.envelope_layout import BANDS, Layout, read_layout
+from rt_sonar.formats.grid import Lines, RowError, check_name, is_fraction, read_lines
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
-from rt_sonar.formats.table_layout import AmbiguousError, find_layout, is_axis, is_row, separator_of
-from rt_sonar.formats.table_rows import BANDS, Envelopes, Layout, RowError, split
 
 __all__ = ["BANDS", "TABLE_SUFFIXES", "Envelopes", "read_batches", "read_table"]
 
 TABLE_SUFFIXES = frozenset({".all-data", ".arff", ".csv", ".dat", ".data", ".tab", ".tsv", ".txt"})
-CHUNK_BYTES = 1 << 20
-LONGEST_LINE = 1 << 16
-HEAD_LINES = 1000
-"""The most lines above the first row, and the most rows that the layout is told from."""
+COMMENTS = ("%", "# ", "#\t")
+LARGEST = float(np.finfo(np.float32).max)
 
-BLANK_OR_COMMENT = re.compile(r'[\s,;"]*+$|%|#\s')
-ARFF_ATTRIBUTE = re.compile(r"@attribute\s+('[^']*'|\S+)", re.IGNORECASE)
 
-Lines = list[tuple[int, str]]
-"""Lines with their numbers, from 1."""
+@dataclass(frozen=True)
+class Envelopes:
+    """Rows × 60 band energies as float32, with each row's label and group as text if the table has them."""
+
+    values: np.ndarray
+    labels: np.ndarray | None
+    groups: np.ndarray | None = None
 
 
 def read_table(path: Path, most_rows: float = math.inf) -> Envelopes:
+    """Reads a whole table, and refuses one of over `most_rows`."""
     batches, rows = [], 0
     for batch in read_batches(path):
-        batches.append(batch)
+        batches.append((batch.values, batch.labels, batch.groups))
         rows += len(batch.values)
         if rows > most_rows:
-            raise InputError(
-                f"{name_of(path)}: this takes at most {most_rows} rows: give a sample of the table"
-            )
-    return _joined(batches)
+            raise InputError(f"{name_of(path)}: this takes at most {most_rows} rows: give a sample of it")
+    values, *names = zip(*batches, strict=True)
+    return Envelopes(np.concatenate(values), *(None if n[0] is None else np.concatenate(n) for n in names))
 
 
 def read_batches(path: Path) -> Iterator[Envelopes]:
@@ -50,91 +49,57 @@ def read_batches(path: Path) -> Iterator[Envelopes]:
     """
     name = name_of(path)
     try:
-        with io.FileIO(0, closefd=False) if path == STANDARD_INPUT else io.FileIO(path) as stream:
-            arriving = _lines(stream, name)
-            layout, head = _read_head(arriving, name)
-            for lines in chain([head], arriving):
-                yield from _read_rows(layout, lines, name)
+        with open(0, "rb", closefd=False) if path == STANDARD_INPUT else path.open("rb") as file:
+            arriving = ([row for row in read if not row[1].startswith(COMMENTS)] for read in read_lines(file))
+            layout, first_rows = read_layout(arriving, name)
+            for lines in filter(None, chain([first_rows], arriving)):
+                yield from _read_rows(layout, lines)
+    except RowError as error:
+        raise InputError(f"{name}: {error}") from None
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}: check the path and its permissions") from error
 
 
-def _lines(stream: io.FileIO, name: str) -> Iterator[Lines]:
-    """The whole lines that each read brings, other than blank ones and comments."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")("replace"), True)
-    begun, count, more = "", 0, True
-    while more:
-        chunk = stream.read(CHUNK_BYTES)
-        more = bool(chunk)
-        texts = (begun + decoder.decode(chunk, final=not more)).split("\n")
-        bad = next((at for at, text in enumerate(texts) if len(text) > LONGEST_LINE or "\0" in text), None)
-        whole = texts[: bad if bad is not None or not more else -1]
-        if lines := [line for line in enumerate(whole, count + 1) if not BLANK_OR_COMMENT.match(line[1])]:
-            yield lines
-        begun, count = texts[-1], count + len(whole)
-        if bad is not None:
-            fault = "is not UTF-8 text" if "\0" in texts[bad] else f"is over {LONGEST_LINE} characters long"
-            raise InputError(f"{name}: line {count + 1} {fault}: save the table as CSV UTF-8, a return a row")
+def _read_rows(layout: Layout, lines: Lines) -> Iterator[Envelopes]:
+    """Parses lines in bulk. If one is bad, halves them until it stands alone, so that the error names it."""
+    try:
+        yield _parse(layout, lines)
+    except RowError:
+        if not (half := len(lines) // 2):
+            raise
+        yield from _read_rows(layout, lines[:half])
+        yield from _read_rows(layout, lines[half:])
 
 
-def _read_head(arriving: Iterator[Lines], name: str) -> tuple[Layout, Lines]:
-    """The layout, and the rows read so far. Waits for a second row only if the first is ambiguous."""
-    head: Lines = []
-    fault = f"{name}: no rows found: a table needs {BANDS} numbers a row"
-    for lines in arriving:
-        head += lines
-        header, start = _find_header(head[:HEAD_LINES], name)
-        if rows := head[start:] if start < HEAD_LINES else []:
-            quote = "'" if head[0][1].startswith("@") and '"' not in rows[0][1] else '"'
-            try:
-                return find_layout(header, [text for _, text in rows[:HEAD_LINES]], quote), rows
-            except RowError as error:
-                fault = f"{name}: line {rows[0][0]}, {error}"
-                if not isinstance(error, AmbiguousError):
-                    break
-        if len(head) >= HEAD_LINES:
-            break
-    raise InputError(fault)
+def _parse(layout: Layout, lines: Lines) -> Envelopes:
+    """Parses lines, or raises a RowError that is worded as if the first were the bad one."""
+    line, text = lines[0]
+    try:
+        values, others = layout.grid.values(lines, layout.before, layout.after)
+    except ValueError:
+        _refuse(layout, line, layout.grid.cells(text))
+    if values.shape[1] != BANDS or not 0 <= values.min() <= values.max() <= LARGEST:
+        _refuse(layout, line, layout.grid.cells(text))
+    names = {}
+    for kind, at in layout.named.items():
+        names[kind] = cells = [row[at].strip() for row in others]
+        column = at % (layout.before + BANDS + layout.after)
+        for cell in set(cells):
+            check_name(cell, line, column, kind)
+            if kind == "label" and (not cell or is_fraction(cell)):
+                raise RowError(line, f"{cell!r} is no label: write a word or a whole number", column)
+    return Envelopes(values, *(np.array(names[k]) if k in names else None for k in ("label", "group")))
 
 
-def _find_header(lines: Lines, name: str) -> tuple[list[str], int]:
-    """The columns' names, if any, and how many of the lines come before the first row."""
-    attributes = []
-    for at, (line, text) in enumerate(lines):
-        cells = split(text, separator_of(text))
-        unquoted = split(text.replace('"', ""), separator_of(text))  # a stray quote makes one cell of a row
-        if attribute := ARFF_ATTRIBUTE.match(text):
-            attributes.append(attribute[1].strip("'\""))
-        elif text.strip().lower() == "@data":
-            return attributes, at + 1
-        elif is_axis(cells):
-            if at + 1 < len(lines) and "59" not in cells and all(cell[-1:].isdigit() for cell in cells[2:-2]):
-                message = "%s: line %d only rises, so it is taken for the bands' frequencies, not for a row"
-                logging.getLogger(__name__).warning(message, name, line)
-            return cells, at + 1
-        elif is_row(cells) or is_row(unquoted):
-            return [], at
-        elif BANDS - 1 <= len(cells) <= BANDS + 2:
-            return cells, at + 1
-    return [], len(lines)
-
-
-def _read_rows(layout: Layout, lines: Lines, name: str) -> Iterator[Envelopes]:
-    if batch := layout.read_quickly([text for _, text in lines]):
-        yield batch
-        return
-    rows = []
-    for line, text in lines:
-        try:
-            rows.append(layout.read_closely(text))
-        except RowError as error:
-            if rows:
-                yield _joined(rows)
-            raise InputError(f"{name}: line {line}, {error}") from None
-    yield _joined(rows)
-
-
-def _joined(batches: Sequence[Envelopes]) -> Envelopes:
-    labels = [batch.labels for batch in batches if batch.labels is not None]
-    values = np.concatenate([batch.values for batch in batches])
-    return Envelopes(values, np.concatenate(labels) if labels else None)
+def _refuse(layout: Layout, line: int, cells: list[str]) -> NoReturn:
+    """Words the error for a row without 60 good values."""
+    before, end = layout.before, max(layout.before, len(cells) - layout.after)
+    for column, cell in enumerate(cells[before:end][:BANDS], before):
+        if not 0 <= (value := layout.grid.value(cell, line, column)) <= LARGEST:
+            fault = "negative: convert decibels to energies" if value < 0 else "too large: scale the row down"
+            raise RowError(line, f"{cell[:40]} is {fault}", column)
+    count = len(cells) - sum(not is_fraction(cell) for cell in cells[:before] + cells[end:])
+    if count == BANDS:
+        raise RowError(line, "the row lacks its label or name: fill it in, or remove that column", len(cells))
+    fault = f"the row has {count} value{'s' * (count != 1)}, but an envelope has {BANDS}"
+    raise RowError(line, fault, before + min(count, BANDS))

@@ -1,36 +1,41 @@
-"""Labelled stretches of recordings: Raven selection tables and Audacity label files."""
+"""Finds and reads label files: Raven selection tables and Audacity label tracks."""
 
-import csv
 import logging
 import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice, product
+from itertools import chain, islice
 from pathlib import Path
+
+import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
+from rt_sonar.formats.grid import Grid, Lines, Row, RowError, check_name, number, read_lines
 from rt_sonar.formats.opening import name_of, reading
-from rt_sonar.formats.selection_columns import Columns, Row, RowError, columns_of, is_heading, is_time
+from rt_sonar.formats.selection_columns import Columns, columns_of, is_heading
+from rt_sonar.settings import MAX_CHANNELS
 
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 64 * 2**20
 MAX_LINES = 500_000
 MAX_TITLE_LINES = 50
-SEPARATORS = "\t;,"
+MAX_TIME_S = 1e10
 LABEL_SUFFIXES = ("txt", "csv", "tsv")
-SETTLED_NS = 10**8  # longer than a tick of the clock that stamps folders
+SETTLED_NS = 10**8  # longer than one tick of the clock that gives a folder its modification time
+GROUPED_NUMBER = re.compile(r"\d{1,3}([.,' \xa0\u202f])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+", re.ASCII)  # 1,002.5
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Times are seconds within the recording, and are equal for a point label. Channels count from 1.
+    """A labelled stretch of a recording.
 
+    Times are seconds within the recording, and are equal for a point label. Channels count from 1.
     `recording` is the path or name that the table gives, with forward slashes; a path may be another
     computer's. `where` is "file, line N", and plays no part in equality.
     """
@@ -44,23 +49,20 @@ class Selection:
 
 
 def read_selections(path: Path) -> list[Selection]:
-    """Each selection once, in the file's order. Those without a firm label are left out, with a warning.
+    """Reads each selection once, in order. Those without a firm label are left out, with a warning.
 
     A label that ends in `?` is a guess, as people write it and as rt-sonar exports an undecided train.
     """
     name = name_of(path)
-    with reading(path) as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES or max(map(content.count, b"\r\n")) > MAX_LINES:
-        raise InputError(f"{name}: is over {MAX_BYTES // 2**20} MiB or {MAX_LINES:,} lines: split it")
     try:
-        lines = [line.decode("utf-8-sig") for line in content.splitlines()]
-    except UnicodeDecodeError:
-        raise InputError(f"{name}: is not UTF-8 text: save it as UTF-8") from None
-    try:
-        selections = list(dict.fromkeys(_selections(lines, name)))
+        with reading(path) as file:
+            small = path.stat().st_size <= MAX_BYTES
+            lines = list(islice(chain.from_iterable(read_lines(file)), MAX_LINES + 1)) if small else []
+        if not small or len(lines) > MAX_LINES:
+            raise InputError(f"{name}: is over {MAX_BYTES // 2**20} MiB or {MAX_LINES:,} lines: split it")
+        selections = list(dict.fromkeys(_selections(lines, name))) if lines else []
     except RowError as error:
-        raise InputError(f"{name}, line {error.line}: {error}") from None
+        raise InputError(f"{name}, {error}") from None
     if not selections:
         log.warning("%s: holds no selections", name)
     firm = [selection for selection in selections if selection.label[-1:] not in ("", "?")]
@@ -74,92 +76,123 @@ def read_selections(path: Path) -> list[Selection]:
     return firm
 
 
-def _selections(lines: list[str], name: str) -> Iterator[Selection]:
-    if not any(line.strip(SEPARATORS + " ") for line in lines):
-        return
-    first, separator = _opening_line(lines)
-    rows = [
-        row
-        for row in _rows(lines, separator)
-        # Audacity puts a label's frequencies on a line of their own, behind a backslash.
-        if any(row.cells) and row.cells[0] != "\\"
-    ]
-    titles = [row for row in rows if row.line < first]
-    rows = rows[len(titles) :]
-    if rows and is_heading(rows[0].cells):
-        heading = rows[0]
+def _selections(lines: Lines, name: str) -> Iterator[Selection]:
+    grid, start = _find_start(lines)
+    # Audacity puts a label's frequencies on a line of their own, behind a backslash.
+    rows = [row for row in grid.rows(lines[start:]) if any(row.cells) and row.cells[0] != "\\"]
+    if is_heading((heading := rows[0]).cells):
         rows = [row for row in rows if row.cells != heading.cells]  # tables joined end to end repeat it
         if not rows:
             return
         columns = columns_of(heading, rows)
     else:
         # Anything more than a title could be a bad row, or headings that give the times another meaning.
-        for row in titles:
-            if len(row.cells) > 1 or is_time(row.cells[0].split()[0]):
-                raise RowError(
-                    row.line, "is neither a label (start, end, text) nor Raven's headings: correct it"
-                )
-        filled = {column for row in rows for column, cell in enumerate(row.cells) if cell}
-        label = min(filled - {0, 1}, default=2)
-        columns = Columns(width=label + 1, begin=0, end=1, label=label)
+        for line, cells in grid.rows(lines[:start]):
+            if len(cells) > 1 or _is_time(cells[0].partition(" ")[0]):
+                raise RowError(line, "is neither a label (start, end, text) nor Raven's headings: correct it")
+        label_at = min((at for row in rows for at, cell in enumerate(row.cells[2:], 2) if cell), default=2)
+        columns = Columns(width=label_at + 1, begin=0, end=1, label=label_at)
+
     for row in rows:
-        yield Selection(*columns.read(row), f"{name}, line {row.line}")
+        _check(row, columns, rows[0])
+    for row, (begin_s, end_s) in zip(rows, _times_s(rows, columns, grid), strict=True):
+        if end_s < begin_s:
+            raise RowError(row.line, f"ends at {end_s} s, before it begins at {begin_s} s: correct it")
+        channel = int(number(row.cell(columns.channel)) or 0) or None
+        recording = row.cell(columns.recording).replace("\\", "/") or None
+        yield Selection(
+            row.cell(columns.label), begin_s, end_s, channel, recording, f"{name}, line {row.line}"
+        )
 
 
-def _opening_line(lines: list[str]) -> tuple[int, str]:
-    """The number of the line with the headings or the first label, and the separator that shows it."""
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(SEPARATORS + " "))
-    for (number, line), separator in product(islice(filled, MAX_TITLE_LINES), SEPARATORS):
-        cells = [cell.strip(' "') for cell in line.split(separator)]
-        if is_heading(cells) or (len(cells) > 1 and is_time(cells[0]) and is_time(cells[1])):
-            return number, separator
-        if separator in line and is_time(cells[0]) and separator != ",":
-            raise RowError(number, "a label needs its start and its end in seconds: correct it")
+def _find_start(lines: Lines) -> tuple[Grid, int]:
+    """Finds the file's grid, and the index of the line with Raven's headings or Audacity's first label."""
+
+    def opens(cells: list[str]) -> bool:
+        return is_heading(cells) or (len(cells) > 1 and all(map(_is_time, cells[:2])))
+
+    for at, (line, text) in enumerate(lines[:MAX_TITLE_LINES]):
+        if opens((grid := Grid.of(text, opens, "\t;,")).cells(text)):
+            return grid, at
+        if re.match(r"[\d.,]+[\t;]", text):
+            raise RowError(line, "a label needs its start and its end in seconds: correct it")
     raise RowError(
-        1,
+        lines[0][0],
         "found neither Raven's headings, Begin Time (s) and End Time (s), nor Audacity's start, end and "
         "label with tabs between them: export it again, or move it away from the recording",
     )
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[Row]:
-    """Rows without the empty cells that spreadsheets add at the end."""
-    for line, cells in _tabbed(lines) if separator == "\t" else _quoted(lines, separator):
-        stripped = [cell.strip() for cell in cells]
-        while stripped and not stripped[-1]:
-            stripped.pop()
-        yield Row(line, stripped)
+def _check(row: Row, columns: Columns, first: Row) -> None:
+    """Refuses a row whose length, label, channel or recording is wrong."""
+    label, channel, path = map(row.cell, (columns.label, columns.channel, columns.recording))
+    check_name(label, row.line, columns.label)
+    if len(row.cells) > columns.width:
+        fault = f"has {len(row.cells)} cells, not {columns.width}: look for a stray separator"
+    elif re.search(r"[\0-\x1f]", label):
+        fault = f"the label {label!r} holds a control character: remove it"
+    elif channel and number(channel) not in range(1, MAX_CHANNELS + 1):
+        fault = f"{channel[:40]!r} is not a channel from 1 to {MAX_CHANNELS}: correct it"
+    elif columns.recording is not None and (not path or "\N{REPLACEMENT CHARACTER}" in path):
+        fault = "its recording is missing or not UTF-8: correct Begin Path or Begin File"
+    elif columns.offset is None and path != first.cell(columns.recording):
+        fault = "lies in another file, at no stated time: add File Offset (s) in Raven"
+    else:
+        return
+    raise RowError(row.line, fault)
 
 
-def _tabbed(lines: list[str]) -> Iterable[tuple[int, list[str]]]:
-    """Raven and Audacity never quote, so a stray quote is text. Spreadsheets quote whole cells."""
-    for number, line in enumerate(lines, 1):
-        cells = line.split("\t")
-        if '"' in line:
-            quoted = (re.fullmatch(r'"((?:[^"]|"")*+)"', cell) for cell in cells)
-            cells = [q[1].replace('""', '"') if q else cell for q, cell in zip(quoted, cells, strict=True)]
-        yield number, cells
+def _times_s(rows: list[Row], columns: Columns, grid: Grid) -> list[list[float]]:
+    """Reads each selection's begin and end, in seconds from the start of its own recording.
+
+    Raven's begin and end times run on through a sequence of files. `File Offset (s)` is the begin time within
+    the file, but is often rounded further. It then serves only to find where the file starts in the sequence.
+    """
+    timed = columns.begin, columns.end, columns.begin if columns.offset is None else columns.offset
+    grid = grid.with_decimal_mark_of(_ungrouped(row.cell(at)) for row in rows for at in timed)
+    times_s = np.array([[_seconds(row, at, grid) for at in timed] for row in rows])
+    begin_step_s, offset_step_s = _rounding_s(times_s[:, 0]), _rounding_s(times_s[:, 2])
+    starts_s, members = (times_s[:, 0] - times_s[:, 2]).round(9), defaultdict(list)
+    for at, row in enumerate(rows):
+        if columns.recording is None and abs(starts_s[at]) > max(begin_step_s, offset_step_s, 0.001):
+            raise RowError(row.line, "lies in a later file, which it does not name: add Begin File in Raven")
+        members[row.cell(columns.recording)].append(at)
+    for own in members.values():
+        least_s, most_s = starts_s[own].min(), starts_s[own].max()
+        if begin_step_s < offset_step_s and most_s - least_s <= offset_step_s:
+            # Each row gives the start to within half a step. A whole second is likeliest, if all allow it.
+            whole_s = round(least_s)
+            fits = max(most_s - whole_s, whole_s - least_s) <= offset_step_s / (2 if whole_s else 1)
+            starts_s[own] = whole_s if fits else (least_s + most_s) / 2
+    return list((times_s[:, :2] - starts_s[:, None]).round(9).clip(0).tolist())
 
 
-def _quoted(lines: list[str], separator: str) -> Iterable[tuple[int, list[str]]]:
-    reader = csv.reader(
-        (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    number = 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise RowError(number, f"{error}: check its quotes") from None
+def _rounding_s(times_s: np.ndarray) -> float:
+    """The step that times were rounded to, taken to be 10 ms at most."""
+    return next((10.0**-places for places in range(2, 9) if (times_s.round(places) == times_s).all()), 1e-9)
+
+
+def _seconds(row: Row, column: int, grid: Grid) -> float:
+    if not 0 <= (value := grid.value(_ungrouped(row.cell(column)), row.line, column)) <= MAX_TIME_S:
+        raise RowError(row.line, f"{row.cell(column)[:40]!r} is not a time in seconds: correct it", column)
+    return value
+
+
+def _is_time(cell: str) -> bool:
+    return number(_ungrouped(cell)) is not None
+
+
+def _ungrouped(cell: str) -> str:
+    """A number without its thousands separators, if it also has a decimal mark to tell them from."""
+    return cell.replace(grouped[1], "") if (grouped := GROUPED_NUMBER.fullmatch(cell)) else cell
 
 
 def label_files(recording: Path) -> list[Path]:
-    """The label files that lie beside a recording and bear its name, in any letter case."""
+    """Finds the label files that lie beside a recording and bear its name, in any letter case."""
     folder = recording.parent
     try:
         changed_ns = folder.stat().st_mtime_ns
-        # One listing serves a whole folder, unless it could still change without a new stamp.
+        # A listing is cached by the folder's modification time, unless that is too recent to rely on.
         settled = abs(time.time_ns() - changed_ns) > SETTLED_NS
         listing = _label_names if settled else _label_names.__wrapped__
         names = listing(folder.absolute(), changed_ns)
@@ -170,7 +203,7 @@ def label_files(recording: Path) -> list[Path]:
 
 @lru_cache(maxsize=64)
 def _label_names(folder: Path, _changed_ns: int) -> dict[str, list[str]]:
-    """A folder's label files, by the stem of the recording that each belongs to."""
+    """Lists a folder's label files, by the stem of the recording that each belongs to."""
     with os.scandir(folder) as entries:
         files = [
             (entry.name, *entry.name.casefold().rpartition(".")[::2]) for entry in entries if entry.is_file()
@@ -184,7 +217,7 @@ def _label_names(folder: Path, _changed_ns: int) -> dict[str, list[str]]:
 
 
 def _owner(stem: str, recordings: set[str]) -> str | None:
-    """The recording with the longest name that, with a label file's usual ending, makes `stem`."""
+    """Finds the longest recording's name that `stem` starts with, if a label file's usual ending follows."""
     for cut in reversed([found.start() for found in re.finditer(r"[._ -]|\Z", stem)]):
         if stem[:cut] in recordings:
             ending = stem[cut:]

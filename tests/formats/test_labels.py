@@ -2,6 +2,7 @@ import csv
 import os
 import re
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,6 +32,7 @@ RESAVED = {
     "empty rows": lambda text: text.replace("\n", "\t\t\n\n\t\t\t\n"),
     "thousands": lambda text: text.replace("1002.5", "1,002.5"),
     "empty column": lambda text: re.sub("\t(?=porp|ship|Annot)", "\t\t", text),
+    "joined on windows": lambda text: 2 * ("\ufeff" + text),
     "twice": lambda text: text + text.replace("Spectrogram", "Waveform"),
 }
 
@@ -93,9 +95,57 @@ def test_a_table_over_several_files(read):
     ]
 
 
+def click_boxes(clicks_s, start_s, begin_places, offset_places):
+    """A table of a box of 0.1 ms on each click, in a file that starts `start_s` into Raven's sequence."""
+    return "Begin Time (s)\tEnd Time (s)\tFile Offset (s)\tBegin File\tLabel\n" + "".join(
+        f"{start_s + s:.{begin_places}f}\t{start_s + s + 1e-4:.9f}\t{s:.{offset_places}f}\t{start_s}.wav\tx\n"
+        for s in clicks_s
+    )
+
+
+@pytest.mark.parametrize("offset_places", [2, 3, 4, 9])
+def test_a_rounded_file_offset_does_not_move_selections(read, offset_places):
+    clicks_s = np.random.default_rng(0).uniform(0, 60, 200).round(9).tolist()
+    table = "".join(click_boxes(clicks_s, start_s, 9, offset_places) for start_s in (0, 60, 120.348672))
+    first, second, third = np.reshape([(s.begin_s, s.end_s - 1e-4) for s in read(table)], (3, -1, 2))
+    np.testing.assert_allclose([*first.T, *second.T], [clicks_s] * 4, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(third.T, [clicks_s] * 2, rtol=0, atol=10.0**-offset_places / 50 + 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("begin", "offset"),
+    [("1.169354927", "1.169"), ("1.169354927", "1.17"), ("1.169", "1.169354927"), ("1,169354927", "1,169")],
+)
+def test_the_more_exact_begin_time_is_used(read, begin, offset):
+    table = f"Begin Time (s)\tEnd Time (s)\tFile Offset (s)\tLabel\n{begin}\t2\t{offset}\tx"
+    assert read(table)[0].begin_s == 1.169354927
+
+
+def test_tables_of_one_file_from_two_sequences_keep_their_offsets(read):
+    table = click_boxes([1.23456], 0, 9, 3) + click_boxes([2.34567], 60, 9, 3).replace("60.wav", "0.wav")
+    assert [selection.begin_s for selection in read(table)] == [1.235, 2.346]
+
+
 @pytest.mark.parametrize(
     ("headings", "cells"),
     [
+        ("Peak Time Relative\tAnnotation", "0.412\t"),
+        ("Peak Time Relative", "1"),
+        ("Time 5% Rel.", "0"),
+        ("PFC Num Inf Pts", "3"),
+        ("Kurtosis", "3,5"),
+        ("Label\tEchoes", "\t12"),
+    ],
+)
+def test_measurements_are_not_taken_for_labels(read, headings, cells):
+    with pytest.raises(InputError, match="no column holds labels"):
+        read(f"Begin Time (s)\tEnd Time (s)\t{headings}\n1\t2\t{cells}")
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [
+        ("Peak Time Relative\tKurtosis\tLiquid\tAnnotation", "0.412\t3.5\tsaline\t"),
         ("Liquid\tPeak Freq (Hz)", "saline\t120000"),
         ("Notes\tClass", "faint\tsaline"),
         ("Annotation\tSpecies", "\tsaline"),
@@ -121,12 +171,12 @@ def test_nothing_selected(read, caplog, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (RAVEN.replace("1003", "soon"), "line 3: 'soon' in column 5"),
-        (RAVEN.replace("1003", "nan"), "line 3: 'nan'"),
-        (RAVEN.replace("1003", "1e999"), "line 3: '1e999'"),
-        (RAVEN.replace("0.5", "-0.5"), "line 2: '-0.5'"),
+        (RAVEN.replace("1003", "soon"), "line 3, column 5: 'soon'"),
+        (RAVEN.replace("1003", "nan"), "line 3, column 5: 'nan'"),
+        (RAVEN.replace("1003", "1e999"), "line 3, column 5: '1e999'"),
+        (RAVEN.replace("0.5", "-0.5"), "line 2, column 4: '-0.5'"),
         (RAVEN.replace("1003", "3"), "line 3: ends at 3"),
-        (RAVEN.replace("1003", "1,003"), "line 3: '1,003' is ambiguous"),
+        (RAVEN.replace("1003", "1,003"), "line 3, column 5: '1,003' may mean thousands"),
         (RAVEN.replace("1\t2\t", "1\t0\t"), "line 3: '0' is not a channel"),
         (RAVEN.replace("Annotation", "Peak Freq (Hz)"), "line 1: no column holds labels"),
         (RAVEN.replace("View", "Species"), "line 1: .*'Species', 'Annotation'"),
@@ -134,17 +184,19 @@ def test_nothing_selected(read, caplog, text):
         (RAVEN.replace("\t", ",").replace(".", ","), "line 2: has 12 cells"),
         (RAVEN.replace("\t", ",").replace("porp", '"porp'), "line 2: .*quotes"),
         (RAVEN.encode("utf-16"), "UTF-8"),
+        (RAVEN.replace("ship", "bâteau").encode("latin-1"), "line 3, column 8: .*UTF-8"),
         (
             "Begin Time (s)\tEnd Time (s)\tBegin File\tLabel\n1\t2\ta.wav\tx\n3\t4\tb.wav\tx",
             "line 3: .*File Offset",
         ),
         ("Begin Time (s)\tEnd Time (s)\tFile Offset (s)\tLabel\n61\t62\t1\tx", "line 2: .*Begin File"),
         ("start (ms)\tend (ms)\tlabel\n1\t2\tx", "line 1: is neither"),
+        (RAVEN.replace("Begin", "Bgin") + RAVEN, "line 2: a label needs"),
         (AUDACITY.replace("0.5", "O.5"), "line 1"),
         (AUDACITY.replace("1.25", ""), "line 1"),
         ("0.25 0.4 porpoise\n" + AUDACITY, "line 1"),
         ("1\t2\n3\t4\n", "line 1: no selection has a label"),
-        ("\n" * 500_001, "500,000 lines"),
+        ("x\n" * 500_001, "500,000 lines"),
         ("The battery was changed at noon.", "neither Raven"),
     ],
     ids=lambda value: str(value)[:30],

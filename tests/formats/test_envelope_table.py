@@ -12,9 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rt_sonar.errors import InputError
-from rt_sonar.formats import envelope_table as tables
+from rt_sonar.formats import grid
 from rt_sonar.formats.envelope_table import read_batches, read_table
-from rt_sonar.formats.table_rows import Layout
 
 VALUES = np.random.default_rng(0).uniform(0.001, 0.999, (6, 60)).round(4)
 CELLS = [[f"{value:.4f}" for value in row] for row in VALUES]
@@ -79,6 +78,8 @@ FORMS = {
     "hash names": (text(rows([f"#{n}" for n in COUNT], ...)), None),
     "empty rows": ("\n" + text(rows(..., WORDS)).replace("\n", "\n \n" + "," * 60 + "\n"), WORDS),
     "padding": (text(rows([""] * 6, ..., WORDS, [""] * 6)), WORDS),
+    "empty last column": (text(quoted([[*NAMES, "Class", "notes"], *rows(..., WORDS, [""] * 6)])), WORDS),
+    "notes": (text([["", *COUNT, "label", "day", "notes"], *rows(COUNT, ..., WORDS, DIGITS, IDS)]), WORDS),
     "semicolons": (text(rows(..., ["a.b", "c"] * 3), ";").replace("0.", "0,"), ["a.b", "c"] * 3),
     "quoted decimal commas": (text(quoted(rows(..., WORDS))).replace(".", ","), WORDS),
     "spaced decimal commas": (text(rows(...), " ").replace(".", ","), None),
@@ -93,14 +94,33 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("parser", ["quick", "close"])
-def test_every_form_gives_the_same_table(tmp_path, monkeypatch, form, parser):
-    if parser == "close":
-        monkeypatch.setattr(Layout, "read_quickly", lambda *_: None)
+def test_every_form_gives_the_same_table(tmp_path, form):
     content, labels = FORMS[form]
-    table = read_table(save(tmp_path, content))
+    [table] = read_batches(save(tmp_path, content + "\n"))  # several would mean that bulk parsing gave up
     np.testing.assert_array_equal(table.values, VALUES.astype(np.float32), strict=True)
     assert (None if table.labels is None else table.labels.tolist()) == labels
+    assert table.groups is None
+
+
+GROUPS = ["day 1", "day 1", "2", "2", "2.5", "2.5"]
+
+
+@pytest.mark.parametrize("name", ["group", "Group", "GROUP"])
+@pytest.mark.parametrize(
+    "order", ["bands label group", "bands group label", "group bands kind", "id label group bands"]
+)
+def test_a_group_column(tmp_path, name, order):
+    headings = {"bands": NAMES, "group": [name]}
+    columns = {"bands": ..., "group": GROUPS, "label": WORDS, "kind": WORDS, "id": IDS}
+    header = [heading for part in order.split() for heading in headings.get(part, [part])]
+    table = read_table(save(tmp_path, text([header, *rows(*map(columns.get, order.split()))])))
+    np.testing.assert_array_equal(table.values, VALUES.astype(np.float32))
+    assert (table.labels.tolist(), table.groups.tolist()) == (WORDS, GROUPS)
+
+
+def test_a_group_column_alone_holds_the_labels(tmp_path):
+    table = read_table(save(tmp_path, text([[*NAMES, "group"], *rows(..., WORDS)])))
+    assert (table.labels.tolist(), table.groups) == (WORDS, None)
 
 
 @pytest.mark.parametrize("row", [0, 3])
@@ -134,7 +154,6 @@ def test_a_row_of_the_wrong_length_is_named(tmp_path, row, columns, count):
         [cells[:-1] for cells in rows(DIGITS, ...)],
         [rows(..., DIGITS)[0][1:]],
         [[*NAMES[1:], "Class"], [*CELLS[0][1:], "0"]],
-        [[*NAMES, "Class"], [*CELLS[0][1:], "0"]],
     ],
 )
 def test_a_label_does_not_pass_for_the_sixtieth_value(tmp_path, lines):
@@ -191,12 +210,17 @@ def test_whole_numbers_need_a_header_to_tell_the_label(tmp_path):
         (text([NAMES]), "no rows"),
         ("Some prose.\n" * 2000, "no rows"),
         (text(rows(...)).encode("utf-16"), "UTF-8"),
-        (text(rows(...)) + "1" * 3_000_000, "line 7 is over"),
+        (text(rows(...)) + "1" * 3_000_000, "line 7: is over"),
         (text(rows(WORDS, ..., DIGITS)), "could be the label"),
+        (
+            text([[*NAMES, "Class"], [*CELLS[0][1:], "0"]]),
+            "line 2: the row has 60 cells, but the header has 61",
+        ),
+        (text([[*NAMES, "V61", "notes"], *rows(..., ["0.5"] * 6, [""] * 6)]), "61 values"),
         (text([sorted(NAMES), *rows(...)]), "'V2' follows 'V19'"),
         (text([NAMES, ["dB"] * 60, *rows(...)]), "line 2, column 1: 'dB' is not a number"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_is_no_table_is_refused(tmp_path, content, cause):
     assert cause in until_refused(save(tmp_path, content))[1]
@@ -212,7 +236,7 @@ def test_a_table_past_the_callers_limit_is_refused(tmp_path):
 
 
 def test_a_long_table_streams_and_counts_its_lines(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "CHUNK_BYTES", 20_001)
+    monkeypatch.setattr(grid, "CHUNK_BYTES", 20_001)
     path = save(tmp_path, text(rows(..., WORDS)).replace("\n", "\r\n") * 2000 + "oops")
     seen = []
     tracemalloc.start()
