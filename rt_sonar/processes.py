@@ -1,4 +1,4 @@
-"""A process's life signs: telling systemd that it is ready and alive, and noticing when it should end."""
+"""Signals, child processes, and telling systemd that a node is ready and alive."""
 
 import os
 import signal
@@ -15,7 +15,10 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Watchdog:
-    """SIGTERM or Ctrl-C sets `stop`. Call `beat` from the node's own loop, so a hang starves the watchdog."""
+    """Tells systemd that a node is alive, and sets `stop` on SIGTERM or Ctrl-C.
+
+    Call `beat` from the node's own loop, so that the beats stop if it hangs.
+    """
 
     def __init__(self, stoppable: bool = True) -> None:
         self.stop = threading.Event()
@@ -26,6 +29,7 @@ class Watchdog:
             signal.signal(number, self._on_signal if stoppable else signal.SIG_IGN)
 
     def stopping_for(self, seconds: float) -> bool:
+        """Whether the node was told to stop more than that long ago."""
         return time.monotonic() > self._stopped_at + seconds
 
     def beat(self) -> None:
@@ -40,12 +44,12 @@ class Watchdog:
     def _on_signal(self, *_: object) -> None:
         if self._stopped_at == float("inf"):
             self._stopped_at = time.monotonic()
-            # From a thread: this handler may have interrupted a wait that holds the event's lock.
+            # A thread sets it, as this handler may have interrupted a wait that holds the event's lock.
             threading.Thread(target=self.stop.set).start()
 
 
 def _notify(state: str) -> None:
-    """sd_notify(3): one datagram, to a path or, after `@`, an abstract socket."""
+    """Sends systemd a state, as sd_notify(3) does. An address that starts with `@` is an abstract socket."""
     if sys.platform != "win32" and (address := os.environ.get("NOTIFY_SOCKET")):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, suppress(OSError):
             manager.sendto(state.encode(), "\0" + address[1:] if address.startswith("@") else address)
@@ -53,6 +57,7 @@ def _notify(state: str) -> None:
 
 @contextmanager
 def handling(number: signal.Signals, handler: Any) -> Iterator[None]:
+    """Handles a signal with `handler` meanwhile."""
     previous = signal.signal(number, handler)
     try:
         yield
@@ -62,7 +67,7 @@ def handling(number: signal.Signals, handler: Any) -> Iterator[None]:
 
 @contextmanager
 def keeping_interrupts() -> Iterator[None]:
-    """Processes started inside never get Ctrl-C, which is this one's to handle, as soon as it leaves."""
+    """Blocks Ctrl-C meanwhile. Processes started inside never get it, and this one gets it afterwards."""
     if sys.platform == "win32":
         yield
         return
@@ -82,5 +87,5 @@ def end_with(parent: int, tidy: Callable[[], None]) -> None:
         tidy()
         os._exit(1)
 
-    if os.name == "posix":  # elsewhere the parent's id does not change, and a launcher may stand between
+    if os.name == "posix":  # On Windows a process keeps its dead parent's id.
         threading.Thread(target=watch, daemon=True).start()

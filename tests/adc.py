@@ -14,11 +14,12 @@ MAKE_DEVICE = Path(__file__).parent / "virtual_adc/make-device"
 FORMATS = {16: "S16_LE", 24: "S24_3LE", 32: "S32_LE"}
 
 
-def virtual_adc(folder, samples, rate_hz=500_000, loop=False, bits=None):
+def virtual_adc(folder, samples, rate_hz=500_000, loop=False, bits=None, **traits):
     """The environment in which the device `sonar` plays `samples`: frames, or frames × channels.
 
     They are int16, int32 (of which `bits=24` keeps the top), or floats with full scale 1, played as int16.
-    While `folder/gone` exists the device is unplugged, and while `folder/stall` does it stalls.
+    While `folder/gone`, `stall` or `lose` exists, the device is unplugged, stalls or silently loses frames.
+    `traits` are further options of the plugin, such as `periods=32`.
     """
     needs(shutil.which("gcc"), "gcc")
     needs(Path("/usr/include/alsa/asoundlib.h").exists(), "libasound2-dev")
@@ -38,7 +39,10 @@ def virtual_adc(folder, samples, rate_hz=500_000, loop=False, bits=None):
         *["--loop"] * loop,
     ]
     configuration = subprocess.check_output([sys.executable, MAKE_DEVICE, folder, raw, *map(str, options)])
-    return os.environ | {"ALSA_CONFIG_PATH": os.fsdecode(configuration).strip()}
+    path = Path(os.fsdecode(configuration).strip())
+    with path.open("a") as file:
+        file.writelines(f"pcm.sonar.{name} {value}\n" for name, value in traits.items())
+    return os.environ | {"ALSA_CONFIG_PATH": str(path)}
 
 
 def packed(samples, bits):

@@ -1,5 +1,6 @@
 """`capture` in a process of its own, since ALSA reads its configuration only once in each."""
 
+import os
 import pickle
 import signal
 import subprocess
@@ -88,15 +89,18 @@ def main():
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop.set).start())
     start_unix_s = parse_time(values["start"], values.get("timezone")) if "start" in values else None
+    out = os.fdopen(
+        os.dup(1), "wb"
+    )  # Under PYTHONUNBUFFERED, a signal could cut a write to sys.stdout short.
     try:
         for item in capture(
             settings_from(values).live_input, stop, resume, start_unix_s=start_unix_s, patient=patient
         ):
-            pickle.dump(item, sys.stdout.buffer)
-            sys.stdout.flush()
+            pickle.dump(item, out)
+            out.flush()
     except SonarError as error:
-        pickle.dump(error, sys.stdout.buffer)
-        sys.stdout.flush()
+        pickle.dump(error, out)
+        out.flush()
 
 
 if __name__ == "__main__":

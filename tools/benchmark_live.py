@@ -73,7 +73,8 @@ def latency(folder):
     samples = scene(10)
     watch(folder, "ALSA, 500 kHz", samples, 30)
     watch(folder, "ALSA, 500 kHz, with --db", samples, 30, options=("--db", f"{folder}/log.db"))
-    watch(folder, "PortAudio, 384 kHz", soxr.resample(samples, RATE_HZ, 384_000), 30, 384_000)
+    slower = soxr.resample(samples, RATE_HZ, 384_000)
+    watch(folder, "PortAudio, 384 kHz", slower, 30, 384_000, options=("--backend", "portaudio"))
 
 
 def channels(folder):

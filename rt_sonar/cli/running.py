@@ -55,7 +55,9 @@ def outputs_of(
 ) -> AbstractContextManager[Outputs]:
     """A run's outputs, none of which may replace a file that it reads."""
     read = [*settings.files.inputs, *filter(None, [config])]
-    return open_outputs(settings.exports, map(Path, read), settings.storage.db, append=append)
+    return open_outputs(
+        settings.exports, map(Path, read), settings.storage.db, append=append, live=settings.live
+    )
 
 
 def show(batches: Generator[Batch], settings: Settings, config: str | None) -> int:

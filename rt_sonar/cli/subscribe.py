@@ -32,7 +32,7 @@ def subscribe(endpoint: str, db: str | None, since: str | None, **options: Any) 
         if db:
             since_s = parse_time(since, settings.analysis.timezone) if since else 0
             batches = stored_then_live(batches, Path(db), since_s)
-        with open_outputs(settings.exports, [Path(db)] if db else [], ends_come=not db) as outputs:
+        with open_outputs(settings.exports, [Path(db)] if db else [], ends_come=not db, live=True) as outputs:
             for messages in batches:
                 outputs.write(messages)
     return int(subscription.malformed > 0)

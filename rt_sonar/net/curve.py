@@ -27,7 +27,7 @@ def make_keys(name: Path) -> tuple[Path, Path]:
 
 @contextmanager
 def serving(socket: "zmq.Socket[bytes]", key: str, clients: str | None) -> Iterator[None]:
-    """Admits the holders of the keys in the folder `clients`, and of the server's own: its other nodes."""
+    """Makes a socket a CURVE server that admits its own key and the public keys in the folder `clients`."""
     from zmq.auth.thread import ThreadAuthenticator
 
     own = _use(socket, key)
@@ -54,11 +54,13 @@ def serving(socket: "zmq.Socket[bytes]", key: str, clients: str | None) -> Itera
 
 
 def as_client(socket: "zmq.Socket[bytes]", key: str, server_key: str | None) -> None:
+    """Makes a socket a CURVE client. Without `server_key`, the server must hold the same key."""
     own = _use(socket, key)
     socket.curve_serverkey = _read(Path(server_key))[0] if server_key else own
 
 
 def _use(socket: "zmq.Socket[bytes]", key: str) -> bytes:
+    """Gives a socket the key pair in the file `key`, and returns its public key."""
     public, secret = _read(Path(key))
     if not secret:
         raise UsageError(f"{key} is a public key: give the .key_secret file")

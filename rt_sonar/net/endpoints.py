@@ -1,15 +1,16 @@
-"""Binding and connecting safely: nothing beyond loopback without keys, and no taking another's socket."""
+"""Opens sockets, and checks and binds endpoints. An endpoint beyond loopback needs keys."""
 
 import ipaddress
 import socket as network
-import sys
+import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import zmq
 from filelock import FileLock, Timeout
+from msgspec import Struct
 
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.formats.writing import require_folder
@@ -18,18 +19,44 @@ from rt_sonar.settings import Keys
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 
+CUT_S = 10  # A peer that has not answered for this long counts as cut off.
 KEEPALIVE = {
     zmq.TCP_KEEPALIVE: 1,
-    zmq.TCP_KEEPALIVE_IDLE: 10,
-    zmq.TCP_KEEPALIVE_INTVL: 5,
-    zmq.TCP_KEEPALIVE_CNT: 3,
+    zmq.TCP_KEEPALIVE_IDLE: CUT_S - 5,
+    zmq.TCP_KEEPALIVE_INTVL: 1,
+    zmq.TCP_KEEPALIVE_CNT: 5,
 }
+
+
+class NoAddressError(SonarError):
+    """An endpoint's host has no usable address now. It may get one, as when the network comes up."""
+
+
+class Address(Struct, frozen=True):
+    """An endpoint whose host has been looked up. `tcp` is its IP address and port, unless it is `ipc://`."""
+
+    url: str
+    tcp: tuple[str, int] | None = None
+
+    @classmethod
+    def of(cls, ip: str, port: int) -> Self:
+        return cls(f"tcp://[{ip}]:{port}" if ":" in ip else f"tcp://{ip}:{port}", (ip, port))
+
+    @property
+    def ipv6(self) -> bool:
+        return self.url.startswith("tcp://[")
+
+    def to_connect_to(self) -> Self:
+        """Gives loopback in place of `*`, which can only be listened on."""
+        return self.of("127.0.0.1", self.tcp[1]) if self.tcp and self.tcp[0] == "0.0.0.0" else self
 
 
 @contextmanager
 def new_socket(kind: int, backlog: int, max_bytes: int) -> Iterator[Socket]:
-    """Opens a socket in a context of its own, so that leaving waits for what lingers and keys admit to it
-    alone."""
+    """Opens a socket that queues `backlog` messages, and drops a peer that sends one over `max_bytes`.
+
+    It gets a context of its own, because both lingering and the list of admitted keys work per context.
+    """
     with zmq.Context() as context:
         try:
             socket = context.socket(kind)
@@ -43,19 +70,21 @@ def new_socket(kind: int, backlog: int, max_bytes: int) -> Iterator[Socket]:
 
 @contextmanager
 def bound(socket: Socket, endpoint: str, keys: Keys) -> Iterator[None]:
-    address = _resolved(socket, endpoint, keys)
+    """Listens on an endpoint. An `ipc://` socket's file is removed afterwards."""
+    address = resolve(endpoint, keys)
     with ExitStack() as stack:
         if endpoint.startswith("ipc://") and not endpoint.startswith("ipc://@"):
             path = Path(endpoint.removeprefix("ipc://"))
             require_folder(path)
             if path.exists() and not path.is_socket():
                 raise UsageError(f"{endpoint}: a file is already there: choose another path")
-            stack.enter_context(exclusive(path))  # a second bind would silently take the path over
+            stack.enter_context(exclusive(path))  # A second bind would silently take the path over.
             stack.callback(path.unlink, missing_ok=True)
         elif keys.key and endpoint.startswith("tcp://"):
             stack.enter_context(curve.serving(socket, keys.key, keys.clients))
         try:
-            socket.bind(address)
+            socket.ipv6 = address.ipv6
+            socket.bind(address.url)
         except zmq.ZMQError as error:
             raise SonarError(
                 f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0).lower()}: "
@@ -65,7 +94,7 @@ def bound(socket: Socket, endpoint: str, keys: Keys) -> Iterator[None]:
 
 
 def remove_if_abandoned(endpoint: str | None) -> None:
-    """Removes the socket file of a process that was killed, if that is what the endpoint is."""
+    """Removes an `ipc://` endpoint's socket file, unless a running process holds it."""
     if endpoint and endpoint.startswith("ipc://"):
         path = Path(endpoint.removeprefix("ipc://"))
         with suppress(SonarError, OSError, ValueError), exclusive(path):
@@ -73,23 +102,28 @@ def remove_if_abandoned(endpoint: str | None) -> None:
                 path.unlink()
 
 
-def connect(socket: Socket, endpoint: str, keys: Keys) -> None:
-    address = _resolved(socket, endpoint, keys)
-    if keys.key and endpoint.startswith("tcp://"):
-        curve.as_client(socket, keys.key, keys.server_key)
-    try:
-        socket.connect(address.replace("//0.0.0.0:", "//127.0.0.1:"))
-    except zmq.ZMQError as error:
-        raise UsageError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0).lower()}") from None
+def require_own_address(endpoint: str, keys: Keys) -> None:
+    """Raises NoAddressError unless the endpoint's host has, by now, one of this computer's addresses."""
+    if (address := resolve(endpoint, keys)).tcp:
+        try:
+            with network.socket(network.AF_INET6 if address.ipv6 else network.AF_INET) as probe:
+                probe.bind((address.tcp[0], 0))
+        except OSError:
+            raise NoAddressError(
+                f"{endpoint}: this computer does not have the address {address.tcp[0]}"
+            ) from None
 
 
-def _resolved(socket: Socket, endpoint: str, keys: Keys) -> str:
-    """The endpoint with its host as an address, once it is known to be allowed."""
+def resolve(endpoint: str, keys: Keys) -> Address:
+    """Looks up an endpoint's host.
+
+    Raises UsageError if the endpoint is malformed or not allowed, and NoAddressError if the look-up fails.
+    """
     scheme, _, place = endpoint.partition("://")
     if scheme == "ipc" and place:
         if len(place.encode(errors="replace")) > zmq.IPC_PATH_MAX_LEN:
             raise UsageError(f"{endpoint}: a socket's path holds {zmq.IPC_PATH_MAX_LEN} bytes: shorten it")
-        return endpoint
+        return Address(endpoint)
     host, _, port = place.rpartition(":")
     if scheme != "tcp" or not host or not (port.isdecimal() and 0 < int(port) < 65536):
         raise UsageError(
@@ -97,22 +131,21 @@ def _resolved(socket: Socket, endpoint: str, keys: Keys) -> str:
         )
     try:
         found = network.getaddrinfo("0.0.0.0" if host == "*" else host.strip("[]"), None)
-    except (OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) == network.EAI_AGAIN:  # no usage error: a restart may mend it
-            raise SonarError(f"{endpoint}: cannot look up {host} now: check the network") from None
-        raise UsageError(f"{endpoint}: there is no host {host}: check the name") from None
-    address = ipaddress.ip_address(min(found)[4][0])  # IPv4 first
+    except UnicodeError:
+        raise UsageError(f"{endpoint}: {host!r} cannot be the name of a host") from None
+    except OSError:
+        raise NoAddressError(f"{endpoint}: cannot look up {host}: check the name and the network") from None
+    address = ipaddress.ip_address(min(found)[4][0])  # IPv4 sorts first.
     if not (address.is_loopback or keys.key or keys.insecure):
         raise UsageError(
             f"{endpoint} is beyond loopback, so it needs keys: make them with `rt-sonar keys` and give "
             "--key, or opt out with --insecure"
         )
-    socket.ipv6 = address.version == 6
-    return f"tcp://[{address}]:{port}" if address.version == 6 else f"tcp://{address}:{port}"
+    return Address.of(str(address), int(port))
 
 
 def private_endpoints(folder: Path, names: list[str]) -> list[str]:
-    """Sockets in a private folder; free loopback ports on Windows, or if the folder's path is too long."""
+    """Makes an endpoint for each name: a socket in `folder` or, where that cannot be, a loopback port."""
     if zmq.has("ipc") and all(len(bytes(folder / name)) < zmq.IPC_PATH_MAX_LEN for name in names):
         return [f"ipc://{folder / name}" for name in names]
     with ExitStack() as stack:
@@ -141,8 +174,12 @@ def exclusive(path: Path) -> Iterator[None]:
 
 @contextmanager
 def events(socket: Socket, wanted: int) -> Iterator[Socket]:
-    """A socket that receives what happens to the connections of `socket`; read it with `happened`."""
-    watcher = socket.get_monitor_socket(wanted)
+    """Gives a socket that receives the `wanted` events of another's connections. Read it with `happened`."""
+    address = f"inproc://events-{id(socket)}"
+    socket.monitor(address, wanted)
+    watcher = socket.context.socket(zmq.PAIR)
+    watcher.rcvhwm = 0  # With a limit, unread events would in the end block ZeroMQ's own thread.
+    watcher.connect(address)
     try:
         yield watcher
     finally:
@@ -150,6 +187,7 @@ def events(socket: Socket, wanted: int) -> Iterator[Socket]:
             socket.disable_monitor()
 
 
-def happened(watcher: Socket) -> Iterator[int]:
+def happened(watcher: Socket) -> Iterator[tuple[int, int]]:
+    """Yields the waiting events, each with its value, such as a file descriptor."""
     while watcher.poll(0):
-        yield int.from_bytes(watcher.recv_multipart()[0][:2], sys.byteorder)
+        yield struct.unpack("=HI", watcher.recv_multipart()[0])

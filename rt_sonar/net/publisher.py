@@ -12,7 +12,7 @@ from rt_sonar.events.wire import Stamper
 from rt_sonar.net.endpoints import bound, events, happened, new_socket
 from rt_sonar.settings import Keys
 
-BACKLOG_BYTES = 32 << 20  # kept for a slow subscriber; what comes on top is dropped for that one alone
+BACKLOG_BYTES = 32 << 20  # A subscriber that falls further behind than this misses messages.
 FAREWELL_S = 2.0
 LINGER_MS = 2000
 TEND_EVERY_S = 0.25
@@ -39,7 +39,7 @@ class Publisher:
         self._end: tuple[bytes, bytes] | None = None
 
     def wait_for(self, subscribers: int, go_on: Callable[[], bool]) -> None:
-        """Returns when that many have joined, or `go_on` says no."""
+        """Waits until that many subscribers have joined, or `go_on` returns false."""
         hint_at = time.monotonic() + 2
         while self.tend() < subscribers and go_on():
             self._socket.poll(50)
@@ -49,20 +49,20 @@ class Publisher:
                 )
                 hint_at = float("inf")
         if subscribers:
-            time.sleep(0.05)  # for the last one's other topics
+            time.sleep(0.05)  # The last subscriber may still be subscribing to its other topics.
             self.tend()
 
     def tend(self) -> int:
-        """Reads the news of subscribers, which would otherwise pile up, and returns their number."""
-        for event in happened(self._events):
+        """Takes note of subscribers that have joined or left, and returns how many there are."""
+        for event, _ in happened(self._events):
             self._connections += 1 if event == zmq.EVENT_ACCEPTED else -1
         joined = 0
         while self._socket.poll(0):
             joined += self._socket.recv().startswith(b"\x01")
         if joined and self._opened:
             self._send(*self._stamper.frames(self._opened))
-        self._subscriptions += joined
-        self._subscriptions = min(self._subscriptions, self._connections)  # one subscriber, several topics
+        # A subscriber sends one subscription for each topic, so the connections are the upper limit.
+        self._subscriptions = min(self._subscriptions + joined, self._connections)
         return self._subscriptions
 
     def publish(self, messages: Iterable[Message]) -> None:
@@ -81,7 +81,8 @@ class Publisher:
     def _send(self, topic: bytes, body: bytes) -> None:
         try:
             self._socket.send(topic, _MORE_AT_ONCE)
-        except zmq.Again:  # a subscriber's backlog is full for the first time; from now on, just drop
+        except zmq.Again:
+            # XPUB_NODROP was set only to learn that a backlog is full. From now on, ZeroMQ drops messages.
             self._socket.xpub_nodrop, self._overflowed = False, True
             self._socket.send(topic, _MORE_AT_ONCE)
         self._socket.send(body)

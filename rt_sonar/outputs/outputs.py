@@ -1,12 +1,13 @@
-"""Every output that the settings ask for, as one sink."""
+"""Opens every output that the settings ask for, and writes to them as one."""
 
 import errno
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TextIO, cast
+from typing import Any, TextIO
 
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.events.internal import Sink
@@ -17,6 +18,7 @@ from rt_sonar.formats.writing import seal
 from rt_sonar.outputs.json_lines import JsonLines
 from rt_sonar.outputs.minutes import PositiveMinutes
 from rt_sonar.outputs.missed_ends import MissedEnds
+from rt_sonar.outputs.patient_file import PatientFile, write_problem
 from rt_sonar.outputs.raven import AudacityLabels, RavenTable
 from rt_sonar.outputs.spreadsheet import EchoCsv, TrainCsv
 from rt_sonar.outputs.text import TextReport, describe_gap
@@ -39,11 +41,13 @@ class Outputs:
     """Writes to every output, and names unreadable inputs, and gaps that the format omits, on standard error.
 
     Files are opened with the first real message, so a run that never starts leaves earlier results alone.
+    A `live` run goes on when the disk is full.
     """
 
     def __init__(
-        self, stack: ExitStack, form: str, files: dict[str, Path], append: bool, ends_come: bool
+        self, stack: ExitStack, form: str, files: dict[str, Path], append: bool, ends_come: bool, live: bool
     ) -> None:
+        self._live = live
         self._stack, self._form, self._files, self._mode = stack, form, files, "a" if append else "w"
         self._whole_files: dict[str, Callable[[Path], Sink]] = {"windows": WindowsFile}
         if "plot" in files:
@@ -78,9 +82,21 @@ class Outputs:
 
     def _write(self, as_they_came: Sequence[Message], completed: Sequence[Message]) -> None:
         for sink in self._sinks:
-            sink.write(as_they_came if isinstance(sink, JsonLines) else completed)
+            try:
+                sink.write(as_they_came if isinstance(sink, JsonLines) else completed)
+            except OSError as error:
+                if not (self._live and isinstance(sink, WindowsFile)):
+                    raise
+                self._give_up_windows(sink, error)
         for stream in self._streams:
             stream.flush()
+
+    def _give_up_windows(self, sink: WindowsFile, error: OSError) -> None:
+        log.error("%s: %s, so the run goes on without it", self._files["windows"], write_problem(error))
+        self._sinks = [other for other in self._sinks if other is not sink]
+        self.failed = True
+        with suppress(OSError):
+            sink.close()
 
     def _report_troubles(self, messages: Sequence[Message]) -> None:
         for message in messages:
@@ -91,14 +107,18 @@ class Outputs:
                 log.warning("%s: %s", message.source, describe_gap(message))
 
     def _stream(self, name: str) -> TextIO:
-        stream = sys.stdout
+        stream: Any = sys.stdout
         if path := self._files.get(name):
             self._stack.callback(seal, path, name)
-            stream = cast(
-                TextIO, self._stack.enter_context(path.open(self._mode, encoding="utf-8", newline=""))
-            )
+            if self._live:
+                stream = self._stack.enter_context(PatientFile(io.FileIO(path, self._mode), str(path)))
+            else:
+                stream = self._stack.enter_context(path.open(self._mode, encoding="utf-8", newline=""))
+        elif self._live and stream.seekable() and not stream.isatty():  # It is redirected to a file.
+            redirected = io.FileIO(stream.fileno(), "w", closefd=False)
+            stream = self._stack.enter_context(PatientFile(redirected, "standard output"))
         self._streams.append(stream)
-        return stream
+        return self._streams[-1]
 
     def _add(self, sink: Sink) -> None:
         self._sinks.append(sink)
@@ -113,10 +133,11 @@ def open_outputs(
     *,
     append: bool = False,
     ends_come: bool = True,
+    live: bool = False,
 ) -> Iterator[Outputs]:
     """Gives the outputs, or refuses at once if one of them or the log `db` would overwrite what it must not.
 
-    `ends_come` is false for a stream of decisions alone.
+    `ends_come` is false for a stream of decisions alone, and `live` is true for one that cannot be repeated.
     """
     named = {name: getattr(exports, name) for name in Exports.__struct_fields__ if name != "format"}
     files = {name: Path(path) for name, path in named.items() if path and (name, path) != ("output", "-")}
@@ -129,7 +150,7 @@ def open_outputs(
             )
     try:
         with ExitStack() as stack:
-            outputs = Outputs(stack, exports.format, files, append, ends_come)
+            outputs = Outputs(stack, exports.format, files, append, ends_come, live)
             yield outputs
             if not outputs.failed:
                 outputs.open()  # A run with no messages at all still makes its files.

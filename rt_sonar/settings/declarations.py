@@ -105,7 +105,7 @@ class LiveInput(Struct, frozen=True, kw_only=True):
     encoding: Annotated[Encoding, Help("s16le|s24le|s32le|f32le", "The input's kind of sample.")] = "s16le"
     backend: Annotated[
         Literal["portaudio", "alsa"] | None,
-        Help("portaudio|alsa", "How to reach the device. [whichever can give the rate]"),
+        Help("portaudio|alsa", "How to reach the device. [ALSA on Linux, else PortAudio]"),
     ] = None
     duration: Annotated[Positive | None, Help("S", "Stop after this long. [at Ctrl-C]")] = None
 

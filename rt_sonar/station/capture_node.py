@@ -21,28 +21,29 @@ from rt_sonar.sources.reader import closed_after
 from rt_sonar.station.links import Outbox
 from rt_sonar.station.node_config import NodeConfig
 
-PACE_S = 0.01  # between the items of a paced replay
+PACE_S = 0.01  # A paced replay sends an item this often.
 SAVE_EVERY_S = 1.0
 NOTE_BYTES = 64  # Notes of the clock are padded to this length, so that one write replaces the last.
 TOO_SLOW = "a later node did not keep up"
 
 
 def run_capture(config: NodeConfig, outbox: Outbox, watchdog: Watchdog) -> None:
-    send = (
-        _DropWhenFull(outbox).send
-        if config.settings.live_input.device
-        else lambda item: outbox.send(encode_item(item))
-    )
+    """Sends the input to the segmenter, and then `end`."""
+    dropping = _DropWhenFull(outbox) if config.settings.live_input.device else None
     with exclusive(config.clock):
         watchdog.ready()
         for item in _live(config, watchdog) if config.settings.live else _replayed(config, watchdog):
-            send(item)
+            if dropping:
+                dropping.send(item)
+            else:
+                outbox.send(encode_item(item))
             watchdog.beat()
-        if outbox.send_last(encode_item(End())):  # otherwise the later nodes are still in this run
+        if outbox.send_last(encode_item(End())):  # Otherwise the later nodes still need this clock.
             config.clock.unlink(missing_ok=True)
 
 
 def _replayed(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
+    """Yields the files' items, each when it is due at the chosen speed."""
     files = config.settings.files
     speed = None if files.speed == "max" else files.speed
     for path in map(Path, files.inputs):
@@ -63,8 +64,8 @@ def _replayed(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
 def _live(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
     """Captures, and notes the sample clock in a file so that a restarted capture can carry it on.
 
-    Train numbers follow that clock, so it must never go back. A device's can be reckoned from an old note,
-    but a pipe runs at any speed: each of its blocks is noted before it is sent.
+    Train numbers follow that clock, so it must never go back. A device's position can be worked out from an
+    old note and the time since. A pipe runs at any speed, so each of its blocks is noted before it is sent.
     """
     from rt_sonar.sources.live.capture import capture
 
@@ -82,14 +83,14 @@ def _live(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
             if isinstance(item, Block) and (live.stdin or time.monotonic() > saved_at + SAVE_EVERY_S):
                 saved_at, frames = time.monotonic(), len(item.samples)
                 end = item.sample + frames, (item.unix_s or 0) + frames / live.rate
-                with suppress(OSError):  # a full disk must not stop the capture
+                with suppress(OSError):  # A full disk must not stop the capture.
                     clock.seek(0)
                     clock.write(json.encode(end).ljust(NOTE_BYTES))
             yield item
 
 
 class _DropWhenFull:
-    """A device cannot wait: while the link is full, blocks are dropped, and then reported as one gap."""
+    """Sends a device's items. It cannot wait, so blocks that find the link full are dropped, as one gap."""
 
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox

@@ -24,15 +24,16 @@ from rt_sonar.settings import NODES, Settings
 from rt_sonar.station.node_config import Finished, NodeConfig, Ready, Report
 
 TICK_MS = 50
-MOST_STARTS = 10  # of one node within a minute
+MOST_STARTS = 10  # A node that needs more starts than this within a minute ends the run.
 ENDING_S = 15.0
-REPEAT_S = 1.0  # `timeout` and its like pass one signal on twice: to the process, and to its group
+REPEAT_S = 1.0  # Signals this close count as one: `timeout` signals both the process and its group.
 
 
 class Launcher:
-    """Capture starts once the other nodes are ready. A dead node fails a replay; a live run restarts it.
+    """Runs the four nodes, starting capture once the others are ready.
 
-    The first Ctrl-C or SIGTERM ends the run in order and sets `interrupted`; a later one ends it at once.
+    A node that dies fails a replay, and is restarted in a live run. The first Ctrl-C or SIGTERM ends the run
+    in order and sets `interrupted`. A later one ends it at once.
     """
 
     def __init__(self, settings: Settings, pipeline: Pipeline) -> None:
@@ -88,7 +89,7 @@ class Launcher:
         return NodeConfig(settings, self._pipeline, folder, own)
 
     def _start(self, name: str) -> None:
-        if not self._config_file.exists():  # also after some days, when the system clears old temporary files
+        if not self._config_file.exists():  # The system may have cleared it away as an old temporary file.
             self._config_file.write_bytes(self._config_pickle)
         arguments = (name, self._config_file, os.getpid(), len(self._starts[name]))
         command = [sys.executable, "-P", "-m", "rt_sonar.station.node", *map(str, arguments)]
@@ -98,6 +99,7 @@ class Launcher:
         self._starts[name] = [*self._starts[name][1 - MOST_STARTS :], time.monotonic()]
 
     def _watch(self) -> None:
+        """Starts capture or stops it when that is due, and deals with nodes that have died."""
         if "capture" not in self._nodes and self._ready.issuperset(NODES[1:]):
             self._start("capture")
         # On Windows, capture gets the Ctrl-C itself.
@@ -105,7 +107,7 @@ class Launcher:
             self._ready.remove("capture")
             self._nodes["capture"].terminate()
         for name, node in self._nodes.items():
-            if (status := node.poll()) == 0:  # the end has passed, and no restarted node will get it
+            if (status := node.poll()) == 0:  # `end` has passed, and a restarted node would not get it.
                 self._ending_since = min(self._ending_since, time.monotonic())
             if not status:
                 continue

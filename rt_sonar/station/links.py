@@ -13,7 +13,8 @@ import zmq
 from rt_sonar.errors import InputError, SonarError
 from rt_sonar.events.internal import Block, Clips, Echoes, Item
 from rt_sonar.events.wire import MalformedError, decode_item
-from rt_sonar.net.endpoints import bound, connect, events, happened, new_socket
+from rt_sonar.net.connection import Connection
+from rt_sonar.net.endpoints import bound, events, happened, new_socket
 from rt_sonar.pipeline import Pipeline
 from rt_sonar.processes import Watchdog
 from rt_sonar.settings import Settings
@@ -23,13 +24,14 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 64 << 20
 TICK_MS = 250
-GIVE_UP_S = 6.0  # after being told to stop
+WARN_AFTER_S = 5.0  # A node that starts or restarts is there sooner.
+GIVE_UP_S = 6.0  # A node that is told to stop waits this long for the next one to take its messages.
 
 
 def _backlog(settings: Settings) -> int:
-    """How many items a link holds.
+    """Returns how many items a link holds.
 
-    A device's blocks are tiny and cannot wait; other input comes in large blocks, and can.
+    A device's blocks are tiny and cannot wait. Other input comes in large blocks, and can.
     """
     return 300 if settings.live_input.device else 2
 
@@ -37,7 +39,7 @@ def _backlog(settings: Settings) -> int:
 class Inbox:
     """Receives from the node before.
 
-    A node that no launcher started checks all that comes, as anyone may send.
+    A separately started node checks every item, because any program may have sent it.
     """
 
     def __init__(self, stack: ExitStack, config: NodeConfig, node: str) -> None:
@@ -53,12 +55,12 @@ class Inbox:
         stack.enter_context(bound(self._socket, endpoint, settings.keys.within_station))
 
     def receive(self) -> Item | None:
-        """The next item, or None after a quiet quarter of a second."""
+        """Returns the next item, or None if it was malformed or none came in a quarter of a second."""
         if self._hang_ups and time.monotonic() > self._looked_at + TICK_MS / 1000:
             self._looked_at = time.monotonic()
             if list(happened(self._hang_ups)):
-                reasons = f"it stopped, has the wrong key, or sent a message over {MAX_BYTES >> 20} MiB"
-                self._warn("a peer was disconnected: %s", reasons)
+                reasons = "it stopped, was cut off, has the wrong key, or sent a message over %s MiB"
+                self._warn(f"a peer was disconnected: {reasons}", MAX_BYTES >> 20)
         try:
             item = decode_item(self._socket.recv(copy=False).buffer, self._trusted)
             if not self._trusted and isinstance(item, Block | Clips | Echoes):
@@ -75,8 +77,10 @@ class Inbox:
 
     def _warn(self, form: str, detail: object) -> None:
         self._warnings[form] += 1
-        if (count := self._warnings[form]).bit_count() == 1:  # ever more rarely
-            text = form % repr(str(detail))[1:-1]  # a peer's words must not start a line of the journal
+        if (
+            count := self._warnings[form]
+        ).bit_count() == 1:  # It warns the 1st, 2nd, 4th, 8th time and so on.
+            text = form % repr(str(detail))[1:-1]  # Escaping keeps a peer's text on one line.
             log.warning("%s: %s%s", self._endpoint, text, f" ({count} times now)" if count > 1 else "")
 
 
@@ -96,16 +100,39 @@ def require_same_analysis(item: Block | Clips | Echoes, pipeline: Pipeline) -> N
 
 
 class Outbox:
-    """Sends to the next node."""
+    """Sends to the next node. While there is nothing to send, call `tend` a few times a second."""
 
     def __init__(self, stack: ExitStack, endpoint: str, settings: Settings, watchdog: Watchdog) -> None:
         self._endpoint, self._watchdog = endpoint, watchdog
         self._socket = stack.enter_context(new_socket(zmq.PUSH, _backlog(settings), max_bytes=4096))
         self._socket.sndtimeo, self._socket.reconnect_ivl = TICK_MS, 20
-        connect(self._socket, endpoint, settings.keys.within_station)
+        self._connection = Connection(stack, self._socket, endpoint, settings.keys.within_station)
+        self._tended_s = self._up_s = time.monotonic()
+        self._warned = False
+
+    def tend(self) -> None:
+        """Keeps the link up, and says when it has been down for a while and when it is back."""
+        connection, now_s = self._connection, time.monotonic()
+        if connection.connected and not self._warned and now_s < self._tended_s + TICK_MS / 1000:
+            return
+        self._tended_s = now_s
+        connection.tend()
+        if connection.connected:
+            if self._warned:
+                log.warning("%s: the link is up", self._endpoint)
+            self._up_s, self._warned = now_s, False
+        elif not self._warned and (connection.refused or now_s > self._up_s + WARN_AFTER_S):
+            advice = "check the next node and the network"
+            if connection.failures:
+                advice = "give both nodes the same key" + (
+                    "" if connection.refused else ", and check any tunnel"
+                )
+            log.warning("%s: the link is down: %s (still trying)", self._endpoint, advice)
+            self._warned = True
 
     def offer(self, content: bytes, flags: int = zmq.NOBLOCK) -> bool:
         """Sends unless the link is full, and says whether it did."""
+        self.tend()
         try:
             self._socket.send(content, flags, copy=False)
         except zmq.Again:
@@ -113,18 +140,30 @@ class Outbox:
         return True
 
     def send(self, content: bytes) -> None:
-        while not self.offer(content, 0):
-            self._watchdog.beat()  # waiting for the next node is not a hang
+        """Sends, and waits for as long as the link is full or the next node has not admitted this one."""
+        while not (self._admitted() and self.offer(content, 0)):
+            self._watchdog.beat()  # Waiting for the next node is not a hang.
             if self._watchdog.stopping_for(GIVE_UP_S):
                 raise SonarError(f"stopped with messages unsent: nothing takes them at {self._endpoint}")
 
     def send_last(self, content: bytes) -> bool:
-        """Sends the last item, and says whether the receiver then left.
+        """Sends the last item, waits for the receiver to hang up, and says whether it did.
 
-        Closing any sooner could lose items.
+        Closing the socket any sooner could lose items.
         """
-        with events(self._socket, zmq.EVENT_DISCONNECTED) as hang_ups:
-            self.send(content)
-            while not (left := hang_ups.poll(TICK_MS)) and not self._watchdog.stopping_for(GIVE_UP_S):
-                self._watchdog.beat()
-        return bool(left)
+        connection = self._connection
+        connection.tend()
+        self.send(content)
+        earlier = connection.hang_ups
+        while connection.hang_ups == earlier and not self._watchdog.stopping_for(GIVE_UP_S):
+            self._watchdog.beat()
+            connection.wait(TICK_MS)
+        return connection.hang_ups > earlier
+
+    def _admitted(self) -> bool:
+        """Whether the last handshake succeeded. ZeroMQ discards what it has queued when one is refused."""
+        self.tend()
+        if self._connection.handshakes and not self._connection.failures:
+            return True
+        self._connection.wait(TICK_MS)
+        return False

@@ -1,4 +1,4 @@
-"""One stage as a process: take an item from the node before, push it through, pass the outcome on."""
+"""Runs one stage as a process, which takes items from the node before it and passes its results on."""
 
 import logging
 import pickle
@@ -14,6 +14,8 @@ from rt_sonar.errors import SonarError, describe
 from rt_sonar.events.internal import Batch, Item
 from rt_sonar.events.messages import End
 from rt_sonar.events.wire import encode, encode_item
+from rt_sonar.net.connection import RETRY_S
+from rt_sonar.net.endpoints import NoAddressError, require_own_address
 from rt_sonar.pipeline import Stage
 from rt_sonar.processes import Watchdog, end_with
 from rt_sonar.settings import NODES
@@ -21,8 +23,8 @@ from rt_sonar.station.capture_node import run_capture
 from rt_sonar.station.links import Inbox, Outbox
 from rt_sonar.station.node_config import Finished, NodeConfig, Ready
 
-GRACE_S = 3.0  # a node told to stop waits this long for the end to come down the pipeline
-REJOIN_S = 0.3  # subscribers try to reconnect every 0.1 to 0.2 s
+GRACE_S = 3.0  # A node that is told to stop waits this long for `end` to come down the pipeline.
+REJOIN_S = 0.3  # A restarted node gives subscribers this long to reconnect. They try every 0.1 to 0.2 s.
 
 
 def run_node(
@@ -32,8 +34,10 @@ def run_node(
     show: Callable[[Batch], None] | None = None,
     restarted: bool = False,
 ) -> None:
-    """Runs until the end has passed through. The decision node gives its batches to `show`."""
+    """Runs a node until `end` has passed through it. The decision node gives its batches to `show`."""
     settings = config.settings
+    if name != "capture" and not config.launcher and not _await_addresses(name, config, watchdog):
+        return None
     with ExitStack() as stack:
 
         def outbox() -> Outbox:
@@ -59,8 +63,27 @@ def run_node(
         return _relay(items, stage, outbox())
 
 
+def _await_addresses(name: str, config: NodeConfig, watchdog: Watchdog) -> bool:
+    """Waits until this host has the addresses on which a node listens. Returns false if told to stop."""
+    publish = config.settings.network.publish if name == "decision" else None
+    problem = None
+    while not watchdog.stop.is_set():
+        try:
+            for endpoint in filter(None, (config.endpoint(name), publish)):
+                require_own_address(endpoint, config.settings.keys)
+        except NoAddressError as error:
+            if str(error) != problem:
+                problem = str(error)
+                logging.getLogger(__name__).warning("%s (still trying)", problem)
+            watchdog.still_starting()
+            watchdog.stop.wait(RETRY_S)
+        else:
+            return True
+    return False
+
+
 def _incoming(inbox: Inbox, watchdog: Watchdog) -> Iterator[Item | None]:
-    """Items up to the end, and None for each quiet moment."""
+    """Yields the items up to and including `end`, and None for each quiet quarter of a second."""
     watchdog.ready()
     item = None
     while not isinstance(item, End):
@@ -71,6 +94,7 @@ def _incoming(inbox: Inbox, watchdog: Watchdog) -> Iterator[Item | None]:
 
 def _relay(items: Iterator[Item | None], stage: Stage, outbox: Outbox) -> None:
     for item in items:
+        outbox.tend()
         for outcome in stage.push(item) if item else ():
             (outbox.send_last if isinstance(outcome, End) else outbox.send)(encode_item(outcome))
 
@@ -90,15 +114,14 @@ def _launched(name: str, config_file: str, launcher_pid: str, starts: str) -> No
     """Runs a node for the launcher, which is the only process that reacts to Ctrl-C and prints errors."""
     logging.basicConfig(format="rt-sonar: %(message)s")
     try:
-        config: NodeConfig = pickle.loads(
-            Path(config_file).read_bytes()
-        )  # from the launcher's private folder
-    except FileNotFoundError:  # the launcher is gone already
+        # The file is in the launcher's private folder, so it can be trusted.
+        config: NodeConfig = pickle.loads(Path(config_file).read_bytes())
+    except FileNotFoundError:  # The launcher is gone already.
         return
     assert config.launcher
 
     end_with(int(launcher_pid), lambda: shutil.rmtree(config.folder, ignore_errors=True))
-    watchdog = Watchdog(stoppable=name == "capture")  # the others run until its end reaches them
+    watchdog = Watchdog(stoppable=name == "capture")  # The others run until its `end` reaches them.
     with ExitStack() as stack:
         launcher = Outbox(stack, config.launcher, config.settings, watchdog)
         watchdog.ready = lambda: launcher.send(encode(Ready(name)))

@@ -17,7 +17,7 @@ from rt_sonar.settings import Network, Settings
 class NodeConfig:
     """All that a node needs.
 
-    `folder` holds the station's sockets, and `launcher` is where to report, if anywhere.
+    `folder` holds the station's sockets, and `launcher` is the endpoint of the launcher, if there is one.
     """
 
     settings: Settings
@@ -26,15 +26,14 @@ class NodeConfig:
     launcher: str | None = None
 
     def endpoint(self, node: str) -> str:
-        """Where a node listens for the one before it."""
+        """Returns the endpoint on which a node listens for the one before it."""
         return getattr(self.settings.network, f"{node}_endpoint") or f"ipc://{self.folder / node}"
 
     @property
     def clock(self) -> Path:
         """The file in which capture notes its sample clock.
 
-        Under systemd it is kept where it outlasts a power cut, since nodes on another host would outlast it
-        too.
+        Under systemd it is kept on disk, because nodes on another host carry on through a power cut here.
         """
         lasting = (
             None if self.launcher or self.settings.network.state_folder else os.environ.get("STATE_DIRECTORY")
@@ -43,7 +42,7 @@ class NodeConfig:
 
 
 def station_folder(network: Network) -> Path:
-    """The folder that separately started nodes share. Only its owner can reach the sockets in it."""
+    """Makes the folder that separately started nodes share. Only its owner can reach the sockets in it."""
     user = os.getuid() if hasattr(os, "getuid") else 0
     default = os.environ.get("RUNTIME_DIRECTORY") or Path(tempfile.gettempdir(), f"rt-sonar-{user}")
     folder = Path(network.state_folder or default).absolute()
@@ -58,7 +57,7 @@ class Ready(Struct, tag=True):
 
 
 class Finished(Struct, tag=True):
-    """A node has stored and published all, or has given up for the reason in `error`."""
+    """Reports that everything is stored and published, or that a node gave up with `error` and `status`."""
 
     error: str | None = None
     status: int = 0

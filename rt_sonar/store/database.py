@@ -1,17 +1,22 @@
-"""Opening a log: making sure that it is one, and bringing it up to this release's version."""
+"""Opens a log, checks that it is one, upgrades it, and looks after its write-ahead log (WAL)."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from rt_sonar.errors import InputError, SonarError
 
 APPLICATION_ID = int.from_bytes(b"RTSN")
 # Step n takes a log from version n - 1 to version n. A new log takes them all.
 STEPS = [files(__package__).joinpath(name).read_text("utf-8") for name in ("1.sql", "2.sql")]
-READ_ONLY = "mode=ro&immutable=1"
+SNAPSHOT = "mode=ro&immutable=1"  # This needs no files beside the log, but SQLite then sees no changes.
+UNWRITABLE = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+WAL_BYTES = 8_000_000  # A longer WAL is copied into the log, and then cut back to this length.
+STARTING_S = 1.0  # A run that starts has made the files beside its log within this time.
 ADVICE = {
     sqlite3.SQLITE_BUSY: "end the transaction that another program has open on it",
     sqlite3.SQLITE_FULL: "free some disk space",
@@ -24,33 +29,103 @@ ADVICE = {
 
 
 def connect(path: Path, *, create: bool = False, wait_s: float = 10.0) -> sqlite3.Connection:
-    """A connection to a log of today's version. Any other file is refused before anything is written."""
+    """Opens a log and upgrades it to today's version. Any other file is refused before anything is written.
+
+    Whoever writes much must call `checkpoint` after committing.
+    """
     if not create and not path.is_file():
         raise InputError(f"{path}: there is no such log; a run makes one when given --db")
-    try:
-        return _checked(path, "mode=rwc" if create else "mode=rw", create, wait_s)
-    except sqlite3.OperationalError as error:
-        # Even reading needs to make files beside the log. If that is impossible, nobody can be writing to it.
-        read_only = cause(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
-        if create or not read_only or Path(f"{path.resolve()}-wal").exists():
-            raise
-        return _checked(path, READ_ONLY, create, wait_s)
+    return _checked(path, "mode=rwc" if create else "mode=rw", create, wait_s)
+
+
+class ReadingConnection:
+    """Queries a log, and sees its newest rows, even without the right to write in its folder.
+
+    SQLite reads through two files beside the log, which are there only while it is in use. If they are absent
+    and cannot be made, this reads the log as a snapshot, and opens it again once a run has touched it.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._wal = path, wal_of(path)
+        self._snapshot: tuple[int, int] | None = None
+        self._connection = self._open()
+
+    def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
+        while True:
+            try:
+                rows = self._connection.execute(query, values).fetchall()
+                if not self._outdated():
+                    return rows
+            except sqlite3.DatabaseError:
+                if not self._outdated():  # A snapshot that changes while it is read looks corrupt.
+                    raise
+            self._connection.close()
+            self._connection = self._open()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _open(self) -> sqlite3.Connection:
+        deadline_s, connection = time.monotonic() + STARTING_S, None
+        while not connection:
+            try:
+                connection, self._snapshot = connect(self._path), None
+            except sqlite3.OperationalError as error:
+                if cause(error) not in UNWRITABLE or time.monotonic() > deadline_s:
+                    raise
+                if self._wal.exists():
+                    time.sleep(0.02)
+                else:
+                    self._snapshot = self._stamp()
+                    connection = _checked(self._path, SNAPSHOT, create=False, wait_s=0)
+        connection.execute("PRAGMA query_only = ON")
+        return connection
+
+    def _outdated(self) -> bool:
+        return self._snapshot is not None and (self._wal.exists() or self._stamp() != self._snapshot)
+
+    def _stamp(self) -> tuple[int, int]:
+        facts = self._path.stat()
+        return facts.st_mtime_ns, facts.st_size
+
+
+def wal_of(path: Path) -> Path:
+    return Path(f"{path.resolve()}-wal")
+
+
+def checkpoint(connection: sqlite3.Connection, path: Path) -> None:
+    """Copies a long WAL into the log. If the log is locked or the disk is full, a later call does it.
+
+    Before 3.51.3, SQLite can lose commits if one connection commits just as another starts a checkpoint: its
+    "WAL-reset bug". So no connection checkpoints by itself, and this holds the write lock while a second
+    connection does it.
+    """
+    with suppress(OSError, sqlite3.OperationalError):
+        if wal_of(path).stat().st_size > WAL_BYTES:
+            with transaction(connection), closing(_opened(path, "mode=rw", wait_s=0)) as copier:
+                copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def _opened(path: Path, mode: str, wait_s: float) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?{mode}"
+    connection = sqlite3.connect(uri, timeout=wait_s, isolation_level=None, check_same_thread=False, uri=True)
+    connection.execute("PRAGMA fullfsync = ON")  # Without it, macOS does not really sync.
+    connection.execute("PRAGMA wal_autocheckpoint = 0")
+    return connection
 
 
 def _checked(path: Path, mode: str, create: bool, wait_s: float) -> sqlite3.Connection:
-    uri = f"{path.absolute().as_uri()}?{mode}"
-    connection = sqlite3.connect(uri, timeout=wait_s, isolation_level=None, check_same_thread=False, uri=True)
+    connection = _opened(path, mode, wait_s)
     try:
         version = _version(connection, path, create)
-        connection.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
-        connection.execute("PRAGMA fullfsync = ON")  # on macOS too
+        connection.execute("PRAGMA synchronous = FULL")  # A commit outlasts a power cut.
+        connection.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
         if create:
-            connection.execute("PRAGMA page_size = 8192")  # seven windows fill a page with little left over
+            connection.execute("PRAGMA page_size = 8192")  # Seven windows fill a page with little left over.
             connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute("PRAGMA journal_size_limit = 16000000")
             connection.execute("PRAGMA secure_delete = FAST")
         if version < len(STEPS):
-            connection = _temporary_copy(connection) if mode == READ_ONLY else connection
+            connection = _temporary_copy(connection) if mode == SNAPSHOT else connection
             with transaction(connection):
                 # The version is read again now that no one else can change it.
                 for step in STEPS[_version(connection, path, create) :]:
@@ -105,7 +180,7 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 
 def cause(error: sqlite3.Error) -> int:
-    """SQLite's primary result code."""
+    """Returns SQLite's primary result code."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 

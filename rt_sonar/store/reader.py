@@ -24,7 +24,7 @@ from rt_sonar.store.columns import (
     stored_decision,
     stored_opened,
 )
-from rt_sonar.store.database import connect, explained
+from rt_sonar.store.database import ReadingConnection, explained
 
 PAGE = 2000  # positions read at once. Short reads keep a stalled export from making the WAL file grow.
 DETAILS = ("echoes", "confidences")
@@ -85,8 +85,7 @@ class LogReader:
         self.path = path
         self._warned = False
         with explained(path):
-            self._connection = connect(path)
-            self._connection.execute("PRAGMA query_only = ON")
+            self._connection = ReadingConnection(path)
 
     def __enter__(self) -> Self:
         return self
@@ -99,7 +98,7 @@ class LogReader:
 
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Row]:
         with explained(self.path):
-            return self._connection.execute(query, values).fetchall()
+            return self._connection.rows(query, values)
 
     def runs(self) -> list[Run]:
         """The log's runs, oldest first."""

@@ -18,13 +18,13 @@ from rt_sonar.settings import Settings
 from rt_sonar.store.backlog import Backlog
 from rt_sonar.store.budget import Budget
 from rt_sonar.store.columns import as_json
-from rt_sonar.store.database import cause, connect, explain, transaction
+from rt_sonar.store.database import cause, checkpoint, connect, explain, transaction, wal_of
 
 COMMIT_EVERY_S = 1.0
 COMMIT_ROWS = 1000  # so many rows are committed without waiting; a backlog drains in pieces of this size
 LOCK_WAIT_S = 0.02  # long enough for an operator's correction to be committed
 LAST_WAIT_S = 2.0
-LONG_WAL_BYTES = 200e6  # SQLite empties it at about 8 MB, unless a reader holds it back
+LONG_WAL_BYTES = 200e6  # It is emptied at about 8 MB, unless a reader holds it back.
 EVERYTHING = sys.maxsize
 PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
@@ -54,7 +54,7 @@ class LogWriter:
         self._failure: sqlite3.Error | None = None
         self._tried_s = 0.0
         self._shed: Counter[str] = Counter()
-        self._wal, self._wal_was_long = Path(f"{path.resolve()}-wal"), False
+        self._wal, self._wal_was_long = wal_of(path), False
         try:
             self._flush(EVERYTHING)
             if self._failure and cause(self._failure) not in PASSING:
@@ -157,6 +157,7 @@ class LogWriter:
         self._run_row = None
         if end:
             self._end = None
+        checkpoint(connection, self._path)
         self._watch_wal()
 
     def _watch_wal(self) -> None:

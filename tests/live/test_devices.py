@@ -1,5 +1,7 @@
 import errno
+import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -159,10 +161,72 @@ def test_what_the_hardware_does_not_give_is_refused(tmp_path, backend, device, w
     assert "(48000 Hz, 1 channel, s16le)" in message
 
 
-def test_a_device_that_always_resamples_is_refused(tmp_path):
-    env = virtual_adc(tmp_path, SILENCE, 48_000)
-    configure(env, "pcm.server { type rate slave { pcm sonar rate 48000 } }")
-    assert "would resample to 96000 Hz" in refusal(env, device="server", rate=96_000)
+@pytest.mark.parametrize("device", ["resampler", "plugged", "sonar"])
+def test_a_device_that_always_resamples_is_refused(tmp_path, device):
+    traits = {"max_rate": 768_000, "server": "true"} if device == "sonar" else {}
+    env = virtual_adc(tmp_path, SILENCE, 48_000, **traits)
+    configure(env, "pcm.resampler { type rate slave { pcm sonar rate 48000 } }")
+    configure(env, "pcm.plugged { type plug slave.pcm resampler }")
+    assert "would resample to 96000 Hz" in refusal(env, device=device, rate=96_000)
+
+
+def test_a_card_that_takes_any_rate_is_used_behind_plug(tmp_path, backend):
+    env = virtual_adc(tmp_path, COUNT, 8000, max_rate=768_000)
+    configure(env, "pcm.converter { type plug slave.pcm sonar }")
+    form = {"rate": RATE_HZ, "encoding": "s32le", "backend": backend}
+    with capturing(env, device="converter", duration=0.1, **form) as run:
+        run.finish()
+    np.testing.assert_array_equal(run.samples()[:, 0], COUNT[:9600])
+
+
+@pytest.mark.parametrize("access", ["RW_NONINTERLEAVED", "MMAP_NONINTERLEAVED", "MMAP_INTERLEAVED"])
+def test_every_way_of_access_gives_the_same_frames(tmp_path, backend, access):
+    samples = np.random.default_rng(0).integers(-(2**31), 2**31, (RATE_HZ // 10, 3), np.int32) & -256
+    env = virtual_adc(tmp_path, samples, RATE_HZ, bits=24, access=access)
+    form = {"rate": RATE_HZ, "channels": 3, "encoding": "s24le", "backend": backend}
+    with capturing(env, device="sonar", duration=0.1, **form) as run:
+        run.finish()
+    np.testing.assert_array_equal(run.samples(), samples)
+
+
+def test_a_driver_with_few_periods_still_buffers_for_long(tmp_path, counter):
+    counter["env"] = virtual_adc(tmp_path, COUNT, RATE_HZ, periods=32, fine="true")
+    with capturing(**counter) as run:
+        run.until(lambda block: block.sample > RATE_HZ // 4)
+        run.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.5)
+        run.process.send_signal(signal.SIGCONT)
+        run.until(lambda block: block.sample > 1.5 * RATE_HZ)
+        run.stop()
+    assert not run.all(Gap)
+    np.testing.assert_array_equal(run.samples()[:, 0], COUNT[: len(run.samples())])
+    if counter["backend"] == "alsa":  # It reads between the long periods, so echoes come as promptly as ever.
+        assert np.median([len(block.samples) for block in run.all(Block)]) < 0.02 * RATE_HZ
+
+
+def test_a_loss_that_the_driver_does_not_report_is_noticed_from_the_clock(tmp_path, counter):
+    with capturing(**counter) as run:
+        run.until(lambda block: block.sample > RATE_HZ // 4)
+        (tmp_path / "lose").touch()
+        time.sleep(0.2)
+        (tmp_path / "lose").unlink()
+        gap, block = run.gap(), run.frames()
+        run.stop()
+    assert (run.all(Gap), "lost samples" in gap.reason) == ([gap], True)
+    assert gap.lost_samples > 0.15 * RATE_HZ
+    assert abs(block.samples[-1, 0] - block.sample - len(block.samples)) < 0.02 * RATE_HZ
+    run.assert_all_accounted_for()
+
+
+@pytest.mark.parametrize(("system", "kind"), [("Core Audio", "CoreAudio"), ("Windows WASAPI", "Wasapi")])
+def test_other_systems_are_asked_for_unconverted_samples(tmp_path, system, kind):
+    """Their settings cannot be made on Linux, but sounddevice's own classes can check the arguments."""
+    needs_portaudio()
+    check = f"""from unittest import mock
+from rt_sonar.sources.live import portaudio
+with mock.patch("sounddevice.{kind}Settings", autospec=True) as settings:
+    assert portaudio._without_conversion("{system}") is settings.return_value"""
+    subprocess.run([sys.executable, "-c", check], env=virtual_adc(tmp_path, SILENCE), check=True)
 
 
 def test_a_plug_device_that_need_not_convert_is_used(tmp_path, counter):
@@ -184,7 +248,7 @@ def test_a_rate_past_portaudio_needs_no_setting(tmp_path):
     ("failure", "advice"),
     [("OSError('library not found')", "install libportaudio2"), ("Exception('no server')", "no server")],
 )
-def test_without_a_working_portaudio_alsa_serves(tmp_path, failure, advice):
+def test_portaudio_is_needed_only_when_it_is_asked_for(tmp_path, failure, advice):
     (tmp_path / "sounddevice.py").write_text(f"raise {failure}")
     env = virtual_adc(tmp_path, SILENCE, RATE_HZ) | {"PYTHONPATH": str(tmp_path)}
     with capturing(env, device="sonar", rate=RATE_HZ, duration=0.1) as run:

@@ -13,6 +13,7 @@ from rt_sonar.errors import UsageError
 from rt_sonar.events.messages import End
 from rt_sonar.events.wire import encode_item
 from rt_sonar.net import endpoints
+from rt_sonar.net.connection import Connection
 from rt_sonar.net.curve import make_keys
 
 
@@ -29,7 +30,7 @@ def keys(tmp_path):
 def client(stack, kind, endpoint, folder, name):
     socket = stack.enter_context(endpoints.new_socket(kind, 1000, 1 << 20))
     key = name and str(folder / f"{name}.key_secret")
-    endpoints.connect(socket, endpoint, configured(key=key, server_key=str(folder / "station.key")).keys)
+    Connection(stack, socket, endpoint, configured(key=key, server_key=str(folder / "station.key")).keys)
     return socket
 
 
@@ -92,17 +93,14 @@ def test_no_key_is_admitted_while_the_authenticator_is_away(keys, tmp_path, monk
             endpoints.events(server, zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
         )
         client(stack, zmq.PUSH, endpoint, tmp_path, "unlisted").send(b"in")
-        assert eventually(lambda: next(endpoints.happened(outcomes), None)) == zmq.EVENT_DISCONNECTED
+        assert eventually(lambda: next(endpoints.happened(outcomes), None))[0] == zmq.EVENT_DISCONNECTED
         assert not server.poll(0)
 
 
 @pytest.mark.parametrize("host", ["*", "0.0.0.0", "192.0.2.1", "[2001:db8::1]"])
 def test_nothing_beyond_loopback_is_allowed_without_keys(host):
-    with (
-        endpoints.new_socket(zmq.PULL, 10, 1000) as socket,
-        pytest.raises(UsageError, match="beyond loopback, so it needs keys"),
-    ):
-        endpoints._resolved(socket, f"tcp://{host}:5556", configured().keys)  # only looks: it opens nothing
+    with pytest.raises(UsageError, match="beyond loopback, so it needs keys"):
+        endpoints.resolve(f"tcp://{host}:5556", configured().keys)  # This opens no socket.
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,17 @@ from subprocess import PIPE
 
 import numpy as np
 import pytest
-from commands import eventually, only, run
+from commands import eventually, free_port, only, run
+from hosts import two_hosts
 
 NODES = ("capture", "segmenter", "cochlea", "decision")
+RESOLVER = """
+import os, socket
+real = socket.getaddrinfo
+def look_up(host, port):
+    return real("127.0.0.1" if os.path.exists({known!r}) else host, port, flags=socket.AI_NUMERICHOST)
+socket.getaddrinfo = look_up
+"""
 
 
 @pytest.mark.parametrize("order", [NODES, NODES[::-1], ("cochlea", "capture", "decision", "segmenter")])
@@ -25,6 +33,27 @@ def test_nodes_start_in_any_order_and_decide_as_classify_does(order, scene, stat
     streams = {name: node.finish() for name, node in running.items()}
     assert streams["decision"] == scene.stream
     assert not list(folder.iterdir())
+
+
+def test_both_ends_of_a_link_wait_for_its_hosts_name(scene, station, nodes, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(RESOLVER.format(known=str(tmp_path / "known")))
+    config = station(inputs=scene.wav, speed="max", cochlea_endpoint=f"tcp://shore.invalid:{free_port()}")
+    running = nodes(config, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    for name in ("segmenter", "cochlea"):
+        running[name].says("cannot look up shore.invalid")
+    (tmp_path / "known").touch()
+    streams = {name: node.finish() for name, node in running.items()}
+    assert streams["decision"] == scene.stream
+
+
+def test_a_node_waits_for_its_host_to_get_its_address(station, nodes, folder):
+    with two_hosts() as (_, shore), shore:
+        node = nodes(station(stdin=True, publish="tcp://192.0.2.3:5556", insecure=True), "decision")[
+            "decision"
+        ]
+        node.says("does not have the address 192.0.2.3")
+        shore.run("ip", "address", "add", "192.0.2.3/24", "dev", "cable")
+        node.until((folder / "decision").exists)
 
 
 def test_a_second_station_on_the_same_sockets_is_refused_and_harms_nothing(

@@ -6,11 +6,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from commands import configured, eventually
+from commands import configured, eventually, needs
 from msgspec.structs import replace
 from streams import as_kept, of_kind, read_log, recording, train
 
@@ -214,6 +214,84 @@ def test_a_log_is_read_where_nothing_can_be_written(released):
             assert read_log(db)[1:] == as_kept([*recording(), End(trains=2)])[1:]
         finally:
             os.seteuid(user)
+
+
+STOPPED_AT_WILL = """
+import pathlib, sys
+from commands import configured
+from streams import train
+from rt_sonar.store.writer import LogWriter
+log = LogWriter(pathlib.Path(sys.argv[1]), sys.argv[2], configured(stdin=True))
+log.store(train(0, 0.0))
+print(flush=True)
+sys.stdin.read()
+log.close()
+"""
+
+
+def test_a_reader_that_cannot_write_in_the_folder_sees_later_runs():
+    @contextmanager
+    def as_nobody():
+        os.seteuid(NOBODY)
+        try:
+            yield
+        finally:
+            os.seteuid(0)
+
+    @contextmanager
+    def station(run):
+        command, pipes = [sys.executable, "-c", STOPPED_AT_WILL, db, run], subprocess.PIPE
+        with subprocess.Popen(command, cwd=HERE.parent, stdin=pipes, stdout=pipes, umask=0o022) as process:
+            process.stdout.readline()
+            yield
+
+    def decisions():
+        with as_nobody():
+            return reader.rows("SELECT count(*) FROM decisions")[0][0]
+
+    needs(os.geteuid() == 0, "sudo, to run the station and its reader as two users")
+    with tempfile.TemporaryDirectory() as folder:
+        (db := Path(folder, "log.db")).parent.chmod(0o755)
+        with station("first"):
+            pass
+        with as_nobody():
+            reader = LogReader(db)
+        with reader:
+            assert decisions() == 1
+            with station("over before the reader looks"):
+                pass
+            assert decisions() == 2
+            with station("running"):
+                assert decisions() == 3
+            with station("restarted"):
+                assert decisions() == 4
+
+
+def test_no_commit_can_come_during_a_checkpoint(db, monkeypatch):
+    """In SQLite before 3.51.3 that can lose commits, if two runs or a run and a reviewer share a log."""
+    monkeypatch.setattr(database, "WAL_BYTES", 500_000)
+    opened, could_write, automatic = database._opened, [], set()
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(db, timeout=0)) as other, suppress(sqlite3.OperationalError):
+                could_write.append(False)
+                could_write[-1] = bool(other.execute("BEGIN IMMEDIATE"))
+
+    def traced(*arguments, **options):
+        connection = opened(*arguments, **options)
+        automatic.update(connection.execute("PRAGMA wal_autocheckpoint").fetchone())
+        connection.set_trace_callback(try_to_write)
+        return connection
+
+    monkeypatch.setattr(database, "_opened", traced)
+    with closing(LogWriter(db, "a", LIVE)) as first, closing(LogWriter(db, "b", LIVE)) as second:
+        for number in range(30):
+            assert [stored(log.store(trains([number]))) for log in (first, second)] == [[True]] * 2
+            add_correction(db, 1, "rock")
+            assert database.wal_of(db).stat().st_size < 2 * database.WAL_BYTES
+    assert (set(could_write), automatic) == ({False}, {0})
+    assert len(of_kind(Decision, read_log(db))) == 60
 
 
 @pytest.fixture

@@ -11,11 +11,14 @@ from functools import cache
 from itertools import count, takewhile
 from pathlib import Path
 
+import numpy as np
+
 from rt_sonar.errors import SonarError
 from rt_sonar.settings import Encoding, LiveInput
 from rt_sonar.sources.live.stream import (
     BUFFER_S,
     PERIOD_S,
+    SAMPLE_BYTES,
     UNPLUGGED,
     WAIT_S,
     BrokenError,
@@ -23,7 +26,6 @@ from rt_sonar.sources.live.stream import (
     MissingError,
     OverrunError,
     UnavailableError,
-    frame_bytes,
     match,
     no_such_device,
 )
@@ -37,9 +39,10 @@ USUAL_RATES_KHZ = (8, 16, 32, 44.1, 48, 88.2, 96, 176.4, 192, 250, 256, 300, 352
 # From alsa/pcm.h
 CAPTURE = 1
 NONBLOCK = 0x1
-NO_CONVERSION = 0x10000 | 0x20000 | 0x40000  # of the rate, the channels and the format
-TYPE_HW = 0
-RW_INTERLEAVED = 3
+NO_CONVERSION = 0x10000 | 0x20000 | 0x40000  # These forbid converting the rate, the channels and the format.
+# The ways of access in order of preference, each with the function that reads it. Those that end in `i` give
+# interleaved frames, and those in `n` a buffer for each channel.
+READERS = {3: "snd_pcm_readi", 4: "snd_pcm_readn", 0: "snd_pcm_mmap_readi", 1: "snd_pcm_mmap_readn"}
 FORMATS: dict[Encoding, int] = {"s16le": 2, "s24le": 32, "s32le": 10, "f32le": 14}
 
 
@@ -51,7 +54,8 @@ def library() -> ctypes.CDLL:
         raise SonarError(
             "capture needs the ALSA library: install libasound2 (alsa-lib on Fedora), or use --stdin"
         ) from None
-    alsa.snd_pcm_readi.argtypes, alsa.snd_pcm_readi.restype = (c_void_p, c_void_p, c_ulong), c_long
+    for reader in (getattr(alsa, name) for name in READERS.values()):
+        reader.argtypes, reader.restype = (c_void_p, c_void_p, c_ulong), c_long
     alsa.snd_device_name_get_hint.restype = c_void_p
     alsa.snd_strerror.restype = c_char_p
     # A C function without effects silences the library, and unlike a Python one is safe in any thread.
@@ -60,15 +64,15 @@ def library() -> ctypes.CDLL:
 
 
 def devices() -> list[Device]:
-    """The sound cards' inputs, then the devices that ALSA's configuration adds."""
+    """Lists the sound cards' inputs, then the devices that ALSA's configuration adds."""
     return [*_cards(), *_configured()]
 
 
 def find(name: str) -> str:
-    """ALSA's name for a device. What matches no listed device may still be a name that ALSA knows."""
+    """Returns ALSA's name for a device. A name that fits no listed device is left for ALSA to try."""
     listed = devices()
     if numbered := re.fullmatch(r"(.+) \(hw:(\d+),(\d+)\)", name):
-        # PortAudio's spelling. Card numbers change with the order of plugging, so the card's name counts.
+        # This is PortAudio's spelling. Card numbers change with the order of plugging, so the title counts.
         title, card, number = numbered.groups()
         same = [
             device.name
@@ -82,7 +86,7 @@ def find(name: str) -> str:
 
 
 def offer(name: str) -> str:
-    """What a device can give, or why that cannot be told."""
+    """Says what a device can give, or why it cannot be asked."""
     try:
         with closing(Pcm(name)) as pcm:
             return pcm.offer()
@@ -102,8 +106,11 @@ class Pcm:
         self._choices = ctypes.create_string_buffer(alsa.snd_pcm_hw_params_sizeof())
         self._check(alsa.snd_pcm_open(byref(self._pcm), os.fsencode(name), CAPTURE, NONBLOCK | NO_CONVERSION))
 
-    def configure(self, live: LiveInput) -> int:
-        """Refuses settings that the hardware does not really give. Returns the periods in its buffer."""
+    def configure(self, live: LiveInput) -> tuple[int, int]:
+        """Sets the device up, and returns the number of periods in its buffer and the frames in each.
+
+        Raises SonarError for settings that the hardware does not really give.
+        """
         alsa, both = self._alsa, self._all_choices()
         if self._resamples():
             raise SonarError(
@@ -120,25 +127,41 @@ class Pcm:
                 f"{live.encoding}: set --rate, --channels and --encoding to what it offers "
                 f"({self.offer()})"
             )
-        period, buffer = (c_ulong(round(span_s * live.rate)) for span_s in (PERIOD_S, BUFFER_S))
-        self._check(alsa.snd_pcm_hw_params_set_access(*both, RW_INTERLEAVED))
+        access = next((way for way in READERS if not alsa.snd_pcm_hw_params_test_access(*both, way)), 3)
+        self._check(alsa.snd_pcm_hw_params_set_access(*both, access))
+        # Where the driver allows few periods, they are made longer so that the buffer keeps its length.
+        buffer = c_ulong(min(round(BUFFER_S * live.rate), self._range("buffer_size")[1]))
+        period = c_ulong(max(round(PERIOD_S * live.rate), buffer.value // self._range("periods")[1]))
         self._check(alsa.snd_pcm_hw_params_set_period_size_near(*both, byref(period), None))
         self._check(alsa.snd_pcm_hw_params_set_buffer_size_near(*both, byref(buffer)))
         self._check(alsa.snd_pcm_hw_params(*both))
-        self._frame_bytes, self._buffer_frames = frame_bytes(live), buffer.value
-        return buffer.value // period.value
+        self._reader = getattr(alsa, READERS[access])
+        self._make_room(buffer.value, live, interleaved=READERS[access].endswith("i"))
+        # ALSA wakes a reader once a period, but most cards can be read in between.
+        self._wait_s = PERIOD_S if period.value > 2 * PERIOD_S * live.rate else WAIT_S
+        return buffer.value // period.value, period.value
+
+    def _make_room(self, frames: int, live: LiveInput, interleaved: bool) -> None:
+        """Makes `_frames`, which is frames × channels, and the pointer through which ALSA fills it."""
+        sample = f"V{SAMPLE_BYTES[live.encoding]}"
+        self._frames = np.empty((frames, live.channels), sample, order="C" if interleaved else "F")
+        channels = (c_void_p * live.channels)(*(channel.ctypes.data for channel in self._frames.T))
+        self._destination = channels[0] if interleaved else channels
 
     def start(self) -> None:
-        self._buffer = ctypes.create_string_buffer(self._buffer_frames * self._frame_bytes)
         self._check(self._alsa.snd_pcm_start(self._pcm))
 
     def read(self) -> bytes:
         alsa, pcm = self._alsa, self._pcm
-        result = alsa.snd_pcm_wait(pcm, int(WAIT_S * 1000))
-        if result > 0:
-            result = alsa.snd_pcm_readi(pcm, self._buffer, self._buffer_frames)
-        if result >= 0 or result in (-errno.EAGAIN, -errno.EINTR):
-            return ctypes.string_at(self._buffer, max(result, 0) * self._frame_bytes)
+        for _ in range(round(WAIT_S / self._wait_s)):
+            if (result := alsa.snd_pcm_wait(pcm, round(self._wait_s * 1000))) >= 0:
+                result = self._reader(pcm, self._destination, len(self._frames))
+            if result > 0:
+                return self._frames[:result].tobytes()
+            if result not in (0, -errno.EAGAIN, -errno.EINTR):
+                break
+        else:
+            return b""
         if result == -errno.EPIPE and (result := alsa.snd_pcm_prepare(pcm) or alsa.snd_pcm_start(pcm)) == 0:
             raise OverrunError
         raise BrokenError(UNPLUGGED if result == -errno.ENODEV else f"the device failed: {_problem(result)}")
@@ -147,7 +170,7 @@ class Pcm:
         self._alsa.snd_pcm_close(self._pcm)
 
     def address(self) -> str | None:
-        """`hw:CARD,DEVICE` in numbers, if a sound card is behind the name."""
+        """Returns `hw:CARD,DEVICE` in numbers, if a sound card is behind the name."""
         info = ctypes.create_string_buffer(self._alsa.snd_pcm_info_sizeof())
         if (
             self._alsa.snd_pcm_info(self._pcm, info) < 0
@@ -157,7 +180,7 @@ class Pcm:
         return f"hw:{card},{self._alsa.snd_pcm_info_get_device(info)}"
 
     def offer(self) -> str:
-        """The rates, channels and encodings, in words."""
+        """Lists the rates, channels and encodings in words."""
         alsa, both = self._alsa, self._all_choices()
         if self._resamples():
             return "resamples, so it cannot be used"
@@ -172,14 +195,17 @@ class Pcm:
         )
 
     def _all_choices(self) -> tuple[c_void_p, ctypes.Array[ctypes.c_char]]:
+        """Resets the hardware parameters, and returns the two first arguments of ALSA's calls on them."""
         both = self._pcm, self._choices
         self._check(self._alsa.snd_pcm_hw_params_any(*both))
         self._check(self._alsa.snd_pcm_hw_params_set_rate_resample(*both, 0))
         return both
 
     def _range(self, parameter: str) -> tuple[int, int]:
-        low, high = c_uint(), c_uint()
-        direction = [None] if parameter == "rate" else []
+        """Returns the least and the most that a hardware parameter can still be."""
+        number = c_ulong if parameter == "buffer_size" else c_uint
+        low, high = number(), number()
+        direction = [None] if parameter in ("rate", "periods") else []
         for end, value in (("min", low), ("max", high)):
             self._alsa[f"snd_pcm_hw_params_get_{parameter}_{end}"](self._choices, byref(value), *direction)
         return low.value, high.value
@@ -188,14 +214,30 @@ class Pcm:
         return not self._alsa.snd_pcm_hw_params_test_rate(self._pcm, self._choices, rate_hz, 0)
 
     def _resamples(self) -> bool:
-        """Sound servers and `rate` plugins cannot be told not to. They show it by taking any odd rate."""
-        return self._alsa.snd_pcm_type(self._pcm) != TYPE_HW and self._takes_rate(48_001)
+        """Whether the device is a sound server or a `rate` plugin, which cannot be told not to resample.
+
+        Those take any odd rate. So do some cards, and ALSA's description of the device tells them apart.
+        """
+        if not self._takes_rate(48_001):
+            return False
+        chain = self._description()
+        return b"Rate conversion" in chain or b"Hardware PCM" not in chain
+
+    def _description(self) -> bytes:
+        """Returns ALSA's account of the plugins and the card behind the device's name."""
+        alsa, output, text = self._alsa, c_void_p(), c_void_p()
+        self._check(alsa.snd_output_buffer_open(byref(output)))
+        alsa.snd_pcm_dump(self._pcm, output)
+        length = alsa.snd_output_buffer_string(output, byref(text))
+        description = ctypes.string_at(text, length)
+        alsa.snd_output_close(output)
+        return description
 
     def _check(self, result: int) -> None:
         if result >= 0:
             return
         absent = -result in (errno.ENOENT, errno.ENODEV, errno.ENXIO)
-        # ALSA takes a card that it may not open for one that is not there.
+        # ALSA reports a card that it may not open as missing.
         locked_out = absent and any(not os.access(node, os.R_OK) for node in NODES.glob("pcmC*c"))
         if locked_out or -result in (errno.EACCES, errno.EPERM):
             raise UnavailableError(f"no permission to use device {self.name!r}: {PERMISSION}")
@@ -209,7 +251,7 @@ class Pcm:
 
 
 def _cards() -> Iterator[Device]:
-    """Named by the card's id, which outlasts replugging as its number does not."""
+    """Yields the cards' inputs, named by each card's id, which unlike its number outlasts replugging."""
     for node in sorted(NODES.glob("pcmC*D*c")):
         card, number = re.findall(r"\d+", node.name)
         title = c_void_p()
@@ -221,6 +263,7 @@ def _cards() -> Iterator[Device]:
 
 
 def _configured() -> Iterator[Device]:
+    """Yields the capture devices that ALSA's configuration defines."""
     alsa, hints = library(), ctypes.POINTER(c_void_p)()
     if alsa.snd_device_name_hint(c_int(-1), b"pcm", byref(hints)) < 0:
         return
@@ -229,7 +272,7 @@ def _configured() -> Iterator[Device]:
             _take_text(alsa.snd_device_name_get_hint(c_void_p(hint), key))
             for key in (b"NAME", b"DESC", b"IOID")
         )
-        if direction != "Output" and name != "null" and "CARD=" not in name:  # a card has a dozen aliases
+        if direction != "Output" and name != "null" and "CARD=" not in name:  # Skip cards' aliases.
             yield Device(name, description.partition("\n")[0])
     alsa.snd_device_name_free_hint(hints)
 

@@ -1,9 +1,9 @@
-"""Finds devices by name, and opens them with the back end that can serve."""
+"""Finds devices by name, and opens them with ALSA or PortAudio."""
 
 import sys
 from contextlib import ExitStack, closing
 
-from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.errors import UsageError
 from rt_sonar.settings import LiveInput
 from rt_sonar.sources.live import alsa, portaudio
 from rt_sonar.sources.live.stream import Device, Stream, UnavailableError, match, no_such_device
@@ -12,18 +12,21 @@ HAS_ALSA = sys.platform == "linux"
 
 
 def offers() -> dict[Device, str]:
-    """Every capture device, with what it can give in words."""
+    """Lists every capture device, with what it can give in words."""
     if HAS_ALSA:
         return {device: alsa.offer(device.name) for device in alsa.devices()}
     return {device: portaudio.offer(facts) for device, facts in portaudio.inputs().items()}
 
 
 def open_device(live: LiveInput, full_name: str | None) -> tuple[str, Stream]:
-    """Starts a device, and also returns its full name. Given that after an outage, it takes no namesake."""
+    """Starts a device, and returns its full name and its stream.
+
+    After an outage, pass that `full_name`, so that a device with a similar name is not opened instead.
+    """
     name = full_name or str(live.device)
     if HAS_ALSA:
         name = full_name or alsa.find(name)
-        return name, _open_on_linux(name, live)
+        return name, (_open_with_portaudio if live.backend == "portaudio" else _open_with_alsa)(name, live)
     if live.backend == "alsa":
         raise UsageError("ALSA is only on Linux: leave out --backend")
     inputs = portaudio.inputs()
@@ -32,16 +35,7 @@ def open_device(live: LiveInput, full_name: str | None) -> tuple[str, Stream]:
     return device.name, portaudio.Recording(inputs[device], live)
 
 
-def _open_on_linux(name: str, live: LiveInput) -> Stream:
-    if live.backend == "portaudio" or (not live.backend and live.rate <= portaudio.MAX_RATE_HZ):
-        # PortAudio converts without a word and does not say why a device is closed to it, so ask ALSA first.
-        with closing(alsa.Pcm(name)) as pcm:
-            periods, address = pcm.configure(live), pcm.address()
-        try:
-            return _open_with_portaudio(name, address, live, periods)
-        except SonarError:
-            if live.backend:
-                raise
+def _open_with_alsa(name: str, live: LiveInput) -> Stream:
     with ExitStack() as on_failure:
         pcm = on_failure.enter_context(closing(alsa.Pcm(name)))
         pcm.configure(live)
@@ -50,9 +44,12 @@ def _open_on_linux(name: str, live: LiveInput) -> Stream:
     return pcm
 
 
-def _open_with_portaudio(name: str, address: str | None, live: LiveInput, periods: int) -> Stream:
+def _open_with_portaudio(name: str, live: LiveInput) -> Stream:
+    # PortAudio converts silently, and does not say why a device cannot be opened, so ALSA checks it first.
+    with closing(alsa.Pcm(name)) as pcm:
+        buffering, address = pcm.configure(live), pcm.address()
     is_card = name.startswith(("hw:", "plughw:"))
     for device, facts in portaudio.inputs().items():
         if device.name == name or (is_card and device.name.endswith(f"({address})")):
-            return portaudio.Recording(facts, live, periods)
+            return portaudio.Recording(facts, live, buffering)
     raise UnavailableError(f"PortAudio does not see device {name!r}: leave out --backend")

@@ -11,7 +11,8 @@ from rt_sonar.events.messages import Closed, Gap
 from rt_sonar.settings import LiveInput
 from rt_sonar.sources.live.backends import open_device
 from rt_sonar.sources.live.pipe import Pipe
-from rt_sonar.sources.live.sample_ledger import SampleLedger
+from rt_sonar.sources.live.sample_ledger import SampleLedger, steady_s
+from rt_sonar.sources.live.silent_losses import SilentLosses
 from rt_sonar.sources.live.stream import (
     UNPLUGGED,
     WAIT_S,
@@ -24,10 +25,12 @@ from rt_sonar.sources.live.stream import (
     frame_bytes,
 )
 
-STALL_READS = round(1.0 / WAIT_S)  # counted, not timed: a process that was held up has seen no stall
+# A stall is counted in empty reads, since a timer would also fire when this process was only held up.
+STALL_READS = round(1.0 / WAIT_S)
 BACKLOG_S = 0.05
 STALLED = "the device stalled"
 OVERRUN = "overrun: capture did not keep up with the device"
+LOST = "the device or its driver lost samples"
 RESTARTED = "capture restarted"
 
 
@@ -41,7 +44,7 @@ def capture(
 ) -> Generator[Block | Gap | Closed]:
     """Reads the device or stdin until its end, the duration or `stop`. The last item is a `Closed`.
 
-    Something comes about every quarter of a second, if only a block without frames. `resume` is the last
+    Something comes within about half a second, if only a block without frames. `resume` is the last
     known (sample, Unix time) of a capture that died. With it, or if `patient`, a device that is missing,
     busy or forbidden at the start is an outage and no error. A pipe's times count from `start_unix_s`.
     """
@@ -69,6 +72,7 @@ def _from_pipe(live: LiveInput, stop: threading.Event, ledger: SampleLedger) -> 
 def _from_device(
     live: LiveInput, stop: threading.Event, ledger: SampleLedger, patient: bool
 ) -> Iterator[Block | Gap]:
+    """Reads the device, and opens it again whenever it fails."""
     name = problem = None
     while ledger.left and not stop.is_set():
         try:
@@ -80,7 +84,7 @@ def _from_device(
                 problem = str(error)
                 logging.getLogger(__name__).warning("%s (still trying)", problem)
             if ledger.frames and isinstance(error, MissingError):
-                ledger.reason = UNPLUGGED  # which PortAudio shows as a stall, and a driver as any error
+                ledger.reason = UNPLUGGED  # It may first have looked like a stall or another error.
             ledger.lose(str(error))
         else:
             patient, problem, frames = True, None, ledger.frames
@@ -95,24 +99,36 @@ def _from_device(
 def _from_stream(
     stream: Stream, live: LiveInput, stop: threading.Event, ledger: SampleLedger
 ) -> Iterator[Block | Gap]:
-    """Returns when the run is over, or the device must be opened again."""
-    empty_reads = 0
-    while ledger.left and not stop.is_set():
+    """Reads an open device until the run is over, or the device must be opened again."""
+
+    def placed(raw: bytes) -> Iterator[Block | Gap]:
+        return ledger.place(decode(raw, live.encoding, live.channels)) if raw else iter(())
+
+    empty_reads, losses = 0, SilentLosses(live.rate, frame_bytes(live))
+    while ledger.left and not stop.is_set() and empty_reads < STALL_READS:
         try:
             raw = stream.read()
             if raw and empty_reads and ledger.reason:
-                stop.wait(BACKLOG_S)  # frames are placed by the newest, and a stall may end in a burst
+                stop.wait(BACKLOG_S)  # A stall may end in a burst, and the newest frame sets the position.
                 raw += stream.read()
         except OverrunError:
+            yield from placed(losses.release())
+            raw, losses = b"", SilentLosses(live.rate, frame_bytes(live))
             if ledger.reason is None:
                 ledger.lose(OVERRUN)
                 continue
-            raw = b""
         except BrokenError as error:
+            yield from placed(losses.release())
             ledger.lose(str(error))
             return
         empty_reads = 0 if raw else empty_reads + 1
-        yield from (ledger.place(decode(raw, live.encoding, live.channels)) if raw else ledger.idle())
-        if empty_reads == STALL_READS:
-            ledger.lose(STALLED)
-            return
+        if not raw:
+            yield from ledger.idle()
+            continue
+        lost, raw = losses.push(raw, steady_s())
+        if lost:
+            yield from ledger.skip(lost, LOST)
+        yield from placed(raw)
+    yield from placed(losses.release())
+    if empty_reads == STALL_READS:
+        ledger.lose(STALLED)

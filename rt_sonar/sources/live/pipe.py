@@ -15,7 +15,7 @@ RETRY_S = 0.001
 
 
 class Pipe:
-    """Reads no more than it is asked for, so a writer that runs ahead is made to wait."""
+    """Reads standard input in whole frames, and never ahead, so a writer that is too fast has to wait."""
 
     def __init__(self, frame_bytes: int) -> None:
         if os.isatty(STDIN):
@@ -26,9 +26,9 @@ class Pipe:
         self._at_start = True
 
     def read(self, frames: int) -> bytes | None:
-        """The whole frames that have come, up to `frames`; nothing after `WAIT_S`; None at the end."""
+        """Returns up to that many frames, nothing if none came in `WAIT_S`, or None at the end."""
         size = frames * self._frame_bytes - len(self._partial)
-        if sys.platform != "win32":  # where select() takes only sockets
+        if sys.platform != "win32":  # There, select() takes only sockets.
             if not select.select([STDIN], [], [], WAIT_S)[0]:
                 return b""
             if self._is_pipe and not self._partial:
@@ -59,7 +59,10 @@ if sys.platform != "win32":
     import termios
 
     def _whole_frames_waiting(frame_bytes: int) -> int:
-        """In bytes. A frame's start stays in the pipe, so that a restarted node does not read out of step."""
+        """Returns the bytes in the pipe that make whole frames.
+
+        Part of a frame is left in the pipe, so that a restarted node does not start reading in mid-frame.
+        """
         deadline_s = time.monotonic() + WAIT_S
         while True:
             waiting = int.from_bytes(fcntl.ioctl(STDIN, termios.FIONREAD, bytes(4)), sys.byteorder)

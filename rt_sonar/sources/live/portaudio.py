@@ -17,10 +17,10 @@ from rt_sonar.sources.live.stream import (
     UnavailableError,
 )
 
-MAX_RATE_HZ = 384_000  # PortAudio 19.6 and 19.7 refuse more, whatever the device
+MAX_RATE_HZ = 384_000  # PortAudio 19.6 and 19.7 refuse more, whatever the device.
 FORMATS: dict[Encoding, str] = {"s16le": "int16", "s24le": "int24", "s32le": "int32", "f32le": "float32"}
 RESAMPLING_SYSTEMS = ("MME", "Windows DirectSound")
-UNSUITABLE = (-9998, -9997, -9994)  # PortAudio's codes for the channel count, the rate and the format
+UNSUITABLE = (-9998, -9997, -9994)  # These are PortAudio's errors for the channels, rate and format.
 
 
 def library() -> Any:
@@ -30,7 +30,7 @@ def library() -> Any:
         raise SonarError(
             "this needs the PortAudio library: install libportaudio2 (portaudio on Fedora), or use --stdin"
         ) from None
-    except Exception as error:  # its PortAudioError, as when a sound server that it was built for is absent
+    except Exception as error:  # The import starts PortAudio, which fails if its sound server is absent.
         raise _cannot_start(error) from error
     return sounddevice
 
@@ -40,9 +40,9 @@ def _cannot_start(error: Exception) -> UnavailableError:
 
 
 def inputs() -> dict[Device, dict[str, Any]]:
-    """The capture devices that are there now, with what PortAudio says of each. It ends open streams."""
-    if "sounddevice" in sys.modules:  # PortAudio looks for devices only as it starts
-        with suppress(library().PortAudioError):  # the last start may have failed
+    """Lists the capture devices that are there now, with PortAudio's facts. It ends any open stream."""
+    if "sounddevice" in sys.modules:  # PortAudio looks for devices only as it starts.
+        with suppress(library().PortAudioError):  # The last start may have failed.
             library()._terminate()
         try:
             library()._initialize()
@@ -64,13 +64,19 @@ def offer(facts: dict[str, Any]) -> str:
 class Recording:
     """A running stream. PortAudio's thread only copies each period into a queue.
 
-    `alsa_periods` is how many periods the device's buffer can hold, on Linux.
+    On Linux, `buffering` is the number of periods in the device's buffer, and the frames in each.
     """
 
-    def __init__(self, facts: dict[str, Any], live: LiveInput, alsa_periods: int | None = None) -> None:
-        sounddevice = library()
-        if alsa_periods:  # left alone, PortAudio cuts the buffer in four, and a long one delays every echo
-            ctypes.CDLL(sounddevice._libname).PaAlsa_SetNumPeriods(alsa_periods)
+    def __init__(
+        self, facts: dict[str, Any], live: LiveInput, buffering: tuple[int, int] | None = None
+    ) -> None:
+        sounddevice, period = library(), round(PERIOD_S * live.rate)
+        latency: str | float = "high"
+        if buffering:  # By default PortAudio cuts the buffer in four, and such long periods delay every echo.
+            periods, period = buffering
+            ctypes.CDLL(sounddevice._libname).PaAlsa_SetNumPeriods(periods)
+            latency = (periods - 1) * period / live.rate
+        self._most_periods = BUFFER_S * live.rate / period
         self._periods: SimpleQueue[bytes] = SimpleQueue()
         self._overrun = False
         refusal = SonarError(
@@ -85,8 +91,8 @@ class Recording:
                 samplerate=live.rate,
                 channels=live.channels,
                 dtype=FORMATS[live.encoding],
-                blocksize=round(PERIOD_S * live.rate),
-                latency=(alsa_periods - 1) * PERIOD_S if alsa_periods else "high",
+                blocksize=period,
+                latency=latency,
                 extra_settings=_without_conversion(facts["system"]),
                 dither_off=True,
                 callback=self._copy,
@@ -100,14 +106,14 @@ class Recording:
                 f"device {facts['name']!r} cannot be opened ({error}): check that no other program is "
                 "using it, and that this one is allowed to record"
             ) from None
-        if abs(self._stream.samplerate / live.rate - 1) > 1e-3:  # PortAudio settles for a near rate
+        if abs(self._stream.samplerate / live.rate - 1) > 1e-3:  # PortAudio settles for a near rate.
             self.close()
             raise refusal
 
     def _copy(self, samples: Any, _frames: int, _times: Any, status: Any) -> None:
-        if self._overrun:  # until `read` has told of it, so that the queue never holds a splice
+        if self._overrun:  # Nothing is queued until `read` has reported it, so the queue has no hidden gap.
             return
-        self._overrun = status.input_overflow or self._periods.qsize() > BUFFER_S / PERIOD_S
+        self._overrun = status.input_overflow or self._periods.qsize() > self._most_periods
         self._periods.put(b"" if self._overrun else samples[:])
 
     def read(self) -> bytes:
@@ -121,11 +127,12 @@ class Recording:
 
     def close(self) -> None:
         if self._stream:
-            self._stream.abort()  # stop() hangs on a stalled device
+            self._stream.abort()  # stop() hangs on a stalled device.
             self._stream.close()
 
 
 def _without_conversion(system: str) -> Any:
+    """Returns the settings that keep macOS or Windows from resampling."""
     if system == "Core Audio":
-        return library().CoreAudioLiveInput(change_device_parameters=True, fail_if_conversion_required=True)
-    return library().WasapiLiveInput(exclusive=True) if system == "Windows WASAPI" else None
+        return library().CoreAudioSettings(change_device_parameters=True, fail_if_conversion_required=True)
+    return library().WasapiSettings(exclusive=True) if system == "Windows WASAPI" else None

@@ -17,16 +17,16 @@ BLOCK_BYTES = 2**20
 
 
 def steady_s() -> float:
-    """A clock that is never set, and that runs on while a Linux host sleeps."""
+    """Reads a clock that is never set, and that runs on while a Linux host sleeps."""
     if sys.platform == "linux":
         return time.clock_gettime(time.CLOCK_BOOTTIME)
-    return time.monotonic()
+    return time.perf_counter()  # On Windows, `monotonic` may tick only every 16 ms.
 
 
 class SampleLedger:
-    """`sample` is the next position. Each one before it is in exactly one block or, in the end, one gap.
+    """Turns frames into blocks, and losses into gaps, so that every position is in exactly one of them.
 
-    With `start_unix_s` times count from it; otherwise they follow the host's clock.
+    `sample` is the next position. Times count from `start_unix_s` or, without it, follow the host's clock.
     """
 
     def __init__(self, live: LiveInput, start_unix_s: float | None, resume: tuple[int, float] | None) -> None:
@@ -50,8 +50,8 @@ class SampleLedger:
         known = (self.sample, unix_s) if start_unix_s is None else (0, start_unix_s)
         self._utc = SampleClock(rate_hz, *known)
 
-        self.reason: str | None = None  # why input is being lost, while it is
-        self._lost_from = 0  # the first lost sample that no gap has reported
+        self.reason: str | None = None  # While input is being lost, this says why.
+        self._lost_from = 0  # This is the first lost sample that no gap has reported.
         self._reported = False
 
     @property
@@ -60,18 +60,25 @@ class SampleLedger:
         return max(0, self._end - self.sample)
 
     def lose(self, reason: str) -> None:
-        """Input is lost from here until frames come again."""
+        """Notes that input is lost from here until frames come again."""
         if self.reason is None:
             self._lost_from, self._reported = self.sample, False
             self.reason = reason
 
+    def skip(self, frames: int, reason: str) -> Iterator[Gap]:
+        """Reports a loss whose length is known."""
+        self.lose(reason)
+        self._skip_to(self.sample + frames)
+        yield from self.report()
+        self.reason = None
+
     def place(self, samples: np.ndarray) -> Iterator[Block | Gap]:
-        """Takes frames × channels whose last frame has just arrived."""
+        """Yields frames × channels, whose last frame has just arrived, as blocks. It ends any loss."""
         now_s, unix_s = steady_s(), time.time()
         if self.reason is not None:
             first = self._steady.sample_at(now_s) - len(samples)
             self._skip_to(first)
-            samples = samples[max(0, self.sample - first) :]  # these were already given up for lost
+            samples = samples[max(0, self.sample - first) :]  # A gap has already covered earlier ones.
             yield from self.report()
             self.reason = None
         self._steady.arrived(self.sample + len(samples), now_s)
@@ -85,7 +92,7 @@ class SampleLedger:
             yield block
 
     def idle(self) -> Iterator[Block | Gap]:
-        """Nothing has come. While input is being lost, the position moves on with the clock."""
+        """Yields an empty block. While input is being lost, the position moves on with the clock."""
         if self.reason is not None:
             now = self._steady.sample_at(steady_s())
             self._utc.arrived(now, time.time())
@@ -95,14 +102,14 @@ class SampleLedger:
         yield self._block(self._nothing)
 
     def restart_pipe(self, reason: str) -> Gap:
-        """A pipe's frames say nothing of when they were taken, so only the time since `resume` counts."""
+        """Returns the gap since `resume`. Its length is unknown for a pipe of earlier recordings."""
         since = self.sample
         if self._follows_host:
             self.sample = max(since, min(self._steady.sample_at(steady_s()), self._end))
         return self._gap(since, self.sample - since if self._follows_host else None, reason)
 
     def report(self) -> Iterator[Gap]:
-        """The loss that no gap has told of yet."""
+        """Yields a gap for the loss that has not been reported yet, if there is any."""
         if self.reason is not None and self.sample > self._lost_from:
             reason = f"{self.reason} (rest of the outage)" if self._reported else self.reason
             gap = self._gap(self._lost_from, self.sample - self._lost_from, reason)
@@ -113,7 +120,7 @@ class SampleLedger:
         return Closed(self._source.name, self.frames, self.sample / self._rate_hz)
 
     def _skip_to(self, sample: int) -> None:
-        """Every loss is at least one frame long, so that later stages see a splice."""
+        """Moves on to `sample`, and by at least one frame in each loss, so that later stages see it."""
         self.sample = max(self.sample, min(max(sample, self._lost_from + 1), self._end))
 
     def _block(self, samples: np.ndarray) -> Block:

@@ -9,9 +9,9 @@ from msgspec import Struct
 from rt_sonar.errors import SonarError
 from rt_sonar.settings import Encoding, LiveInput
 
-PERIOD_S = 0.003  # how often a device hands over samples
-BUFFER_S = 2.0  # how long they can wait for capture
-WAIT_S = 0.2  # the longest that a read blocks
+PERIOD_S = 0.003  # A device hands over its samples this often.
+BUFFER_S = 2.0  # They can wait this long for capture.
+WAIT_S = 0.2  # A read blocks for this long at most.
 UNPLUGGED = "the device was unplugged"
 
 SAMPLE_BYTES: dict[Encoding, int] = {"s16le": 2, "s24le": 3, "s32le": 4, "f32le": 4}
@@ -38,13 +38,13 @@ class Stream(Protocol):
     """A running device."""
 
     def read(self) -> bytes:
-        """All the frames that are waiting, or nothing after `WAIT_S`."""
+        """Returns all the frames that are waiting, interleaved, or nothing after `WAIT_S`."""
 
     def close(self) -> None: ...
 
 
 class Device(Struct, frozen=True):
-    """`name` is what `--device` takes."""
+    """A capture device. `name` is what `--device` takes."""
 
     name: str
     description: str = ""
@@ -67,7 +67,7 @@ def decode(raw: bytes, encoding: Encoding, channels: int) -> np.ndarray:
 
 
 def match(name: str, devices: Sequence[Device]) -> Device | None:
-    """The device of exactly this name, else the only one with it in its name or description."""
+    """Finds the device of exactly this name, or else the only one with it in its name or description."""
     part = name.strip().casefold()
     found = (
         [device for device in devices if device.name == name]
