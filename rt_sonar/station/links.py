@@ -131,8 +131,10 @@ class Outbox:
             self._warned = True
 
     def offer(self, content: bytes, flags: int = zmq.NOBLOCK) -> bool:
-        """Sends unless the link is full, and says whether it did."""
+        """Sends unless the link is full or refused, and says whether it did."""
         self.tend()
+        if self._connection.refused:
+            return False
         try:
             self._socket.send(content, flags, copy=False)
         except zmq.Again:

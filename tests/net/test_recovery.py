@@ -95,6 +95,14 @@ def test_a_link_with_unlike_keys_says_so_and_loses_nothing_once_they_agree(
     assert ["is up" in line for line in caplog.messages] == [False, True]
 
 
+def test_a_refused_link_takes_nothing_from_a_device_so_that_the_loss_is_counted(stack, tmp_path, caplog):
+    listening(stack, endpoint := free_endpoint(), Keys(key=secret(tmp_path, "station")))
+    outbox = Outbox(stack, endpoint, configured(device="sonar"), NEVER_STOPPED)
+    eventually(lambda: outbox.tend() or "same key" in caplog.text)
+    until_s = time.monotonic() + 5 * connection.RETRY_S
+    assert eventually(lambda: "taken" if outbox.offer(b"block") else time.monotonic() > until_s) is True
+
+
 def test_a_link_waits_for_a_name_and_follows_it_to_another_address(names, stack, caplog):
     port = free_port()
     outbox = Outbox(stack, f"tcp://shore.invalid:{port}", configured(), NEVER_STOPPED)
