@@ -18,7 +18,9 @@ OUTCOMES = click.Choice(["decided", "undecided", "unknown"], case_sensitive=Fals
 @click.command()
 @click.argument("db", type=click.Path(path_type=Path))
 @click.option("--runs", is_flag=True, help="List the runs instead.")
-@click.option("--run", metavar="ID", help="Only this run. [all]")
+@click.option(
+    "--run", metavar="ID", help="This run, even if it is outdated. [each recording's latest analysis]"
+)
 @click.option("--since", metavar="TIME", help="Only trains decided from then on, such as 2024-06-01T14:00.")
 @click.option("--until", metavar="TIME", help="Only trains decided before then.")
 @click.option("--label", "labels", metavar="LABEL", multiple=True, help="Only this label; repeatable.")
@@ -87,7 +89,7 @@ def _table_of(runs: "list[Run]") -> str:
         return f"{utc[:19]}Z" if utc else "not ended"
 
     return text_table(
-        ("run", "started", "ended", "decisions", "sources", "first source"),
+        ("run", "started", "ended", "decisions", "sources", "current", "first source"),
         (
             (
                 r.id,
@@ -95,6 +97,7 @@ def _table_of(runs: "list[Run]") -> str:
                 to_seconds(r.ended_utc),
                 r.decisions,
                 r.sources,
+                r.current,
                 r.first_source or "",
             )
             for r in runs

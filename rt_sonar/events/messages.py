@@ -140,7 +140,8 @@ class Train(OfTrain, frozen=True):
     """A train has ended, with its decision if it was judged.
 
     The times are those of its first and last echoes, and `utc` that of its first. The band is the one that
-    the segmenter listened to, and `interval_s` the median time from echo to echo.
+    the segmenter listened to, and `interval_s` the median time from echo to echo. Only a train that is read
+    from a log can have a `reviewed_label`.
     """
 
     start_s: Seconds | None
@@ -151,6 +152,7 @@ class Train(OfTrain, frozen=True):
     high_hz: float | None = None
     interval_s: float | None = None
     decision: Decision | None = None
+    reviewed_label: str | None = None
 
     @classmethod
     def known_from(cls, decision: Decision) -> Self:

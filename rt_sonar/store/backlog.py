@@ -22,7 +22,8 @@ from rt_sonar.events.messages import (
     TrainKey,
     iso_utc,
 )
-from rt_sonar.store.columns import COLUMNS, OPENED, SAME_FILE, VALUES, Row, as_json, opened_values
+from rt_sonar.store.columns import COLUMNS, OPENED, VALUES, Row, as_json, opened_values
+from rt_sonar.store.recordings import begin_analysis, end_analysis
 
 # The rows of each table that may wait while storing fails: the bulky ones go first.
 LIMITS = {
@@ -165,26 +166,12 @@ class Backlog:
         for source in self._sources if self.fits(most) else ():
             if closed := source.closed:
                 finished = bool(self._fingerprint and source.complete and not closed.error)
-                facts = closed.frames, closed.duration_s, closed.error, finished
-                connection.execute(
-                    "UPDATE sources SET frames = ?, duration_s = ?, error = ?, finished = ? WHERE id = ?",
-                    (*facts, self._new_ids[source]),
-                )
+                end_analysis(connection, self._new_ids[source], closed, finished)
 
     def _claim(self, connection: sqlite3.Connection, source: _Source) -> int:
-        """The source's row: a new one, or that of an unfinished attempt, cleared of all but corrections."""
-        opened = source.opened
-        file = (opened.path, opened.size_bytes, opened.modified_ns) if opened else (None,) * 3
-        attempt = f"SELECT max(id) FROM sources WHERE {SAME_FILE} AND NOT finished AND run != ?"
-        (source_id,) = connection.execute(attempt, (*file, self._fingerprint, self._run)).fetchone()
-        for table in COLUMNS if source_id else ():
-            connection.execute(f"DELETE FROM {table} WHERE source_id = ?", (source_id,))
-        claimed = connection.execute(
-            "REPLACE INTO sources (id, run, number, name, fingerprint) VALUES (?, ?, ?, ?, ?)",
-            (source_id, self._run, source.number, source.name, self._fingerprint),
+        return begin_analysis(
+            connection, self._run, source.number, source.name, source.opened, self._fingerprint
         )
-        assert claimed.lastrowid is not None
-        return claimed.lastrowid
 
     def forget(self, most: int) -> None:
         """Drops the rows that `write` wrote, once they are committed."""

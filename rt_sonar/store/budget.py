@@ -9,7 +9,7 @@ STEP_ROWS = 200
 ECHO_BYTES = 150
 ROW_BYTES = 1000  # what a window takes besides its samples
 RECENT_SHARE = 0.1  # of the budget is kept for the newest windows, and as much for the newest strays
-_UNREVIEWED = f"NOT EXISTS (SELECT 1 FROM corrections WHERE {same_train('corrections', 'windows')})"
+_UNREVIEWED = f"NOT EXISTS (SELECT 1 FROM reviews WHERE {same_train('reviews', 'windows')})"
 
 logger = logging.getLogger(__name__)
 

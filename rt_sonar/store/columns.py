@@ -30,7 +30,8 @@ _KINDS: dict[str, type[msgspec.Struct]] = {
     "gaps": Gap,
     "statuses": Status,
 }
-_NOT_STORED = ("source", "stored", "decision", "offset_s")  # These are filled in when the log is read.
+# These are filled in when the log is read.
+_NOT_STORED = ("source", "stored", "decision", "reviewed_label", "offset_s")
 # Each table's fields, in the order in which its message's class takes them.
 FIELDS = {table: tuple(f for f in fields_of(kind) if f not in _NOT_STORED) for table, kind in _KINDS.items()}
 VALUES = {table: attrgetter(*fields) for table, fields in FIELDS.items()}
@@ -45,7 +46,6 @@ COLUMNS = FIELDS | {
 # The column of `sources` for each field of `Opened`.
 OPENED = {field: field for field in fields_of(Opened) if field not in _NOT_STORED}
 OPENED |= {"size_bytes": "size", "modified_ns": "mtime_ns"}
-SAME_FILE = "path = ? AND size = ? AND mtime_ns = ? AND fingerprint = ?"
 _CLIPPED = FIELDS["echoes"].index("clipped")
 
 
@@ -91,10 +91,12 @@ def stored_decision(*values: Any, run: str | msgspec.UnsetType = msgspec.UNSET) 
 
 
 def _train(source: str, *values: Any) -> Train:
-    """Builds a train from its fields and then its decision's, which are all None if it has none."""
-    own, decided = values[: len(FIELDS["trains"])], values[len(FIELDS["trains"]) :]
+    """Builds a train from its fields, its reviewer's label, and its decision's fields or as many Nones."""
+    count = len(FIELDS["trains"])
+    reviewed_label, *decided = values[count:]
+    decision = stored_decision(source, *decided) if any(decided) else None
     return msgspec.structs.replace(
-        Train(source, *own), decision=stored_decision(source, *decided) if any(decided) else None
+        Train(source, *values[:count]), decision=decision, reviewed_label=reviewed_label
     )
 
 
@@ -123,6 +125,9 @@ def select(table: str) -> str:
     if table == "echoes":
         columns, join = f"{columns}, {', '.join(WINDOW)}", "LEFT JOIN windows USING (source_id, position)"
     elif table == "trains":
-        columns += f", {columns_of('decisions', 'own')}"
-        join = f"LEFT JOIN decisions AS own INDEXED BY decisions_by_train ON {same_train('own', 'm')}"
+        columns += f", reviews.label, {columns_of('decisions', 'own')}"
+        join = (
+            f"LEFT JOIN decisions AS own INDEXED BY decisions_by_train ON {same_train('own', 'm')} "
+            f"LEFT JOIN reviews ON {same_train('reviews', 'm')}"
+        )
     return f"SELECT {columns} FROM {table} AS m {join}"

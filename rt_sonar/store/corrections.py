@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -12,14 +13,28 @@ from msgspec import Struct
 from rt_sonar.errors import InputError, UsageError
 from rt_sonar.events.messages import UNKNOWN, iso_utc
 from rt_sonar.store.columns import same_train
-from rt_sonar.store.database import connect, explained
+from rt_sonar.store.database import connect, explained, transaction
 from rt_sonar.store.history import LARGEST_ID
 from rt_sonar.store.reader import LogReader
+from rt_sonar.store.same_sound import pass_on_reviews
 
 LONGEST_LABEL = 100
 NEAR_S = 60.0
+_WINDOWS = (
+    f"SELECT rate_hz, samples FROM trains AS t CROSS JOIN windows AS w ON {same_train('w', 't')} "
+    "WHERE t.source_id = ? AND t.channel IS ? AND t.train = ? "
+    "AND w.position BETWEEN t.first_position AND t.position ORDER BY w.position"
+)
 
 logger = logging.getLogger(__name__)
+
+
+class TrainId(NamedTuple):
+    """Names a train in a log, by three columns of `current_trains`."""
+
+    source_id: int
+    channel: int | None
+    train: int
 
 
 class Reviewed(Struct, frozen=True):
@@ -34,19 +49,43 @@ class Reviewed(Struct, frozen=True):
     source: str
 
 
-def add_correction(path: Path, decision_id: int, label: str) -> None:
-    """Records the right label for a decision's train. The model's own label makes it a confirmation."""
+def review(path: Path, trains: Iterable[TrainId], label: str | None) -> None:
+    """Gives these trains a reviewer's label, or withdraws theirs if `label` is None.
+
+    The model's own label makes it a confirmation. The same sound in a recording's other analyses gets the
+    label too. If one of the trains is not in the log, it raises InputError and stores nothing.
+    """
+    label, utc = None if label is None else _checked(label), iso_utc(time.time())
+    trains = list(trains)
+    with explained(path), closing(connect(path)) as connection, transaction(connection):
+        for train in trains:
+            added = connection.execute(
+                "INSERT INTO corrections (source_id, channel, train, label, utc) "
+                "SELECT source_id, channel, train, ?, ? FROM trains "
+                "WHERE source_id = ? AND channel IS ? AND train = ? LIMIT 1",
+                (label, utc, *train),
+            )
+            if not added.rowcount:
+                raise InputError(f"{path}: there is no train {train.train} in source {train.source_id}")
+        for source_id in {train.source_id for train in trains}:
+            pass_on_reviews(connection, source_id)
+
+
+def add_correction(path: Path, decision_id: int, label: str | None) -> None:
+    """Reviews the train of a decision."""
+    with LogReader(path) as reader:
+        query = "SELECT source_id, channel, train FROM decisions WHERE id = ?"
+        found = reader.rows(query, [decision_id]) if 0 < decision_id <= LARGEST_ID else []
+    if not found:
+        raise InputError(f"{path}: there is no decision {decision_id}")
+    review(path, map(TrainId._make, found), label)
+
+
+def _checked(label: str) -> str:
     label = UNKNOWN if label.strip().lower() == UNKNOWN else label.strip()
     if not (0 < len(label) <= LONGEST_LABEL and label.isprintable()):
         raise UsageError(f"a label must be 1 to {LONGEST_LABEL} printable characters")
-    with explained(path), closing(connect(path)) as connection:
-        added = connection.execute(
-            "INSERT INTO corrections (source_id, channel, train, label, utc) "
-            "SELECT source_id, channel, train, ?, ? FROM decisions WHERE id = ?",
-            (label, iso_utc(time.time()), decision_id if 0 < decision_id <= LARGEST_ID else None),
-        ).rowcount
-    if not added:
-        raise InputError(f"{path}: there is no decision {decision_id}")
+    return label
 
 
 def is_reviewed(path: Path, channel: int, train: int, unix_s: float) -> bool:
@@ -57,7 +96,7 @@ def is_reviewed(path: Path, channel: int, train: int, unix_s: float) -> bool:
     with LogReader(path) as reader:
         return bool(
             reader.rows(
-                f"SELECT 1 FROM corrections AS c CROSS JOIN trains AS t ON {same_train('t', 'c')} "
+                f"SELECT 1 FROM reviews AS c CROSS JOIN trains AS t ON {same_train('t', 'c')} "
                 "WHERE c.channel = ? AND c.train = ? AND t.utc BETWEEN ? AND ?",
                 (channel, train, iso_utc(unix_s - NEAR_S), iso_utc(unix_s + NEAR_S)),
             )
@@ -65,26 +104,27 @@ def is_reviewed(path: Path, channel: int, train: int, unix_s: float) -> bool:
 
 
 def reviewed_trains(path: Path) -> Iterator[Reviewed]:
-    """Every train that an operator has confirmed or corrected, and whose windows are still there."""
+    """Every current train that has a reviewer's label, and whose windows are still there.
+
+    If the latest analysis kept no windows of it, those of the train that the reviewer saw are taken.
+    """
     with LogReader(path) as reader:
-        # With max(), SQLite takes the other columns from the row that has the maximum.
-        latest = reader.rows(
-            "SELECT max(c.id), label, name FROM corrections AS c JOIN sources ON sources.id = source_id "
-            "GROUP BY source_id, channel, train"
+        labelled = reader.rows(
+            "SELECT r.label, name, r.source_id, r.channel, r.train, c.source_id, c.channel, c.train "
+            "FROM reviews AS r JOIN sources ON sources.id = r.source_id "
+            "JOIN corrections AS c ON c.id = correction "
+            "WHERE is_current ORDER BY r.source_id, r.channel, r.train"
         )
-        missing = 0
-        for correction_id, label, source in latest:
-            rows = reader.rows(
-                "SELECT rate_hz, samples FROM corrections AS c "
-                f"CROSS JOIN decisions AS d ON {same_train('d', 'c')} "
-                f"CROSS JOIN windows AS w ON {same_train('w', 'd')} "
-                "WHERE c.id = ? AND w.position BETWEEN d.first_position AND d.position ORDER BY w.position",
-                [correction_id],
-            )
-            if rows:
+        missing, taken = 0, set()
+        for label, source, *ids in labelled:
+            for train in (TrainId(*ids[:3]), TrainId(*ids[3:])):
+                if rows := reader.rows(_WINDOWS, train):
+                    break
+            if not rows:
+                missing += 1
+            elif train not in taken:
+                taken.add(train)
                 windows = np.stack([np.frombuffer(samples, "<f4") for _, samples in rows])
                 yield Reviewed(label, windows, rows[0][0], source)
-            else:
-                missing += 1
         if missing:
             logger.warning("%s: %d reviewed trains are left out, as it has no windows of them", path, missing)

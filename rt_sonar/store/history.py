@@ -1,4 +1,4 @@
-"""Looking up past decisions, as the monitor does. No query's time grows with the log."""
+"""Looking up past decisions, as the monitor does. No query of the latest analyses slows as the log grows."""
 
 from collections.abc import Collection
 from itertools import product
@@ -35,10 +35,12 @@ class Evidence(Struct, frozen=True):
 
 
 class History(LogReader):
-    def labels(self) -> list[str]:
+    """Gives each recording's latest analysis, unless a `run` is named."""
+
+    def labels(self, run: str | None = None) -> list[str]:
         """The labels that decisions carry, in alphabetical order."""
-        found = [""]
-        while label := self.rows("SELECT min(label) FROM decisions WHERE label > ?", found[-1:])[0][0]:
+        found, following = [""], f"SELECT min(label) FROM {_decisions_of(run)} AND label > :last"
+        while label := self.rows(following, {"last": found[-1], "run": run})[0][0]:
             found.append(label)
         return found[1:]
 
@@ -50,6 +52,7 @@ class History(LogReader):
         outcomes: Collection[str] = (),
         before: int | None = None,
         limit: int = 50,
+        run: str | None = None,
     ) -> list[Entry]:
         """A page of decisions, newest first.
 
@@ -63,14 +66,14 @@ class History(LogReader):
                 return []
             last = min(last, (cursor.filed_utc, before))
         # An index holds each verdict's decisions in time order, so a rare verdict is as quick as any.
-        verdict = "SELECT filed_utc, id FROM decisions WHERE label IS :label AND outcome = :outcome"
+        verdict = f"SELECT filed_utc, id FROM {_decisions_of(run)} AND label IS :label AND outcome = :outcome"
         newest = (
             f"{verdict} AND filed_utc = :utc AND filed_utc >= :since AND id < :id UNION ALL "
             f"{verdict} AND filed_utc < :utc AND filed_utc >= :since "
             "ORDER BY filed_utc DESC, id DESC LIMIT :limit"
         )
-        values = {"since": span["since"], "utc": last[0], "id": last[1], "limit": limit}
-        wanted = {None if label == UNKNOWN else label for label in labels or [*self.labels(), UNKNOWN]}
+        values = {"since": span["since"], "utc": last[0], "id": last[1], "limit": limit, "run": run}
+        wanted = {None if label == UNKNOWN else label for label in labels or [*self.labels(run), UNKNOWN]}
         keys = [
             key
             for label, outcome in product(wanted, set(outcomes or get_args(Outcome)))
@@ -82,7 +85,7 @@ class History(LogReader):
         if not 0 < decision_id <= LARGEST_ID:
             return None
         fields = columns_of("decisions")
-        latest = f"SELECT max(id) FROM corrections WHERE {same_train('corrections', 'm')}"
+        latest = f"SELECT correction FROM reviews WHERE {same_train('reviews', 'm')}"
         for filed_utc, correction, corrected_utc, run, *values in self.rows(
             f"SELECT filed_utc, c.label, c.utc, run, name, {fields} FROM decisions AS m "
             f"JOIN sources ON sources.id = m.source_id LEFT JOIN corrections AS c ON c.id = ({latest}) "
@@ -105,3 +108,11 @@ class History(LogReader):
             return [BUILD[table](entry.decision.source, *row[1:]) for row in rows]
 
         return Evidence(entry, messages("echoes"), messages("confidences"))
+
+
+def _decisions_of(run: str | None) -> str:
+    """SQL for the table and the condition that give the decisions of `:run`, or else the current ones."""
+    if run is None:
+        return "decisions INDEXED BY current_decisions_by_verdict WHERE is_current"
+    of_run = "source_id IN (SELECT id FROM sources WHERE run = :run)"
+    return f"decisions INDEXED BY decisions_by_verdict WHERE {of_run}"

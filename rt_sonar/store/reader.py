@@ -16,7 +16,6 @@ from rt_sonar.store.columns import (
     BUILD,
     FIELDS,
     OPENED,
-    SAME_FILE,
     Row,
     columns_of,
     same_train,
@@ -25,11 +24,14 @@ from rt_sonar.store.columns import (
     stored_opened,
 )
 from rt_sonar.store.database import connect, explained
+from rt_sonar.store.recordings import SAME_FILE, file_values
 
 PAGE = 2000  # positions read at once. Short reads keep a stalled export from making the WAL file grow.
 DETAILS = ("echoes", "confidences")
-EVERY_MESSAGE = dict.fromkeys(FIELDS, "1")
+_ENDED = "m.echoes IS NOT NULL"  # The other rows of `trains` stand in for messages that have not come.
+EVERY_MESSAGE = dict.fromkeys(FIELDS, "1") | {"trains": _ENDED}
 _IN_SPAN = "filed_utc >= :since AND filed_utc < :until"
+_REPLACED = "SELECT 1 FROM sources WHERE run = ? AND NOT is_current LIMIT 1"
 _LENGTH_S = "coalesce(duration_s, (SELECT max(end_s) FROM trains WHERE source_id = sources.id), 0)"
 _SOURCE = f"id, name, messages, thinned, coalesce(frames, 0), duration_s, error, {_LENGTH_S}, " + ", ".join(
     OPENED.values()
@@ -39,12 +41,16 @@ logger = logging.getLogger(__name__)
 
 
 class Run(Struct, frozen=True):
-    """One run in a log. `ended_utc` is None while it goes on, and if it was killed."""
+    """One run in a log. `ended_utc` is None while it goes on, and if it was killed.
+
+    Of its `sources`, those that are `current` have not been replaced by a later analysis.
+    """
 
     id: str
     started_utc: str
     ended_utc: str | None
     sources: int
+    current: int
     first_source: str | None
     decisions: int
 
@@ -106,15 +112,16 @@ class LogReader:
         rows = self.rows("""
             SELECT id, started_utc, ended_utc,
                 (SELECT count(*) FROM sources WHERE run = runs.id),
+                (SELECT count(*) FROM sources WHERE run = runs.id AND is_current),
                 (SELECT name FROM sources WHERE run = runs.id ORDER BY number),
                 (SELECT count(*) FROM sources JOIN decisions ON source_id = sources.id WHERE run = runs.id)
             FROM runs ORDER BY started_utc""")
         return [Run(*row) for row in rows]
 
     def finished(self, file: File | None, fingerprint: str) -> StoredSource | None:
-        """The source under which this very file was stored whole, with this analysis, if it was."""
-        query = f"SELECT {_SOURCE} FROM sources WHERE {SAME_FILE} AND finished"
-        found = file and self.rows(query, (*msgspec.structs.astuple(file), fingerprint))
+        """Finds the source that holds this very file whole, if this analysis of it is still the latest."""
+        query = f"SELECT {_SOURCE} FROM sources WHERE {SAME_FILE} AND finished AND is_current"
+        found = file and self.rows(query, file_values(file) | {"fingerprint": fingerprint})
         return StoredSource.of(found[-1]) if found else None
 
     def messages_of(self, source: StoredSource, name: str) -> Iterator[list[Message]]:
@@ -133,11 +140,11 @@ class LogReader:
         *,
         details: bool = True,
     ) -> Iterator[list[Message]]:
-        """The messages of run after run, in their original order.
+        """The messages of each recording's latest analysis, or all those of one `run`, in their first order.
 
         Echoes and ratios are left out without `details`. The filters choose whole trains by their decisions;
         `since` and `until` are Unix seconds. Each source ends with a Closed, which has no duration if the run
-        did not get that far. End comes only unfiltered.
+        did not get that far. End comes only for a run that is given whole.
         """
         runs = self.rows("SELECT id, totals FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc", [run])
         if run is not None and not runs:
@@ -152,21 +159,21 @@ class LogReader:
         stretches = self._stretches(span) if timed else {}
         offset_s = 0.0
         for run_id, totals in runs:
-            for source in self._sources(run_id):
+            for source in self._sources(run_id, only_current=run is None):
                 if not timed or source.id in stretches or source.overlaps(span):
                     positions = stretches.get(source.id, range(0 if timed else source.messages))
                     yield from self._replay(source, offset_s, positions, conditions, values)
                 offset_s += source.length_s
-            if totals and not filtered:
+            if totals and not filtered and (run or not self.rows(_REPLACED, [run_id])):
                 yield [msgspec.json.decode(totals, type=End)]
 
-    def _sources(self, run: str) -> Iterator[StoredSource]:
+    def _sources(self, run: str, only_current: bool) -> Iterator[StoredSource]:
         following = (
             f"SELECT number, {_SOURCE} FROM sources WHERE run = ? AND (number, id) > (?, ?) "
-            "ORDER BY number, id LIMIT 1"
+            "AND is_current >= ? ORDER BY number, id LIMIT 1"
         )
         last = (-1, 0)
-        while found := self.rows(following, (run, *last)):
+        while found := self.rows(following, (run, *last, only_current)):
             last = found[0][:2]
             yield StoredSource.of(found[0][1:])
 
@@ -248,4 +255,5 @@ def _conditions(labels: int, outcomes: int) -> dict[str, str]:
         for table in tables
     )
     conditions = dict.fromkeys((*DETAILS, "decisions", "trains"), f"({picked})")
+    conditions["trains"] += f" AND {_ENDED}"
     return conditions if labels or outcomes else conditions | {"gaps": _IN_SPAN}

@@ -37,7 +37,7 @@ def test_filters(db, options, labels):
 
 def test_runs_are_listed(db):
     _, first, second = run("export", db, "--runs").stdout.splitlines()
-    assert (first.split()[0], first.split()[3:]) == ("first", ["2", "1", "a.wav"])
+    assert (first.split()[0], first.split()[3:]) == ("first", ["2", "1", "1", "a.wav"])
     assert "not ended" in second
 
 

@@ -172,6 +172,7 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
     with LogReader(db) as log:
         assert not log.finished(file_of(wav), "f")
     store(db, recording("new.wav") + results, "resumed", "f")
+    results[8] = replace(results[8], reviewed_label="kerosene")
     assert read_log(db) == as_kept(recording("new.wav") + results)
     with History(db) as log:
         assert log.finished(file_of(wav), "f")

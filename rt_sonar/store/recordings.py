@@ -1,0 +1,152 @@
+"""Tells which sources of a log are analyses of one recording, and which of them is current."""
+
+import hashlib
+import os
+import sqlite3
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from rt_sonar.events.internal import File
+from rt_sonar.events.messages import Closed, Opened
+from rt_sonar.store.columns import COLUMNS
+from rt_sonar.store.same_sound import take_reviews
+
+PIECE_BYTES = 4096
+SAME_FILE = (
+    "path = :path AND size = :size_bytes AND mtime_ns = :modified_ns AND +digest IS :digest "
+    "AND fingerprint = :fingerprint"
+)
+
+
+class _Earlier(NamedTuple):
+    """The current analysis of a recording that is in the log."""
+
+    recording: int
+    path: str
+    size_bytes: int
+    modified_ns: int
+    digest: str | None
+    utc: str | None
+
+
+def file_values(file: File) -> dict[str, Any]:
+    """The values for `SAME_FILE`, but for the fingerprint."""
+    return asdict(file) | {"digest": _digest(file.path, file.size_bytes)}
+
+
+def begin_analysis(
+    connection: sqlite3.Connection,
+    run: str,
+    number: int,
+    name: str,
+    opened: Opened | None,
+    fingerprint: str | None,
+) -> int:
+    """Adds a source and returns its id.
+
+    An unfinished attempt at the same analysis gives up its row and results. The source is current at once,
+    unless the log holds its recording to the end already.
+    """
+    values: dict[str, Any] = {"run": run, "number": number, "name": name, "fingerprint": fingerprint}
+    values |= dict.fromkeys(("id", "recording", "digest"))
+    if opened and opened.path:
+        file = File(opened.path, opened.size_bytes or 0, opened.modified_ns or 0)
+        values |= file_values(file)
+        attempt = f"SELECT max(id), recording FROM sources WHERE {SAME_FILE} AND NOT finished AND run != :run"
+        values["id"], recording = connection.execute(attempt, values).fetchone()
+        values["recording"] = recording or _recording_of(connection, file, opened.utc, values)
+    for table in (*COLUMNS, "reviews") if values["id"] else ():
+        connection.execute(f"DELETE FROM {table} WHERE source_id = :id", values)
+    source_id = connection.execute(
+        "REPLACE INTO sources (id, run, number, name, fingerprint, recording, digest, is_current) "
+        "VALUES (:id, :run, :number, :name, :fingerprint, :recording, :digest, 0)",
+        values,
+    ).lastrowid
+    assert source_id is not None
+    connection.execute("UPDATE sources SET recording = coalesce(recording, id) WHERE id = ?", [source_id])
+    _make_current(connection, source_id, unless="other.frames IS NOT NULL")
+    return source_id
+
+
+def end_analysis(connection: sqlite3.Connection, source_id: int, closed: Closed, finished: bool) -> None:
+    """Stores a source's end, and gives its trains the recording's reviews.
+
+    It becomes current, unless it failed before it got as far as the current analysis.
+    """
+    connection.execute(
+        "UPDATE sources SET frames = ?, duration_s = ?, error = ?, finished = ? WHERE id = ?",
+        (closed.frames, closed.duration_s, closed.error, finished, source_id),
+    )
+    _make_current(connection, source_id, unless="own.error IS NOT NULL AND own.frames < other.frames")
+    take_reviews(connection, source_id)
+
+
+def _make_current(connection: sqlite3.Connection, source_id: int, unless: str) -> None:
+    """Makes the source `own` current, `unless` that SQL condition holds for the `other` one that is."""
+    connection.execute(
+        "UPDATE sources SET is_current = (id = :id) "
+        "WHERE recording = (SELECT recording FROM sources WHERE id = :id) AND NOT EXISTS ("
+        "SELECT 1 FROM sources AS own JOIN sources AS other USING (recording) "
+        f"WHERE own.id = :id AND other.id != :id AND other.is_current AND {unless})",
+        {"id": source_id},
+    )
+
+
+def _recording_of(
+    connection: sqlite3.Connection, file: File, utc: str | None, values: dict[str, Any]
+) -> int | None:
+    """Finds the file's recording: one that had the same path and content, or else one that it was renamed,
+    moved or copied from.
+
+    Two names that both exist and give different times are two recordings, whatever they hold.
+    """
+
+    def analyses(condition: str, **more: str) -> list[_Earlier]:
+        columns = "recording, path, size, mtime_ns, digest, utc"
+        query = (
+            f"SELECT {columns} FROM sources WHERE +is_current AND ({condition}) ORDER BY utc IS NOT :utc, id"
+        )
+        return list(map(_Earlier._make, connection.execute(query, values | more | {"utc": utc})))
+
+    # Version 1 stored the path that a link leads to, and no digest.
+    here = analyses("path = :path OR path = :target AND digest IS NULL", target=_target_of(file.path))
+    for earlier in here:
+        if _is_continued_by(earlier, file, utc):
+            return earlier.recording
+    alike = "digest = :digest OR digest IS NULL AND mtime_ns = :modified_ns"
+    for earlier in analyses(f"({alike}) AND +run != :run AND size = :size_bytes"):
+        copied = PurePath(earlier.path).name == PurePath(file.path).name and earlier.utc == utc
+        if (copied and earlier.digest) or not os.path.lexists(earlier.path):
+            return earlier.recording
+    return None
+
+
+def _target_of(path: str) -> str:
+    return os.fsencode(os.path.realpath(path)).decode(errors="backslashreplace")
+
+
+def _is_continued_by(earlier: _Earlier, file: File, utc: str | None) -> bool:
+    """Whether the file still starts with what was analysed at its path. It may have grown since."""
+    if earlier.digest:
+        return earlier.digest == _digest(file.path, earlier.size_bytes)
+    if earlier.size_bytes == file.size_bytes:
+        return earlier.modified_ns == file.modified_ns
+    return earlier.size_bytes < file.size_bytes and earlier.utc == utc
+
+
+def _digest(path: str, size_bytes: int) -> str | None:
+    """Hashes three pieces of a file's first `size_bytes`, away from the header, which changes as it grows.
+
+    It is None if the file cannot be read here, or if the pieces are silence, which any recording may hold.
+    """
+    pieces, quarter = b"", size_bytes // 4
+    try:
+        with Path(path).open("rb") as file:
+            for start in (quarter, 2 * quarter, 3 * quarter):
+                file.seek(start)
+                pieces += file.read(min(quarter, PIECE_BYTES))
+    except OSError:
+        return None
+    return hashlib.sha256(pieces).hexdigest()[:32] if len(set(pieces)) > 2 else None
