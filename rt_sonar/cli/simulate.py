@@ -12,11 +12,15 @@ from rt_sonar.errors import UsageError
 
 if TYPE_CHECKING:
     from rt_sonar.model.chirp import Chirp
+    from rt_sonar.sim.recording import Scene
 
 MAX_TRAINS = 10_000
 SNR_DB = (-20, 50)
 RANGE_M = (0.5, 300)  # from a click clear of its own echo, to a round trip within the train gap
 MAX_SWEEP_S = 1.0
+MAX_AT_ONCE = 4
+MAX_SNAPS_PER_S = 10_000
+MAX_SNAPS = 10_000_000  # in a scene: their times are all drawn first
 
 
 @click.command(short_help="Write a simulated, labelled recording.")
@@ -40,7 +44,7 @@ MAX_SWEEP_S = 1.0
 @click.option(
     "--snr",
     type=Span("LOW:HIGH"),
-    help="Each train's level over the noise, in dB.  [default: 18:26; chirps 4:15]",
+    help="Each train's level over the noise, in dB.  [default: 18:26; porpoises 32:44; chirps 4:15]",
 )
 @click.option("--chirp", "sweep", type=CHIRP, help="Ping cylinders and rocks with this linear sweep.")
 @click.option("--rate", type=int, metavar="HZ", help="The sample rate, for chirps.  [default: 500000]")
@@ -51,6 +55,18 @@ MAX_SWEEP_S = 1.0
     metavar="METRES",
     help="Put the bottles this far off, and record the far louder outgoing clicks too.",
 )
+@click.option("--porpoises", is_flag=True, help="Porpoise-like trains that scan, glide and buzz.")
+@click.option(
+    "--at-once",
+    type=click.IntRange(1, MAX_AT_ONCE),
+    default=1,
+    show_default=True,
+    help="Trains that overlap, each at its own pace.",
+)
+@click.option("--snaps", type=float, default=0, metavar="N", help="Add N shrimp-like snaps a second.")
+@click.option("--boat", is_flag=True, help="Add a propeller's cavitation.")
+@click.option("--bounces", is_flag=True, help="Add each echo's bounce off the surface.")
+@click.option("--echosounder", is_flag=True, help="Add an echosounder's pings.")
 def simulate(
     output: Path,
     trains: int,
@@ -59,35 +75,49 @@ def simulate(
     sweep: tuple[float, float, float] | None,
     rate: int | None,
     range_m: float | None,
+    porpoises: bool,
+    at_once: int,
+    snaps: float,
+    boat: bool,
+    bounces: bool,
+    echosounder: bool,
 ) -> None:
     """Write a simulated recording of clicks on bottles of glycerol, saline and kerosene, with the truth.
 
-    With --chirp it holds pings on steel cylinders and rocks instead.
+    With --chirp it holds pings on steel cylinders and rocks instead, and with --porpoises click trains.
     """
     import numpy as np
     from tqdm import tqdm
 
     from rt_sonar.formats.overwriting import Output, refuse_overwriting
     from rt_sonar.sim import bottles, scenes
+    from rt_sonar.sim.company import with_company
+    from rt_sonar.sim.recording import WRITER, truth_path
 
-    _check_output(output, needs_audio=sweep is not None or range_m is not None)
+    busy = at_once > 1 or snaps != 0 or boat or bounces or echosounder
+    _check_output(output, needs_audio=sweep is not None or range_m is not None or porpoises or busy)
     _check_levels_and_range(snr, range_m)
-    written = [output] if output.suffix.lower() == ".npz" else [output, scenes.truth_path(output)]
-    refuse_overwriting(Output(path, scenes.WRITER) for path in written)
+    _check_targets(sweep is not None, porpoises, range_m, at_once)
+    written = [output] if output.suffix.lower() == ".npz" else [output, truth_path(output)]
+    refuse_overwriting(Output(path, WRITER) for path in written)
     seed = secrets.randbelow(10**9) if seed is None else seed
     rng = np.random.default_rng(seed)
     if sweep:
-        if range_m is not None:
-            raise UsageError("outgoing pulses are simulated for bottles only: leave out --range or --chirp")
         chirp = _checked_chirp(bottles.RATE_HZ if rate is None else rate, *sweep)
         scene = scenes.chirp_scene(rng, trains, chirp, snr_db=snr or scenes.CHIRP_SNR_DB)
-    elif rate in (None, bottles.RATE_HZ):
-        scene = scenes.bottle_scene(rng, trains, snr_db=snr or scenes.BOTTLE_SNR_DB, range_m=range_m)
+    elif rate not in (None, bottles.RATE_HZ):
+        raise UsageError(f"clicks are simulated at {bottles.RATE_HZ} Hz: leave out --rate, or add --chirp")
+    elif porpoises:
+        scene = scenes.porpoise_scene(rng, trains, snr_db=snr or scenes.PORPOISE_SNR_DB, at_once=at_once)
     else:
-        raise UsageError(f"bottles are simulated at {bottles.RATE_HZ} Hz: leave out --rate, or add --chirp")
+        snr, jitter = snr or scenes.BOTTLE_SNR_DB, scenes.STEADY if at_once > 1 else None
+        scene = scenes.bottle_scene(rng, trains, snr_db=snr, range_m=range_m, at_once=at_once, jitter=jitter)
+    _check_snaps(snaps, scene)
+    scene = with_company(scene, rng, snaps_per_s=snaps, boat=boat, bounces=bounces, echosounder=echosounder)
 
     echoes = sum(len(train.samples) for train in scene.trains)
-    contents = f"{trains:,} simulated train{'s' * (trains > 1)}, {echoes:,} echoes, seed {seed}"
+    others = "".join(f"{len(voice.samples):,} {voice.kind} pulses, " for voice in scene.company)
+    contents = f"{trains:,} simulated train{'s' * (trains > 1)}, {echoes:,} echoes, {others}seed {seed}"
     if output.suffix.lower() == ".npz":
         with tqdm(total=trains, unit="train", disable=None, leave=False) as bar:
             scene.write_trains(output, bar.update)
@@ -96,15 +126,33 @@ def simulate(
         with tqdm(total=scene.frames, unit="sample", unit_scale=True, disable=None, leave=False) as bar:
             scene.write(output, bar.update)
         click.echo(f"{output}: {scene.frames / scene.rate_hz:,.1f} s at {scene.rate_hz} Hz, {contents}")
-        click.echo(f"{scenes.truth_path(output)}: the truth, as a Raven selection table")
+        click.echo(f"{truth_path(output)}: the truth, as a Raven selection table")
 
 
 def _check_output(output: Path, needs_audio: bool) -> None:
     if output.suffix.lower() not in (".wav", ".npz"):
         raise UsageError(f"{output}: end the name in .wav for a recording, or .npz for recorded trains")
     if needs_audio and output.suffix.lower() == ".npz":
+        raise UsageError(f"{output}: recorded trains hold bottle echoes only; any other sound needs a .wav")
+
+
+def _check_targets(chirps: bool, porpoises: bool, range_m: float | None, at_once: int) -> None:
+    if chirps and porpoises:
+        raise UsageError("a scene has one kind of target: leave out --chirp or --porpoises")
+    if range_m is not None and (chirps or porpoises):
+        other = "--chirp" if chirps else "--porpoises"
+        raise UsageError(f"outgoing pulses are simulated for bottles only: leave out --range or {other}")
+    if chirps and at_once > 1:
+        raise UsageError("overlapping trains are simulated for clicks only: leave out --at-once or --chirp")
+
+
+def _check_snaps(per_s: float, scene: "Scene") -> None:
+    if not 0 <= per_s <= MAX_SNAPS_PER_S:
+        raise UsageError(f"--snaps cannot be {per_s:g}: give from 0 to {MAX_SNAPS_PER_S:,} a second")
+    if (count := per_s * scene.frames / scene.rate_hz) > MAX_SNAPS:
         raise UsageError(
-            f"{output}: recorded trains hold bottle echoes only; --chirp and --range need a .wav"
+            f"this scene would hold {count:,.0f} snaps, and the most is {MAX_SNAPS:,}: "
+            "lower --snaps or --trains"
         )
 
 
