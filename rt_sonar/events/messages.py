@@ -103,6 +103,8 @@ class Measured(Placed, frozen=True):
     duration_s: float | None = None
     peak_dbfs: float | None = None
     peak_db_re_1upa: float | None = None
+    bearing_deg: float | None = None
+    elevation_deg: float | None = None
 
 
 class Echo(Measured, frozen=True):

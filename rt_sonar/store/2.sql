@@ -6,6 +6,8 @@ PRAGMA writable_schema = ON;
 UPDATE sqlite_master SET sql = replace(sql, 'train INTEGER NOT NULL', 'train INTEGER') WHERE name = 'echoes';
 PRAGMA writable_schema = RESET;
 CREATE INDEX strays ON echoes (source_id, position) WHERE train IS NULL;
+ALTER TABLE echoes ADD COLUMN bearing_deg REAL;
+ALTER TABLE echoes ADD COLUMN elevation_deg REAL;
 ALTER TABLE statuses ADD COLUMN strays INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE trains ADD COLUMN interval_s REAL;
 
