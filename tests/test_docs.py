@@ -31,7 +31,7 @@ def shell(script, folder):
 
 def test_the_readmes_commands_run_in_a_fresh_copy(tmp_path):
     copy = shutil.copytree(
-        ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "*.egg-info", "build")
+        ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "node_modules")
     )
     first, *others = blocks("README.md", "sh")
     demo, tests = first.splitlines()

@@ -35,7 +35,8 @@ export class Chart {
    * `absent` is shown in place of the data.
    */
   draw(content) {
-    const { x, y, xs = [], lines = [], absent = "" } = (this.#content = content);
+    this.#content = content;
+    const { x, y, xs = [], lines = [], absent = "" } = content;
     const form = JSON.stringify([x.label, x.log, y.label, y.log, lines.map((line) => line.colour)]);
     const data = [xs, ...(lines.length ? lines.map((line) => line.values) : [[]])];
     this.#box.dataset.absent = absent;
@@ -108,8 +109,16 @@ export class Chart {
 /** The fewest round numbers that still give a logarithmic axis four ticks. */
 function logTicks(low, high) {
   const tenths = Array.from({ length: 90 }, (_, n) => 1 + n / 10);
-  const choices = [[1, 3], [1, 2, 5], [1, 1.5, 2, 3, 5, 7], [1, 1.2, 1.4, 1.6, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9], tenths].map((digits) =>
-    [0.01, 0.1, 1, 10, 100, 1000].flatMap((power) => digits.map((digit) => digit * power)).filter((tick) => tick >= low && tick <= high),
+  const choices = [
+    [1, 3],
+    [1, 2, 5],
+    [1, 1.5, 2, 3, 5, 7],
+    [1, 1.2, 1.4, 1.6, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9],
+    tenths,
+  ].map((digits) =>
+    [0.01, 0.1, 1, 10, 100, 1000]
+      .flatMap((power) => digits.map((digit) => digit * power))
+      .filter((tick) => tick >= low && tick <= high),
   );
   return choices.find((ticks) => ticks.length >= 4) ?? [low, high];
 }

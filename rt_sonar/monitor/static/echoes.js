@@ -1,12 +1,19 @@
 // One channel in detail: its latest echo, its recent responses, and its echoes over time.
 
 import { Chart } from "./chart.js";
-import { STRAY, UNJUDGED, named, verdictOf } from "./labels.js";
+import { named, STRAY, UNJUDGED, verdictOf } from "./labels.js";
 import { byId, fill, minus, write } from "./page.js";
 import { factsOf, filtersOf, peakOf, responsePlot, waveformPlot, whyNoResponse } from "./plots.js";
 
 // Lightness rises all the way, so the order is the same for any colour vision.
-const RAMP = [[4, 6, 20], [16, 22, 66], [32, 58, 124], [30, 116, 146], [84, 186, 140], [252, 240, 120]];
+const RAMP = [
+  [4, 6, 20],
+  [16, 22, 66],
+  [32, 58, 124],
+  [30, 116, 146],
+  [84, 186, 140],
+  [252, 240, 120],
+];
 const SHADES = 256;
 const PEAK_HOLD_MS = 1500; // keeps the waveform's scale from jumping with each echo
 const TIMELINE_EVERY_MS = 200;
@@ -59,7 +66,12 @@ export function showEchoes(detail, limits, afresh) {
   for (const [id, { marks }] of trains) if (marks.at(-1)[0] < detail.now_s - limits.span_s) trains.delete(id);
   const changed = afresh || detail.trains.length || detail.now_s !== timeline.now_s;
   if (changed && !timeline.due) setTimeout(drawTimeline, TIMELINE_EVERY_MS);
-  timeline = { due: timeline.due || changed, now_s: detail.now_s, calibrated: detail.calibrated, span_s: limits.span_s };
+  timeline = {
+    due: timeline.due || changed,
+    now_s: detail.now_s,
+    calibrated: detail.calibrated,
+    span_s: limits.span_s,
+  };
 }
 
 function drawWaterfall(echo, responses, { responses: most, floor_db }) {
@@ -97,7 +109,11 @@ function drawTimeline() {
   const groups = new Map();
   let [low, high] = [Infinity, -Infinity];
   for (const { strays, decision, marks } of trains.values()) {
-    const { name, look } = decision ? verdictOf(decision) : strays ? { name: "stray", look: STRAY } : { name: "no decision", look: UNJUDGED };
+    const { name, look } = decision
+      ? verdictOf(decision)
+      : strays
+        ? { name: "stray", look: STRAY }
+        : { name: "no decision", look: UNJUDGED };
     if (!groups.has(look)) groups.set(look, { name, look, points: [] });
     const { points } = groups.get(look);
     for (const { 0: time_s, [column]: value } of marks) {
@@ -107,7 +123,9 @@ function drawTimeline() {
     }
   }
   const verdicts = [...groups.values()].map(({ name, look }) => ({ name, look }));
-  verdicts.sort((one, other) => (one.look === UNJUDGED) - (other.look === UNJUDGED) || one.name.localeCompare(other.name));
+  verdicts.sort(
+    (one, other) => (one.look === UNJUDGED) - (other.look === UNJUDGED) || one.name.localeCompare(other.name),
+  );
   fill(byId("verdicts"), verdicts, () => verdicts.map(named));
   const empty = low > high;
   charts.timeline.draw({

@@ -50,7 +50,12 @@ function showRows() {
 }
 
 function row({ id, filed_utc, decision, correction }) {
-  const choose = element("button", "plain", element("span", "date", `${filed_utc.slice(0, 10)} `), filed_utc.slice(11, 19));
+  const choose = element(
+    "button",
+    "plain",
+    element("span", "date", `${filed_utc.slice(0, 10)} `),
+    filed_utc.slice(11, 19),
+  );
   choose.title = `${dateAndTime(filed_utc)} UTC${decision.utc ? "" : ", when it was stored: the input has no clock time"}`;
   const source = element("td", "source", fileName(decision.source));
   source.title = decision.source;
@@ -61,7 +66,12 @@ function row({ id, filed_utc, decision, correction }) {
     element("td", "", choose),
     source,
     element("td", "roomy number", `${decision.channel ?? "–"}`),
-    element("td", "label", named(verdictOf(decision)), decision.outcome === "undecided" ? element("bdi", "note", ` ${decision.label}?`) : ""),
+    element(
+      "td",
+      "label",
+      named(verdictOf(decision)),
+      decision.outcome === "undecided" ? element("bdi", "note", ` ${decision.label}?`) : "",
+    ),
     element("td", "number", ratioText(decision.confidence)),
     element("td", "roomy number", `${decision.echoes}`),
     element("td", "label", correction == null ? "" : `${confirmed ? "✓" : "→"} ${correction}`),
@@ -74,7 +84,8 @@ function row({ id, filed_utc, decision, correction }) {
 function onReview(id, entry) {
   shown.entries = shown.entries.map((other) => (other.id === id && entry ? entry : other));
   showRows();
-  if (reviewed() == null) body.rows[shown.entries.findIndex((other) => other.id === id)]?.querySelector("button").focus();
+  if (reviewed() == null)
+    body.rows[shown.entries.findIndex((other) => other.id === id)]?.querySelector("button").focus();
 }
 
 function turnTo(newCursors) {

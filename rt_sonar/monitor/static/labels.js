@@ -5,11 +5,36 @@ import { counted, element, fill, ratioText } from "./page.js";
 const COLOURS = 6; // --label-0 and on, in style.css
 const SHAPES = ["circle", "square", "triangle", "diamond", "wedge"];
 const CORNERS = {
-  square: [[-0.85, -0.85], [0.85, -0.85], [0.85, 0.85], [-0.85, 0.85]],
-  triangle: [[0, -1.15], [1.15, 0.9], [-1.15, 0.9]],
-  diamond: [[0, -1.25], [1.25, 0], [0, 1.25], [-1.25, 0]],
-  wedge: [[0, 1.15], [1.15, -0.9], [-1.15, -0.9]],
-  cross: [[-1, -1], [1, 1], [0, 0], [1, -1], [-1, 1], [0, 0]],
+  square: [
+    [-0.85, -0.85],
+    [0.85, -0.85],
+    [0.85, 0.85],
+    [-0.85, 0.85],
+  ],
+  triangle: [
+    [0, -1.15],
+    [1.15, 0.9],
+    [-1.15, 0.9],
+  ],
+  diamond: [
+    [0, -1.25],
+    [1.25, 0],
+    [0, 1.25],
+    [-1.25, 0],
+  ],
+  wedge: [
+    [0, 1.15],
+    [1.15, -0.9],
+    [-1.15, -0.9],
+  ],
+  cross: [
+    [-1, -1],
+    [1, 1],
+    [0, 0],
+    [1, -1],
+    [-1, 1],
+    [0, 0],
+  ],
 };
 const UNKNOWN = { colour: "--muted", shape: "cross", hollow: true };
 export const UNDECIDED = { colour: "--muted", shape: "circle", hollow: true };
@@ -22,7 +47,8 @@ const looks = new Map([["unknown", UNKNOWN]]);
 export function introduce(labels) {
   for (const label of [...labels].sort()) {
     const index = looks.size - 1;
-    if (!looks.has(label)) looks.set(label, { colour: `--label-${index % COLOURS}`, shape: SHAPES[index % SHAPES.length] });
+    if (!looks.has(label))
+      looks.set(label, { colour: `--label-${index % COLOURS}`, shape: SHAPES[index % SHAPES.length] });
   }
 }
 
@@ -59,7 +85,11 @@ export function marker({ colour, shape, hollow }) {
     for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
     return made;
   };
-  const icon = svg("svg", { viewBox: "-1.4 -1.4 2.8 2.8", class: hollow ? "marker hollow" : "marker", "aria-hidden": true });
+  const icon = svg("svg", {
+    viewBox: "-1.4 -1.4 2.8 2.8",
+    class: hollow ? "marker hollow" : "marker",
+    "aria-hidden": true,
+  });
   icon.style.color = `var(${colour})`;
   icon.append(shape === "circle" ? svg("circle", { r: 1 }) : svg("polygon", { points: CORNERS[shape].join(" ") }));
   return icon;
@@ -73,7 +103,13 @@ export function showRatios(list, ratios, criterion) {
   introduce(Object.keys(ratios));
   fill(list, Object.keys(ratios), (labels) =>
     labels.map((name) => {
-      const item = element("li", "", named({ name, look: lookOf(name) }), element("span", "bar"), element("span", "number"));
+      const item = element(
+        "li",
+        "",
+        named({ name, look: lookOf(name) }),
+        element("span", "bar"),
+        element("span", "number"),
+      );
       item.style.setProperty("--colour", `var(${lookOf(name).colour})`);
       return item;
     }),

@@ -35,7 +35,10 @@ function connect() {
     document.body.dataset.link = finished ? "closed" : "lost";
     showAlarms([
       finished
-        ? ["The run has finished", "Its monitor has closed. To review its log, run rt-sonar monitor --db FILE and reload this page."]
+        ? [
+            "The run has finished",
+            "Its monitor has closed. To review its log, run rt-sonar monitor --db FILE and reload this page.",
+          ]
         : ["No link to the monitor", "What you see is out of date. Check that it is running; this page keeps trying."],
     ]);
     if (!finished) setTimeout(connect, RETRY_MS);
@@ -70,7 +73,10 @@ function show({ stations, criterion, limits, detail }, afresh) {
   showStations(stations, criterion);
 
   const channels = stations.flatMap((station, index) =>
-    Object.keys(station.channels).map((number) => [joined(several && station.endpoint, channelName(number)), `${index}/${number}`]),
+    Object.keys(station.channels).map((number) => [
+      joined(several && station.endpoint, channelName(number)),
+      `${index}/${number}`,
+    ]),
   );
   const chosen = watched.value;
   fill(watched, channels, () => channels.map(([text, value]) => new Option(text, value, false, value === chosen)));
@@ -84,7 +90,10 @@ function show({ stations, criterion, limits, detail }, afresh) {
   byId("no-input").hidden = !stations.some(({ connected }) => connected);
   byId("no-link").hidden = !stations.length || !byId("no-input").hidden;
   const publish = `--publish ${stations[0]?.endpoint}`;
-  write(byId("commands"), `rt-sonar live --device NAME --model FILE ${publish}\nrt-sonar replay recording.wav ${publish}`);
+  write(
+    byId("commands"),
+    `rt-sonar live --device NAME --model FILE ${publish}\nrt-sonar replay recording.wav ${publish}`,
+  );
   refreshHistory();
 }
 
@@ -97,8 +106,13 @@ function alarmOf({ state, refusal, connected, heard_utc }, name) {
 }
 
 function showAlarms(alarms) {
-  fill(byId("alarms"), alarms, () => alarms.map(([title, text]) => element("p", "", element("strong", "", title), " ", text)));
-  write(document.querySelector("title"), joined(alarms[0] && `${finished ? "" : "⚠ "}${alarms[0][0]}`, "rt-sonar monitor"));
+  fill(byId("alarms"), alarms, () =>
+    alarms.map(([title, text]) => element("p", "", element("strong", "", title), " ", text)),
+  );
+  write(
+    document.querySelector("title"),
+    joined(alarms[0] && `${finished ? "" : "⚠ "}${alarms[0][0]}`, "rt-sonar monitor"),
+  );
 }
 
 connect();

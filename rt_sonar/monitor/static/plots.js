@@ -26,7 +26,11 @@ export function ratioPlot({ steps, decision }, criterion, absent) {
       brush.threshold(criterion, `criterion ${criterion}`);
       const marked = steps.length > MOST_MARKERS ? [last] : steps;
       for (const label of labels) {
-        brush.markers(marked.map(([echoes, ratios]) => [echoes, ratios[label]]), lookOf(label), 4);
+        brush.markers(
+          marked.map(([echoes, ratios]) => [echoes, ratios[label]]),
+          lookOf(label),
+          4,
+        );
       }
       if (decision?.confidence >= criterion) {
         brush.markers([[decision.echoes, decision.confidence]], { colour: "--ink", shape: "circle", hollow: true }, 9);

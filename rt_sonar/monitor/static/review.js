@@ -48,7 +48,9 @@ function show(wav) {
     `model ${decision.model}`,
   );
   write(byId("review-place"), place);
-  charts.ratios.draw(ratioPlot({ steps, decision }, criterion, steps.length ? "" : "The log no longer holds the ratios"));
+  charts.ratios.draw(
+    ratioPlot({ steps, decision }, criterion, steps.length ? "" : "The log no longer holds the ratios"),
+  );
 
   byId("review-echoes").hidden = !echoes.length;
   byId("no-echoes").hidden = echoes.length > 0;
@@ -79,7 +81,12 @@ function showEcho() {
 }
 
 function labelButton(label, own) {
-  const button = element("button", "named", marker(lookOf(label)), element("bdi", "", own ? `Confirm ${label}` : label));
+  const button = element(
+    "button",
+    "named",
+    marker(lookOf(label)),
+    element("bdi", "", own ? `Confirm ${label}` : label),
+  );
   Object.assign(button, { type: "button", value: label, onclick: () => store(label) });
   return button;
 }

@@ -1,7 +1,7 @@
 // Each station's health, and each channel's current train and input.
 
 import { Chart } from "./chart.js";
-import { UNJUDGED, named, reasonFor, showRatios, verdictOf } from "./labels.js";
+import { named, reasonFor, showRatios, UNJUDGED, verdictOf } from "./labels.js";
 import { byId, copyOf, counted, dateAndTime, fileName, fill, fixed, joined, request, write } from "./page.js";
 import { ratioPlot } from "./plots.js";
 
@@ -18,13 +18,17 @@ const LATE_S = 1;
 const grouped = new Intl.NumberFormat("en").format;
 
 export const channelName = (number) => (+number ? `Channel ${number}` : "Input");
-export const stationName = ({ source, endpoint }, several) => joined(source && fileName(source), (several || !source) && endpoint);
+export const stationName = ({ source, endpoint }, several) =>
+  joined(source && fileName(source), (several || !source) && endpoint);
 
 const views = [];
 
 export function showStations(stations, criterion) {
   if (views.length > stations.length) location.reload(); // another monitor has taken this address
-  stations.forEach((station, index) => (views[index] ??= new StationView(index)).show(station, criterion, stations.length > 1));
+  for (const [index, station] of stations.entries()) {
+    views[index] ??= new StationView(index);
+    views[index].show(station, criterion, stations.length > 1);
+  }
 }
 
 class StationView {
@@ -110,8 +114,12 @@ class ChannelView {
     fill(parts.verdict, decision ? verdictOf(decision) : open, (verdict) => [named(verdict)]);
     parts.verdict.dataset.outcome = decision?.outcome ?? "";
     // The decision follows its ratios only once it is stored.
-    const leading = steps.length && Math.max(...Object.values(ratios)) < criterion ? `No ratio has reached ${criterion}` : "";
-    write(parts.reason, decision ? joined(reasonFor(decision), decision.stored === false && "not yet in the log") : leading);
+    const leading =
+      steps.length && Math.max(...Object.values(ratios)) < criterion ? `No ratio has reached ${criterion}` : "";
+    write(
+      parts.reason,
+      decision ? joined(reasonFor(decision), decision.stored === false && "not yet in the log") : leading,
+    );
     write(parts.when, decision?.utc ? `${dateAndTime(decision.utc)} UTC` : ""); // a verdict may stand for days
   }
 }
