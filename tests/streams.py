@@ -113,12 +113,17 @@ def as_stored(result):
     return replace(result, stored=True) if isinstance(result, Decision) else result
 
 
-def as_kept(results):
-    """What a log gives back: decisions are stored, and only the echoes that they used have windows."""
+def as_kept(results, released=False):
+    """What a log gives back of short trains: decisions are stored, and strays have no windows.
+
+    The `released` version kept only the windows that decisions used.
+    """
     used = {(r.source, r.channel, r.sample) for r in of_kind(Confidence, results)}
 
     def kept(result):
-        if isinstance(result, Echo) and (result.source, result.channel, result.sample) not in used:
+        if isinstance(result, Echo) and (
+            (result.source, result.channel, result.sample) not in used if released else result.train is None
+        ):
             return replace(result, window=UNSET, response=UNSET, response_hz=UNSET, window_rate_hz=UNSET)
         return as_stored(result)
 

@@ -119,7 +119,7 @@ class WindowsFile:
             logger.warning("%s: it holds trains only, so %d strays are left out", self._path, self._strays)
         if self._missing:
             logger.warning(
-                "%s: %d echoes are left out, as a log keeps only the windows that decisions used",
+                "%s: %d echoes are left out, as a log keeps only some windows of each train",
                 self._path,
                 self._missing,
             )

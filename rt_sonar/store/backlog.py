@@ -23,6 +23,7 @@ from rt_sonar.events.messages import (
     iso_utc,
 )
 from rt_sonar.store.columns import COLUMNS, OPENED, VALUES, Row, as_json, opened_values
+from rt_sonar.store.kept_windows import KeptWindows
 from rt_sonar.store.recordings import begin_analysis, end_analysis
 
 # The rows of each table that may wait while storing fails: the bulky ones go first.
@@ -42,7 +43,7 @@ STATUS_EVERY_S = 60.0
 class _OpenTrain:
     first_position: int
     filed_utc: str | None = None
-    echo: tuple[int, Echo] | None = None  # the latest, with its position
+    windows: KeptWindows = field(default_factory=KeptWindows)
 
 
 @dataclass(eq=False)
@@ -113,26 +114,17 @@ class Backlog:
         key = message.key
         train = source.trains.get(key) or source.trains.setdefault(key, _OpenTrain(source.messages))
         if isinstance(message, Echo):
-            train.echo = source.messages, message
+            if message.window and train.windows.add(window := _window_row(source.messages, message)):
+                self._rows["windows"].append((source, window))
             self._add(source, "echoes", VALUES["echoes"](message))
         elif isinstance(message, Confidence):
-            if train.echo and train.echo[1].window:  # new ratios show that the decision uses this echo
-                position, echo = train.echo
-                window = (
-                    echo.window_rate_hz or None,
-                    echo.window,
-                    echo.response or None,
-                    echo.response_hz or None,
-                )
-                self._rows["windows"].append((source, (position, echo.channel, echo.train, *window)))
-            train.echo = None
             self._add(source, "confidences", (*VALUES["confidences"](message)[:-1], as_json(message.ratios)))
         else:
             table = "decisions" if isinstance(message, Decision) else "trains"
             train.filed_utc = train.filed_utc or message.utc or iso_utc(time.time())
             self._add(source, table, (*VALUES[table](message), train.first_position, train.filed_utc))
             if isinstance(message, Train):
-                del source.trains[key]
+                self._rows["windows"] += ((source, row) for row in source.trains.pop(key).windows.later)
 
     def shed(self) -> Counter[str]:
         """Drops each table's oldest rows beyond its limit, and counts them."""
@@ -182,3 +174,8 @@ class Backlog:
         for rows in self._rows.values():
             for _ in range(min(most, len(rows))):
                 rows.popleft()
+
+
+def _window_row(position: int, echo: Echo) -> Row:
+    window = echo.window_rate_hz or None, echo.window, echo.response or None, echo.response_hz or None
+    return position, echo.channel, echo.train, *window

@@ -223,13 +223,6 @@ def test_the_sound_is_slowed_into_hearing_range(serve, ask, log_of):
     assert np.count_nonzero(sound) == pytest.approx(2 * 256, rel=0.1)
 
 
-def test_a_long_decision_is_thinned_but_keeps_its_ends(serve, ask, log_of):
-    evidence = ask(serve(db=log_of(recording(labels=["a"], echoes=900, used=900))), "/decisions/1").json()
-    numbers = [echo["number"] for echo in evidence["echoes"]]
-    assert (len(numbers), numbers[0], numbers[-1]) == (history_routes.MOST_ECHOES, 1, 900)
-    assert [echoes for echoes, _ in evidence["steps"]] == numbers
-
-
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(ask, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

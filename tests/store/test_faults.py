@@ -211,7 +211,7 @@ def test_a_log_is_read_where_nothing_can_be_written(released):
         user = os.geteuid()
         os.seteuid(user or NOBODY)  # root may write anywhere
         try:
-            assert read_log(db)[1:-3] == as_kept(recording())[1:-2]
+            assert read_log(db)[1:-3] == as_kept(recording(), released)[1:-2]
         finally:
             os.seteuid(user)
 
@@ -304,7 +304,8 @@ def version_1(db):
 def test_a_version_1_log_opens_and_takes_more(version_1):
     with closing(LogWriter(version_1, "next", configured())) as log:
         log.store(recording("b.wav"))
-    opened, *others = as_kept([*recording(), End(trains=2), *recording("b.wav")])
+    opened, *others = as_kept([*recording(), End(trains=2)], released=True)
+    others += as_kept([*recording(), *recording("b.wav")])[len(recording()) :]
     others[15] = replace(others[15], reviewed_label="kerosene")
     assert read_log(version_1) == [replace(opened, channels=None), *others]
     with History(version_1) as history:

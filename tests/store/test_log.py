@@ -28,6 +28,7 @@ from rt_sonar.sources.reader import file_of
 from rt_sonar.store import reader
 from rt_sonar.store.corrections import add_correction, reviewed_trains
 from rt_sonar.store.history import History
+from rt_sonar.store.kept_windows import MOST_WINDOWS, KeptWindows
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.writer import LogWriter
 
@@ -178,7 +179,7 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
         assert log.finished(file_of(wav), "f")
         corrected = [(e.decision.source, e.decision.train, e.correction) for e in log.page() if e.correction]
     assert corrected == [(str(wav), 0, "kerosene")]
-    assert [len(reviewed.windows) for reviewed in reviewed_trains(db)] == [2]
+    assert [len(reviewed.windows) for reviewed in reviewed_trains(db)] == [4]
 
 
 def test_a_file_that_changed_during_the_run_is_not_finished(db, wav):
@@ -236,13 +237,30 @@ def test_evidence_is_the_decisions_own(db):
     assert evidence.entry.decision.run == "run"
 
 
+@pytest.mark.parametrize("used", [0, 2, 876])
+def test_each_train_keeps_windows_from_its_whole_length_with_or_without_a_model(db, used):
+    store(db, interleaved(train(0, 1.0, echoes=876, used=used), train(1, 1.01, echoes=32, used=used)))
+    echoes = of_kind(Echo, read_log(db))
+    long, short = ([bool(echo.window) for echo in echoes if echo.train == n] for n in (0, 1))
+    assert all(short)
+    assert np.flatnonzero(long).tolist() == [*range(8), *range(71, 876, 64)]
+
+
+@given(st.integers(0, 3000))
+def test_kept_windows_are_few_and_leave_no_long_hole(echoes):
+    windows = KeptWindows()
+    kept = [n for n in range(echoes) if windows.add(n)] + windows.later
+    assert min(echoes, 20) <= len(kept) <= MOST_WINDOWS
+    assert np.diff([-1, *kept, echoes]).max() <= max(1, echoes / 12)
+
+
 def test_only_operators_labels_are_taught(db):
     store(db, recording(labels=["saline"] * 3))
     for decision_id, label in ((1, "glycerol"), (3, "saline"), (1, " kerosene ")):
         add_correction(db, decision_id, label)
     first, third = reviewed_trains(db)
     assert (first.label, third.label, third.rate_hz, third.source) == ("kerosene", "saline", 500_000, "a.wav")
-    np.testing.assert_array_equal(third.windows, np.repeat([[2], [2.125]], 256, axis=1))
+    np.testing.assert_array_equal(third.windows, np.repeat([[2], [2.125], [2.25], [2.375]], 256, axis=1))
     assert query(db, "SELECT count(*) FROM corrections") == [(3,)]
     assert {decision.label for decision in of_kind(Decision, read_log(db))} == {"saline"}
     with pytest.raises(InputError, match="no decision 4"):
@@ -272,7 +290,7 @@ def test_the_budget_drops_old_windows_then_echoes_and_never_decisions(db, live, 
         fill(log, range(600, 2000))
     assert trains_in("echoes")[0] > 500
     assert trains_in("windows")[0] == 1
-    assert trains_in("windows")[-20:] == list(range(1980, 2000))
+    assert trains_in("windows")[-10:] == list(range(1990, 2000))
     assert db.stat().st_size < 3.2e6
     assert len(of_kind(Decision, read_log(db))) == 2000
     assert "dropped old echoes" in caplog.text
@@ -294,6 +312,6 @@ def test_strays_are_stored_but_go_first_and_are_in_no_filtered_train(db):
     assert len(of_kind(Echo, read_log(db, labels=["saline"]))) == 4
     store(db, results, "large", db_budget=1.5)
     counts = dict(query(db, "SELECT train IS NULL, count(*) FROM echoes GROUP BY 1"))
-    assert (counts[0], query(db, "SELECT count(*) FROM windows")) == (404, [(202,)])
+    assert (counts[0], query(db, "SELECT count(*) FROM windows")) == (404, [(404,)])
     assert 900 < counts[1] < 10_000
     assert query(db, "PRAGMA integrity_check") == [("ok",)]
