@@ -291,7 +291,7 @@ def test_the_budget_drops_old_windows_then_echoes_and_never_decisions(db, live, 
     assert trains_in("echoes")[0] > 500
     assert trains_in("windows")[0] == 1
     assert trains_in("windows")[-10:] == list(range(1990, 2000))
-    assert db.stat().st_size < 3.2e6
+    assert db.stat().st_size < 3.3e6  # the budget and one commit
     assert len(of_kind(Decision, read_log(db))) == 2000
     assert "dropped old echoes" in caplog.text
 
