@@ -20,6 +20,7 @@ SEGMENTER = (
     "range",
     "click_channel",
     "sound_speed",
+    "sample_rate",
 )
 EXPORTS = Exports.__struct_fields__
 CLIENT_KEYS = ("key", "server_key", "insecure")

@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from rt_sonar.dsp.arrays import decibels, runs, vertex
-from rt_sonar.dsp.noise import EPOCH, NoiseFloor
+from rt_sonar.dsp.noise import NoiseFloor
 from rt_sonar.dsp.pulses import Pulses, taken
 from rt_sonar.dsp.trigger import POINTS, SPAN, Trigger
 from rt_sonar.events.internal import CLIPPING, full_scale
@@ -45,11 +45,11 @@ class Detector:
         # The frames of samples that it needs before and after the frame that is judged.
         self._before = trigger.reach + math.ceil(self._lead / trigger.frame) + 1
         self._after = max(self._margin, math.ceil((trigger.delay + self._length) / trigger.frame))
-        self._judged = 0
+        self._judged, self._epoch = 0, trigger.epoch
         self._samples: np.ndarray | None = None  # from frame `_judged - _before`
         self._energies: np.ndarray = np.empty(0)  # from frame `_kept`; NaN outside the stream
         self._kept = -self._margin
-        self._estimates: np.ndarray = np.empty(0)  # floors and thresholds, from epoch `_judged // EPOCH`
+        self._estimates: np.ndarray = np.empty(0)  # floors and thresholds, from epoch `_judged // _epoch`
         self._epochs = 0
 
     @property
@@ -75,9 +75,9 @@ class Detector:
         self._energies = np.concatenate([self._energies, fresh], axis=1)
         levels = self._levels()
         known = self._kept + levels.shape[1]
-        if (epochs := known // EPOCH - self._epochs) > 0:
-            whole = levels[:, self._epochs * EPOCH - self._kept :][:, : epochs * EPOCH]
-            self._estimate(whole.reshape(len(levels), epochs, EPOCH))
+        if (epochs := known // self._epoch - self._epochs) > 0:
+            whole = levels[:, self._epochs * self._epoch - self._kept :][:, : epochs * self._epoch]
+            self._estimate(whole.reshape(len(levels), epochs, self._epoch))
         return self._judge(levels, known - self._after) if self._epochs else {}
 
     def finish(self) -> Pulses:
@@ -111,14 +111,14 @@ class Detector:
         if count <= 0:
             return {}
         levels = levels[:, self._judged - self._margin - self._kept :]
-        into_epoch = self._judged % EPOCH
-        bars = np.repeat(self._estimates[0] * self._estimates[1], EPOCH, axis=1)
+        into_epoch = self._judged % self._epoch
+        bars = np.repeat(self._estimates[0] * self._estimates[1], self._epoch, axis=1)
         loud = np.flatnonzero(levels[:, self._margin :][:, :count] > bars[:, into_epoch : into_epoch + count])
         pulses = self._pulses(self._samples, levels, *np.divmod(loud, count)) if len(loud) else {}
 
         self._samples = self._samples[count * self._trigger.frame :].copy()
-        self._estimates = self._estimates[..., (into_epoch + count) // EPOCH :]
-        keep = min(until - self._margin, self._epochs * EPOCH)
+        self._estimates = self._estimates[..., (into_epoch + count) // self._epoch :]
+        keep = min(until - self._margin, self._epochs * self._epoch)
         self._energies, self._kept, self._judged = self._energies[:, keep - self._kept :], keep, until
         return pulses
 
@@ -134,7 +134,9 @@ class Detector:
         around = runs(levels, 2 * margin + 1)[channels, frames]
         greatest = np.fmax(around[:, margin - guard : margin + guard + 1], 0).argmax(axis=1) == guard
         behind, ahead = np.sort([around[:, :SIDE], around[:, -SIDE:]])[..., SIDE // 2]
-        floors, thresholds = self._estimates[:, channels, (frames + self._judged % EPOCH) // EPOCH]
+        floors, thresholds = self._estimates[
+            :, channels, (frames + self._judged % self._epoch) // self._epoch
+        ]
         found = greatest & ~(np.fmax(behind, ahead) * thresholds > SIDE_MARGIN * peaks)
         if not found.any():
             return {}

@@ -7,7 +7,6 @@ import numpy as np
 from rt_sonar.dsp.arrays import runs
 from rt_sonar.dsp.trigger import Trigger
 
-EPOCH = 128  # frames between estimates: 8 ms at 500 kHz
 MEMORY = 32  # epochs behind each estimate
 # One epoch's median, and the spread, are rough; they count only where they clearly exceed what is expected.
 RISE_MARGIN = 1.15

@@ -14,6 +14,7 @@ import numpy as np
 
 POINTS = 8  # envelope points in a frame
 SPAN = 3  # frames in a level: 96 samples hold both walls of an echo
+EPOCH = 128  # frames between estimates of the noise: 8 ms at 500 kHz
 CHUNK = 1 << 16  # samples filtered at once, to stay in the processor's cache
 
 
@@ -22,7 +23,7 @@ class Trigger:
     """`taps` are a whole number of frames long, and answer most to a highlight `delay` samples in.
 
     An echo owns `guard` frames either side of its strongest level, and its first highlight lies at most
-    `reach` frames before that.
+    `reach` frames before that. The noise is estimated once every `epoch` frames.
     """
 
     taps: np.ndarray
@@ -30,10 +31,11 @@ class Trigger:
     delay: float
     reach: int
     guard: int
+    epoch: int = EPOCH
 
     @classmethod
     @lru_cache(maxsize=16)
-    def for_band(cls, low: float, high: float, step: int, guard: int) -> Self:
+    def for_band(cls, low: float, high: float, step: int, guard: int, epoch: int = EPOCH) -> Self:
         """A band-pass filter; `low` and `high` are in cycles a sample."""
         frame = POINTS * step
         length = frame * math.ceil(max(2.3 / low, 2 / (high - low)) / frame)
@@ -44,7 +46,7 @@ class Trigger:
         trends = np.vander(t / length, 3)
         taps -= taper * (trends @ np.linalg.solve(trends.T * taper @ trends, trends.T @ taps))
         gain = abs(taps @ np.exp(-1j * np.pi * (high + low) * t)) / 2
-        return cls(taps / gain, step, (length - 1) / 2, reach=2, guard=guard)
+        return cls(taps / gain, step, (length - 1) / 2, reach=2, guard=guard, epoch=max(epoch, EPOCH))
 
     @classmethod
     def matched(cls, replica: np.ndarray, bandwidth: float) -> Self:

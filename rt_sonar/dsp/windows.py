@@ -8,6 +8,7 @@ import numpy as np
 
 RESAMPLER_MARGIN = 48  # samples that the resampler's filter needs on each side, at the lower rate
 LONGEST_BY_MATRIX = 512  # for longer windows, the resampling matrix would cost more than it saves
+LONGEST_CUT_BY_MATRIX = 2048
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Windowing:
             return cuts
         # A cut that starts and ends at zero has no edges to ring.
         cuts = cuts - np.linspace(cuts[:, 0], cuts[:, -1], cuts.shape[1], axis=1, dtype=np.float64)
-        return cuts @ _resampling_matrix(self) if self.length <= LONGEST_BY_MATRIX else self.resampled(cuts)
+        by_matrix = self.length <= LONGEST_BY_MATRIX and cuts.shape[1] <= LONGEST_CUT_BY_MATRIX
+        return cuts @ _resampling_matrix(self) if by_matrix else self.resampled(cuts)
 
     def cuts_of(self, clips: np.ndarray) -> np.ndarray:
         """Extends clips that are laid out like windows, but at the source's rate, to what `cut` needs."""

@@ -47,7 +47,7 @@ class File(Struct, frozen=True):
 
 
 class Source(Struct, frozen=True):
-    """A file or a device. It holds continuous sound, clips of `clip_length` samples, or envelopes.
+    """A file or a device. It holds continuous sound, clips or pings of `clip_length` samples, or envelopes.
 
     `resolution` is the step between sample values, with full scale 1. `frames` is the expected length, in
     samples of sound and otherwise in rows. Envelopes have no rate.
@@ -100,7 +100,7 @@ class Block(Struct, frozen=True, tag=True):
 
 
 class Clips(Struct, frozen=True, tag=True):
-    """Echoes that were cut out or reduced to envelopes earlier: the rows of a source from `since` on.
+    """Pings, or echoes that were cut or made envelopes earlier: the rows of a source from `since` on.
 
     `last` marks each row that ends its train. `time_s` is NaN where it is not known, and counts from
     `origin_unix_s`. `due_s` is when a replay in real time sends them.
@@ -125,7 +125,8 @@ class Clips(Struct, frozen=True, tag=True):
         """Raises ValueError if clips from a peer are not as described above."""
         _check_columns([self.channel, self.train], [self.time_s], [self.last], [self.rows])
         _require(self.rows.shape[1] == self.source.clip_length, "clips of the wrong length")
-        _require(self.source.kind == ("clips" if self.source.rate_hz else "envelopes"), "clips of no kind")
+        kinds = ("clips", "pings") if self.source.rate_hz else ("envelopes",)
+        _require(self.source.kind in kinds, "clips of no kind")
 
 
 class Echoes(Struct, frozen=True, tag=True):

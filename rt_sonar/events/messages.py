@@ -16,7 +16,7 @@ UNKNOWN = "unknown"
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
 
 Outcome = Literal["decided", "undecided", "unknown"]
-Kind = Literal["sound", "clips", "envelopes"]
+Kind = Literal["sound", "clips", "pings", "envelopes"]
 TrainKey = tuple[str, int | None, int | None]  # source, channel and train
 # The limits are checked when a message is decoded, so that no peer can overflow a sum or the log.
 Count = Annotated[int, Meta(ge=0, lt=1 << 60)]

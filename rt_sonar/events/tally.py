@@ -27,7 +27,7 @@ class Tally:
     def _completed(self, message: Message) -> Message:
         match message:
             case Opened():
-                self._latest_s = 0.0 if message.kind == "clips" else None
+                self._latest_s = 0.0 if message.kind in ("clips", "pings") else None
                 return replace(message, offset_s=self._offset_s)
             case Train() if self._latest_s is not None:
                 self._latest_s = max(self._latest_s, message.end_s or 0)

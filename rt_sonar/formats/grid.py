@@ -40,7 +40,7 @@ class Row(NamedTuple):
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
 
-def read_lines(file: io.BufferedReader) -> Iterator[Lines]:
+def read_lines(file: io.BufferedReader, longest: int = LONGEST_LINE) -> Iterator[Lines]:
     """Yields the whole lines that each read brings, without empty rows.
 
     A file in text mode cannot say which lines have arrived on a pipe, so its decoder is used directly.
@@ -49,13 +49,13 @@ def read_lines(file: io.BufferedReader) -> Iterator[Lines]:
     begun, count = "", 0
     for chunk in chain(iter(partial(file.read1, CHUNK_BYTES), b""), [b"\n"]):
         *whole, begun = (begun + decoder.decode(chunk)).replace("\N{BYTE ORDER MARK}", "").split("\n")
-        if len(begun) > LONGEST_LINE:
+        if len(begun) > longest:
             whole.append(begun)
-        good = list(takewhile(lambda text: len(text) <= LONGEST_LINE and BREAK not in text, whole))
+        good = list(takewhile(lambda text: len(text) <= longest and BREAK not in text, whole))
         yield [line for line in enumerate(good, count + 1) if not EMPTY_ROW.fullmatch(line[1])]
         count += len(good)
         if len(good) < len(whole):
-            fault = "not UTF-8 text" if BREAK in whole[len(good)] else f"over {LONGEST_LINE:,} characters"
+            fault = "not UTF-8 text" if BREAK in whole[len(good)] else f"over {longest:,} characters"
             raise RowError(count + 1, f"is {fault}: save the table as CSV UTF-8")
 
 

@@ -1,4 +1,7 @@
-"""The one reader of `.npz` files. It runs no pickle, and allocates nothing before it knows the size."""
+"""The one reader of `.npz` and `.npy` files.
+
+It runs no pickle, and allocates nothing before it knows the size.
+"""
 
 import io
 import math
@@ -48,22 +51,46 @@ def read_arrays(
             ) from error
 
 
+def read_array(path: Path, key: str) -> np.ndarray:
+    """The array in an `.npy` file, which messages call `key`."""
+    name = name_of(path)
+    with reading(path) as file:
+        try:
+            if _size_asked(file.read(MAX_HEADER_BYTES), path.stat().st_size, name, key) > MAX_BYTES:
+                raise MemoryError
+            file.seek(0)
+            array: np.ndarray = npy.read_array(file, allow_pickle=False)
+        except InputError:
+            raise
+        except MemoryError:
+            raise InputError(f"{name}: does not fit in memory: use smaller files") from None
+        except Exception as error:  # numpy's parser of headers raises half a dozen kinds
+            raise InputError(
+                f"{name}: is damaged, or is not an .npy file: copy it again, or save it with numpy.save"
+            ) from error
+    return array
+
+
 def _size(archive: zipfile.ZipFile, member: str, name: str) -> int:
     """The bytes that a member's header asks for."""
     entry = archive.getinfo(member)
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("zipfile unpacks other methods without a bound")
     with archive.open(member) as stream:
-        header = io.BytesIO(stream.read(MAX_HEADER_BYTES))
+        return _size_asked(stream.read(MAX_HEADER_BYTES), entry.file_size, name, member.removesuffix(".npy"))
+
+
+def _size_asked(opening: bytes, stored_bytes: int, name: str, key: str) -> int:
+    header = io.BytesIO(opening)
     first_version = npy.read_magic(header) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(header)
     if dtype.hasobject:
         raise InputError(
-            f"{name}: {member.removesuffix('.npy')!r} holds Python objects, which are unsafe to load: "
-            "save it as numbers, or as text with .astype(str)"
+            f"{name}: {key!r} holds Python objects, which are unsafe to load: save it as numbers, in rows of "
+            "one length, or as text with .astype(str)"
         )
     size = math.prod(shape) * max(dtype.itemsize, 1)
-    if min(shape, default=0) < 0 or size > entry.file_size:
+    if min(shape, default=0) < 0 or size > stored_bytes:
         raise ValueError("the header asks for more than is stored")
     return size
 

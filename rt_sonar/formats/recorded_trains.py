@@ -10,6 +10,7 @@ from rt_sonar.errors import InputError
 from rt_sonar.events.internal import full_scale
 from rt_sonar.formats.npz import read_arrays
 from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.ping_matrix import as_ping_matrix
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ
 
 log = logging.getLogger(__name__)
@@ -36,33 +37,59 @@ class RecordedTrains:
     channel: np.ndarray | None = None
     label: np.ndarray | None = None
     group: np.ndarray | None = None
+    pings: bool = False  # whether `windows` holds whole records, in which the echoes are still to be found
 
 
 class _BadArrayError(Exception):
     """What is wrong with one array, without the file's name."""
 
 
-def read_trains(path: Path) -> RecordedTrains:
-    """Whatever is wrong is named by its key and its row, counted from 0."""
-    arrays = read_arrays(path, keys=frozenset(REQUIRED + OPTIONAL))
+def read_trains(path: Path, rate_hz: int | None = None) -> RecordedTrains:
+    """Reads an `.npz` of windows or of pings. `rate_hz` is for pings that state no rate."""
+    arrays = read_arrays(path, keys=frozenset((*REQUIRED, *OPTIONAL, "pings")))
+    return trains_of(arrays, name_of(path), rate_hz)
+
+
+def trains_of(arrays: dict[str, np.ndarray], name: str, rate_hz: int | None) -> RecordedTrains:
+    """Checks a file's arrays. Whatever is wrong is named by its key and its row, counted from 0."""
     try:
-        trains = _checked(arrays)
+        trains = _checked_pings(arrays, rate_hz) if "pings" in arrays else _checked(arrays)
     except _BadArrayError as error:
-        raise InputError(f"{name_of(path)}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
     if trains.channel is not None and not trains.channel.all():
-        log.warning("%s: its channels count from 0; they are reported counting from 1", name_of(path))
+        log.warning("%s: its channels count from 0; they are reported counting from 1", name)
         return replace(trains, channel=trains.channel + 1)
     return trains
 
 
+def _checked_pings(arrays: dict[str, np.ndarray], rate_hz: int | None) -> RecordedTrains:
+    if "windows" in arrays:
+        raise _BadArrayError("has both 'pings' and 'windows': save only one of them")
+    try:
+        pings = _samples("pings", as_ping_matrix(arrays.pop("pings")))
+    except ValueError as error:
+        raise _BadArrayError(error) from None
+    stated_hz = _rate_hz(arrays.pop("sample_rate_hz")) if "sample_rate_hz" in arrays else rate_hz
+    if not stated_hz:
+        raise _BadArrayError("holds pings, but not their sample rate: give it with --sample-rate HZ")
+    if rate_hz not in (None, stated_hz):
+        raise _BadArrayError(f"states a rate of {stated_hz} Hz: leave out --sample-rate, or correct the file")
+    return _with_columns(pings, stated_hz, {"train": np.arange(len(pings))} | arrays, pings=True)
+
+
 def _checked(arrays: dict[str, np.ndarray]) -> RecordedTrains:
     if missing := [key for key in REQUIRED if key not in arrays]:
-        raise _BadArrayError(f"has no {missing[0]!r}: recorded trains need {', '.join(REQUIRED)}")
+        raise _BadArrayError(
+            f"has no {missing[0]!r}: recorded trains need {', '.join(REQUIRED)}; whole records go in 'pings'"
+        )
     windows = _windows(arrays.pop("windows"))
-    rate_hz = _rate_hz(arrays.pop("sample_rate_hz"))
+    return _with_columns(windows, _rate_hz(arrays.pop("sample_rate_hz")), arrays)
+
+
+def _with_columns(windows: np.ndarray, rate_hz: int, arrays: dict[str, np.ndarray], pings: bool = False) -> RecordedTrains:
     convert = {"train": _whole, "time_s": _times, "channel": _channels, "label": _labels, "group": _whole}
     columns = {key: convert[key](key, _column(key, array, len(windows))) for key, array in arrays.items()}
-    trains = RecordedTrains(windows=windows, rate_hz=rate_hz, **columns)
+    trains = RecordedTrains(windows=windows, rate_hz=rate_hz, pings=pings, **columns)
     if trains.label is not None:
         _, first, index = np.unique(trains.train, return_index=True, return_inverse=True)
         differs = trains.label != trains.label[first[index]]
@@ -81,13 +108,17 @@ def _windows(stored: np.ndarray) -> np.ndarray:
         raise _BadArrayError(
             f"'windows' has the shape {stored.shape}: it must have one echo a row, such as N × 256"
         )
+    return _samples("windows", stored)
+
+
+def _samples(key: str, stored: np.ndarray) -> np.ndarray:
     if stored.dtype.kind not in "if":
-        raise _BadArrayError(f"'windows' holds {stored.dtype.name}: save it as int16, int32 or float32")
+        raise _BadArrayError(f"{key!r} holds {stored.dtype.name}: save it as int16, int32 or float32")
     with np.errstate(over="ignore", invalid="ignore"):
         windows = np.ascontiguousarray(stored, np.float32)
     if stored.dtype.kind == "f":
         peaks = np.maximum(windows.max(axis=1), -windows.min(axis=1))
-        _require(np.isfinite(peaks), "windows", peaks, "a finite number")
+        _require(np.isfinite(peaks), key, peaks, "a finite number")
     elif stored.itemsize < 8:  # int64 is what Python's own integers become, and no converter's scale
         windows /= full_scale(stored)
     return windows
@@ -105,7 +136,7 @@ def _rate_hz(stored: np.ndarray) -> int:
 def _column(key: str, stored: np.ndarray, rows: int) -> np.ndarray:
     if stored.size != rows or stored.squeeze().ndim > 1:
         raise _BadArrayError(
-            f"{key!r} has the shape {stored.shape}: it needs one value for each of {rows} windows"
+            f"{key!r} has the shape {stored.shape}: it needs one value for each of {rows} rows"
         )
     return stored.ravel()
 

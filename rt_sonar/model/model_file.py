@@ -17,6 +17,7 @@ from rt_sonar.model.chirp import Chirp
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway, Integrator
+from rt_sonar.model.long_window import Spectrogram
 from rt_sonar.model.mlp import Activation, Mlp
 from rt_sonar.model.model import Model
 from rt_sonar.settings import Positive
@@ -36,7 +37,7 @@ class _Header(_Versioned):
     labels: Annotated[
         tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=2, max_length=MAX_LABELS)
     ]
-    front_end: Cochlea | Chirp | None
+    front_end: Cochlea | Chirp | Spectrogram | None
     band_hz: tuple[Positive, Positive] | None
     threshold_db: Annotated[float, Meta(gt=0, le=120)] | None
     integrator: Integrator
@@ -78,7 +79,7 @@ def save_model(model: Model, path: Path) -> None:
     header = _Header(
         VERSION,
         model.labels,
-        cast(Cochlea | Chirp, ear.front_end) if ear else None,
+        cast(Cochlea | Chirp | Spectrogram, ear.front_end) if ear else None,
         ear.band_hz if ear else None,
         ear.threshold_db if ear else None,
         gateway.integrator,

@@ -9,6 +9,7 @@ from rt_sonar.errors import UsageError
 
 MAX_RATE_HZ = 10_000_000
 MAX_CHANNELS = 256
+LONGEST_PULSE_S = 0.02
 NODES = ("capture", "segmenter", "cochlea", "decision")
 
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
@@ -44,6 +45,11 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     threshold: Annotated[
         Threshold | None, Help("DB", "An echo's energy over the noise. [about one false echo an hour]")
     ] = None
+    pulse_length: Annotated[
+        Annotated[float, Meta(ge=1e-5, le=LONGEST_PULSE_S)] | None,
+        Help("S", "With --model none: hear pulses that last up to this long. [a click's length]"),
+    ] = None
+    sample_rate: Annotated[Rate | None, Help("HZ", "Of pings in a file that does not state it.")] = None
     channel: Annotated[tuple[Channel, ...], Help("N", "Analyse this channel, from 1; repeatable. [all]")] = ()
     train_gap: Annotated[TrainSeconds, Help("S", "The pause that ends a train.")] = 0.5
     train_limit: Annotated[TrainSeconds, Help("S", "Cut a train after this long.")] = 5.0
@@ -69,6 +75,8 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
         for name, span in (("band", self.band), ("range", self.range)):
             if span and span[0] >= span[1]:
                 raise UsageError(f"{name} {span[0]:g}:{span[1]:g} is inverted: give the lower end first")
+        if self.pulse_length and self.model.lower() != "none":
+            raise UsageError("a model has its own window: give --pulse-length only with --model none")
         if self.click_channel and not self.range:
             raise UsageError("a click channel needs the target's distance too: add --range MIN:MAX")
         if self.click_channel in self.channel:

@@ -11,20 +11,22 @@ from rt_sonar.errors import InputError
 from rt_sonar.events.internal import BATCH, ENVELOPE, Clips, Source
 from rt_sonar.formats.envelope_table import read_batches
 from rt_sonar.formats.opening import name_of
-from rt_sonar.formats.recorded_trains import read_trains
+from rt_sonar.formats.pings import read_pings
+from rt_sonar.formats.recorded_trains import RecordedTrains, read_trains
 from rt_sonar.formats.start_times import start_time
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.reader import Reader, file_of
 from rt_sonar.store.corrections import reviewed_trains
 
 ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
+BATCH_SAMPLES = 1 << 20  # the most in one item, unless a single row has more
 
 
 class RecordedTrainsReader(Reader):
-    """An `.npz` of recorded trains, which is held whole."""
+    """An `.npz` of recorded trains or of pings, which is held whole. `trains` stand in for its content."""
 
-    def __init__(self, path: Path, analysis: Analysis) -> None:
-        file, trains = file_of(path), read_trains(path)
+    def __init__(self, path: Path, analysis: Analysis, trains: RecordedTrains | None = None) -> None:
+        file, trains = file_of(path), trains or read_trains(path, analysis.sample_rate)
         channel = np.ones_like(trains.train) if trains.channel is None else trains.channel
         time_s = np.full(len(channel), np.nan) if trains.time_s is None else trains.time_s
         wanted = np.isin(channel, analysis.channel) if analysis.channel else slice(None)
@@ -38,7 +40,7 @@ class RecordedTrainsReader(Reader):
                 trains.rate_hz,
                 channels,
                 frames=rows,
-                kind="clips",
+                kind="pings" if trains.pings else "clips",
                 clip_length=length,
                 file=file,
             )
@@ -52,9 +54,16 @@ class RecordedTrainsReader(Reader):
         _, from_the_end = np.unique(np.c_[channel, train][::-1], axis=0, return_index=True)
         last = np.isin(np.arange(len(train)), len(train) - 1 - from_the_end)
         dues_s = np.nan_to_num(np.diff(time_s, prepend=time_s[:1]), nan=ROW_INTERVAL_S).clip(0).cumsum()
-        for rows in _pieces(dues_s, span_s):
+        for rows in _pieces(dues_s, span_s, min(BATCH, max(1, BATCH_SAMPLES // windows.shape[1]))):
             columns = windows[rows], channel[rows], train[rows], time_s[rows], last[rows]
             yield Clips(self.source, rows.start, float(dues_s[rows][-1]), *columns, self._origin_unix_s)
+
+
+class PingsReader(RecordedTrainsReader):
+    """A matrix of pings in a `.npy`, `.mat` or text file."""
+
+    def __init__(self, path: Path, analysis: Analysis) -> None:
+        super().__init__(path, analysis, read_pings(path, analysis.sample_rate))
 
 
 class EnvelopeReader(Reader):
@@ -113,8 +122,8 @@ def _untimed(source: Source, since: int, rows: np.ndarray, train: np.ndarray) ->
     return Clips(source, since, due_s, rows, np.ones_like(train), train, np.full(len(rows), np.nan), last)
 
 
-def _pieces(dues_s: np.ndarray, span_s: float | None) -> Iterator[slice]:
+def _pieces(dues_s: np.ndarray, span_s: float | None, most: int = BATCH) -> Iterator[slice]:
     """Splits rows into batches that each lie within one `span_s` of a replay."""
-    batch = np.arange(len(dues_s)) // BATCH + (dues_s // span_s if span_s else 0)
+    batch = np.arange(len(dues_s)) // most + (dues_s // span_s if span_s else 0)
     stops = np.flatnonzero(np.diff(batch, append=np.inf)) + 1
     return (slice(start, stop) for start, stop in pairwise([0, *stops.tolist()]))

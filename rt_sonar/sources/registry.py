@@ -6,22 +6,34 @@ from pathlib import Path
 
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
 from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
-from rt_sonar.formats.opening import STANDARD_INPUT
+from rt_sonar.formats.opening import STANDARD_INPUT, name_of
+from rt_sonar.errors import InputError
 from rt_sonar.formats.overwriting import Content, content_of
+from rt_sonar.formats.pings import MATRIX_SUFFIXES, holds_pings
 from rt_sonar.settings import Analysis
-from rt_sonar.sources.clips import EnvelopeReader, RecordedTrainsReader, ReviewedTrainsReader
+from rt_sonar.sources.clips import EnvelopeReader, PingsReader, RecordedTrainsReader, ReviewedTrainsReader
 from rt_sonar.sources.reader import Reader
 from rt_sonar.sources.sound import RecordingReader
 
 Opener = Callable[[Path, Analysis], Reader]
 
+
+def _refuse_arrays(path: Path, analysis: Analysis) -> Reader:
+    raise InputError(
+        f"{name_of(path)}: is a spreadsheet, an archive, or arrays under another name: save a table or a "
+        "matrix of pings as CSV, or give arrays their ending of .npz, .npy or .mat"
+    )
+
+
 BY_SUFFIX: dict[str, Opener] = {
     **dict.fromkeys(AUDIO_SUFFIXES, RecordingReader),
     **dict.fromkeys(TABLE_SUFFIXES, EnvelopeReader),
+    **dict.fromkeys(MATRIX_SUFFIXES, PingsReader),
     ".npz": RecordedTrainsReader,
 }
 BY_CONTENT: dict[Content | None, Opener] = {
     Content.LOG: ReviewedTrainsReader,
+    Content.ARRAYS: _refuse_arrays,
     Content.TABLE: EnvelopeReader,
     Content.LABELS: EnvelopeReader,  # Training takes a text file for labels if it is named with recordings.
 }
@@ -35,7 +47,8 @@ def reader_for(path: Path) -> Opener:
     if path == STANDARD_INPUT:
         return EnvelopeReader
     with suppress(OSError):  # The reader will say why it cannot be read.
-        return BY_SUFFIX.get(path.suffix.lower()) or BY_CONTENT.get(content_of(path), RecordingReader)
+        reader = BY_SUFFIX.get(path.suffix.lower()) or BY_CONTENT.get(content_of(path), RecordingReader)
+        return PingsReader if reader is EnvelopeReader and holds_pings(path) else reader
     return RecordingReader
 
 

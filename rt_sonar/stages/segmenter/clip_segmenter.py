@@ -1,14 +1,15 @@
-"""The segmenter's work on echoes that were cut and grouped earlier: it only measures them."""
+"""The segmenter's work on echoes that were cut and grouped earlier, which it only measures, and on pings."""
 
+import logging
 import math
 
 import numpy as np
 
-from rt_sonar.dsp.pulses import Pulses
 from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import iso_utc
 from rt_sonar.stages.segmenter.batches import Batches, Ended
 from rt_sonar.stages.segmenter.measuring import Measuring
+from rt_sonar.stages.segmenter.pings import advice_on_silent_pings, echoes_in
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 
@@ -23,37 +24,52 @@ class ClipSegmenter:
         self._origin_unix_s = math.nan if first.origin_unix_s is None else first.origin_unix_s
         self._batches = Batches(first.source, plan, iso_utc(first.origin_unix_s), first.since)
         self._open: dict[tuple[int, int], tuple[int, float, float]] = {}  # each train's echoes, start and end
+        self._silent: list[int] = []  # the rows of pings that gave no echo
 
     def takes(self, clips: Clips) -> bool:
         """Whether the clips go on with this source, rather than beginning another."""
         return clips.source == self.source and clips.since == self._batches.sent
 
     def push(self, clips: Clips) -> Echoes:
-        position, ended = self._follow_trains(clips)
-        pulses: Pulses = {"channel": clips.channel, "train": clips.train, "position": position}
-        pulses |= {"time_s": clips.time_s, "unix_s": self._origin_unix_s + clips.time_s}
-        if self._plan:
-            pulses, _ = Measuring(self._plan).push(
-                pulses | {"cut": self._plan.windowing.cuts_of(clips.rows)}, 0
-            )
+        plan, heard, times_s = self._plan, np.ones(len(clips.rows), bool), clips.time_s.copy()
+        if plan and self.source.kind == "pings":
+            heard, pulses = echoes_in(clips.rows, plan)
+            times_s[heard] += pulses["sample"] / plan.rate_hz
+            self._note_silent_pings(plan, clips, heard)
         else:
-            pulses["response"] = clips.rows
+            pulses = {"cut": plan.windowing.cuts_of(clips.rows)} if plan else {"response": clips.rows}
+        position, ended = self._follow_trains(clips, times_s, heard)
+        pulses |= {"channel": clips.channel[heard], "train": clips.train[heard], "position": position}
+        pulses |= {"time_s": times_s[heard], "unix_s": self._origin_unix_s + times_s[heard]}
+        if plan:
+            pulses, _ = Measuring(plan).push(pulses if heard.any() else {}, 0)
         return self._batches.pack(pulses, ended, clips.until)
 
-    def _follow_trains(self, clips: Clips) -> tuple[np.ndarray, list[Ended]]:
-        """Each clip's position in its train, and the trains that end."""
+    def _note_silent_pings(self, plan: SegmenterPlan, clips: Clips, heard: np.ndarray) -> None:
+        """Warns, once the source is read, of all its pings that gave no echo."""
+        self._silent += (clips.since + np.flatnonzero(~heard)).tolist()
+        if self._silent and clips.until == self.source.frames:
+            logging.getLogger(__name__).warning(
+                "%s: %d of %d pings gave no echo, the first in row %d (from 0): %s",
+                *(self.source.name, len(self._silent), clips.until, self._silent[0]),
+                advice_on_silent_pings(plan),
+            )
+
+    def _follow_trains(
+        self, clips: Clips, times_s: np.ndarray, heard: np.ndarray
+    ) -> tuple[np.ndarray, list[Ended]]:
+        """Each echo's position in its train, and the trains that end. Rows that are not `heard` hold none."""
         positions, ended = [], []
-        columns = (clips.channel, clips.train, clips.time_s, clips.last)
-        for channel, train, time_s, last in zip(*(column.tolist() for column in columns), strict=True):
-            before, start_s, end_s = self._open.pop((channel, train), (0, time_s, time_s))
-            positions.append(before)
-            span_s = min(start_s, time_s), max(end_s, time_s)
-            if last:
-                ended.append(
-                    Ended(
-                        len(positions), channel, train, *span_s, self._origin_unix_s + span_s[0], before + 1
-                    )
-                )
-            else:
-                self._open[channel, train] = before + 1, *span_s
+        columns = (clips.channel, clips.train, times_s, clips.last, heard)
+        for channel, train, time_s, last, has_echo in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            if has_echo:
+                before, start_s, end_s = self._open.get((channel, train), (0, time_s, time_s))
+                positions.append(before)
+                self._open[channel, train] = before + 1, min(start_s, time_s), max(end_s, time_s)
+            if last and (channel, train) in self._open:
+                echoes, start_s, end_s = self._open.pop((channel, train))
+                unix_s = self._origin_unix_s + start_s
+                ended.append(Ended(len(positions), channel, train, start_s, end_s, unix_s, echoes))
         return np.array(positions, np.int64), ended

@@ -1,18 +1,22 @@
 """How one source is segmented: the settings and the model's ear, resolved against its rate and channels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from rt_sonar.dsp.detector import Detector
+from rt_sonar.dsp.echo_finder import OVER_NOISE, EchoFinder
+from rt_sonar.dsp.long_detector import Listening, LongDetector
 from rt_sonar.dsp.noise import NoiseFloor
-from rt_sonar.dsp.ranging import Ranging
+from rt_sonar.dsp.ranging import RECENT_S, Ranging
 from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Source
 from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear, FrontEnd
+from rt_sonar.model.long_window import LongWindow
 from rt_sonar.settings import Analysis
 
 USABLE = 0.46  # of the sample rate; above it, anti-aliasing filters cut in
@@ -49,9 +53,7 @@ class SegmenterPlan:
     def _resolved(cls, source: Source, analysis: Analysis, ear: Ear | None) -> Self:
         rate_hz = source.rate_hz
         assert rate_hz
-        front_end = (
-            ear.front_end if ear else ClickWindow(rate_hz=rate_hz, length=source.clip_length or CLICK_LENGTH)
-        )
+        front_end = ear.front_end if ear else _bare_window(source, rate_hz, analysis.pulse_length)
         band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
         _check_rate(rate_hz, band_hz, ear)
         if source.kind == "clips":
@@ -75,16 +77,42 @@ class SegmenterPlan:
         """The source's own sample rate."""
         return self.windowing.source_rate_hz
 
-    def detector(self, start: int, full_scale: float) -> Detector:
-        """A detector for unbroken sound from sample `start`.
+    @cached_property
+    def gate(self) -> tuple[float, float] | None:
+        """The samples after a ping between which its echo lies, if the range or the model says."""
+        learnt_s = self.front_end.listening_s if isinstance(self.front_end, LongWindow) else None
+        if not self.analysis.range:
+            return learnt_s and (learnt_s[0] * self.rate_hz, learnt_s[1] * self.rate_hz)
+        nearest, farthest = (metres / self.metres_a_sample for metres in self.analysis.range)
+        return max(nearest, learnt_s[0] * self.rate_hz if learnt_s else 0), farthest
 
-        By default the rate of false echoes sets its threshold.
-        """
+    @cached_property
+    def echo_finder(self) -> EchoFinder:
+        """What finds the echo in a ping's record."""
+        long, (low_hz, high_hz) = isinstance(self.front_end, LongWindow), self.band_hz
+        reach = (self.trigger.reach + 1) * self.trigger.frame
+        if long:
+            reach = (self.front_end.length - self.front_end.onset) * self.rate_hz // self.front_end.rate_hz
+        over_noise = 10 ** (self.threshold_db / 10) if self.threshold_db else OVER_NOISE
+        return EchoFinder(self.trigger, (high_hz - low_hz) / self.rate_hz, reach, long, over_noise)
+
+    def detector(self, start: int, full_scale: float, ranging: Ranging | Listening | None = None) -> Detector | LongDetector:
+        """A detector for unbroken sound from sample `start`, which follows the pings if it is `ranging`."""
+        if not isinstance(self.front_end, LongWindow):
+            return self._pulse_detector(start, full_scale, self.windowing.cut)
+        rough, listening = (
+            self._pulse_detector(start, full_scale, (0, 1)),
+            ranging if isinstance(ranging, Listening) else None,
+        )
+        return LongDetector(rough, self.echo_finder, self.channels, self.windowing.cut, start, listening)
+
+    def _pulse_detector(self, start: int, full_scale: float, cut: tuple[int, int]) -> Detector:
+        """By default the rate of false echoes sets the threshold."""
         chance = self.trigger.frame / self.rate_hz / FALSE_ECHO_EVERY_S
         for_clicks = for_echoes = self.trigger.threshold_db(chance)
         if self.analysis.range:
             nearest_m, farthest_m = self.analysis.range
-            frames = max(1, (farthest_m - nearest_m) / self._metres_a_sample / self.trigger.frame)
+            frames = max(1, (farthest_m - nearest_m) / self.metres_a_sample / self.trigger.frame)
             for_echoes = self.trigger.threshold_db(max(chance, 1 / FALSE_ECHO_EVERY_CLICKS / frames))
         hears_clicks = np.array(self.channels) == self.analysis.click_channel
         thresholds_db = np.where(hears_clicks, for_clicks, self.threshold_db or for_echoes)
@@ -92,25 +120,35 @@ class SegmenterPlan:
         noise = NoiseFloor(
             self.trigger, thresholds_db, self.threshold_db is None, rounding * self.trigger.noise_gain
         )
-        return Detector(self.trigger, noise, self.channels, self.windowing.cut, start)
+        return Detector(self.trigger, noise, self.channels, cut, start)
 
-    def ranging(self) -> Ranging | None:
-        """The step that pairs clicks with echoes, for active sonar."""
+    def ranging(self) -> Ranging | Listening | None:
+        """What pairs clicks with echoes, for active sonar: a step, or how a long detector listens."""
+        if self.gate and isinstance(self.front_end, LongWindow):
+            recent, scale = RECENT_S * self.rate_hz + 2 * self.gate[1], self.metres_a_sample
+            return Listening(self.gate, self.analysis.click_channel, recent, self.analysis.range and scale)
         if not self.analysis.range:
             return None
         overlap = self.trigger.reach * self.trigger.frame
         return Ranging(
-            self.analysis.range, self._metres_a_sample, self.rate_hz, self.analysis.click_channel, overlap
+            self.analysis.range, self.metres_a_sample, self.rate_hz, self.analysis.click_channel, overlap
         )
 
     @property
-    def _metres_a_sample(self) -> float:
+    def metres_a_sample(self) -> float:
         return self.analysis.sound_speed / 2 / self.rate_hz
 
 
 def default_band(rate_hz: int) -> tuple[float, float]:
     """Where toothed whales and sonars click, as far as the rate allows."""
     return min(40_000, rate_hz / 8), min(170_000, USABLE * rate_hz)
+
+
+def _bare_window(source: Source, rate_hz: int, pulse_length_s: float | None) -> FrontEnd:
+    """The window of `--model none`."""
+    if source.kind == "clips":
+        return ClickWindow(rate_hz=rate_hz, length=source.clip_length or CLICK_LENGTH)
+    return LongWindow.lasting(pulse_length_s, rate_hz) if pulse_length_s else ClickWindow(rate_hz=rate_hz)
 
 
 def _check_rate(rate_hz: int, band_hz: tuple[float, float], ear: Ear | None) -> None:

@@ -6,7 +6,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from rt_sonar.dsp.detector import Detector
+from rt_sonar.dsp.long_detector import LongDetector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
+from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Item, full_scale
 from rt_sonar.events.messages import Gap
 from rt_sonar.stages.segmenter.batches import Batches
@@ -32,9 +34,9 @@ class SoundSegmenter:
         self._guard, self._clock = NonFiniteGuard(), SourceClock(plan.rate_hz)
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
-        self._detector: Detector | None = None
+        self._detector: Detector | LongDetector | None = None
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
-        pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
+        pairing: list[Step] = [self._ranging, InTimeOrder()] if isinstance(self._ranging, Ranging) else []
         self._steps: list[Step] = [*pairing, Measuring(plan), self._clock]
         self.grouper = PauseGrouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
@@ -83,7 +85,9 @@ class SoundSegmenter:
         if len(block.samples):
             if gap := self._ledger.resume():
                 items += self._report(gap)
-            self._detector = self._detector or self._plan.detector(block.sample, full_scale(block.samples))
+            self._detector = self._detector or self._plan.detector(
+                block.sample, full_scale(block.samples), self._ranging
+            )
             self._ledger.next = block.until
             items += self._echoes(self._detector.push(block.samples), self._detector.settled)
         if health := self._health:

@@ -1,0 +1,149 @@
+"""Reads matrices of pings, one record a row, as NumPy, MATLAB or a spreadsheet saves them."""
+
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from rt_sonar.errors import InputError
+from rt_sonar.formats.grid import Grid, Lines, RowError, number, read_lines
+from rt_sonar.formats.npz import MAX_BYTES, read_array
+from rt_sonar.formats.opening import name_of, reading
+from rt_sonar.formats.ping_matrix import FEWEST_SAMPLES, RAGGED
+from rt_sonar.formats.recorded_trains import OPTIONAL, RecordedTrains, trains_of
+
+MATRIX_SUFFIXES = frozenset({".mat", ".npy"})
+RATE_NAMES = ("sample_rate_hz", "fs", "sample_rate", "samplerate", "sampling_rate", "sr")
+OPENING_BYTES = 1 << 18
+LONGEST_LINE = 1 << 25
+COMMENTS = ("%", "#")
+
+
+def read_pings(path: Path, rate_hz: int | None) -> RecordedTrains:
+    """Reads a `.npy`, `.mat` or text file. `rate_hz` is needed unless the file states its own."""
+    suffix, name = path.suffix.lower(), name_of(path)
+    if suffix == ".npy":
+        return trains_of({"pings": read_array(path, "pings")}, name, rate_hz)
+    return trains_of(_matlab_arrays(path) if suffix == ".mat" else _text_arrays(path), name, rate_hz)
+
+
+def holds_pings(path: Path) -> bool:
+    """Whether a text file opens like a matrix of waveforms, rather than an envelope table or labels.
+
+    Its rows are long. Or else they are many, and all numbers, with negative ones among them or one a row.
+    """
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        text = file.read(OPENING_BYTES).decode("utf-8-sig", "replace")
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith(COMMENTS)]
+    if not lines:
+        return False
+    sample = lines[min(1, len(lines) - 1)]
+    grid = Grid.of(sample, _numbers_among)
+    if (width := _numbers_among(grid.cells(sample))) >= FEWEST_SAMPLES:
+        return True
+    values = [number(cell) for line in lines[1 : FEWEST_SAMPLES + 1] for cell in grid.cells(line)]
+    negatives = sum(value < 0 for value in values if value is not None)
+    swings = 0.2 * len(values) < negatives < 0.8 * len(values)
+    return len(lines) >= FEWEST_SAMPLES and None not in values and (width == 1 or swings)
+
+
+def _numbers_among(cells: list[str]) -> int:
+    return sum(number(cell) is not None for cell in cells[: 2 * FEWEST_SAMPLES])
+
+
+def _text_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with reading(path) as file:
+            arriving = chain.from_iterable(read_lines(file, LONGEST_LINE))
+            return _parsed([line for line in arriving if not line[1].startswith(COMMENTS)])
+    except RowError as error:
+        raise InputError(f"{name_of(path)}: {error}") from None
+
+
+def _parsed(lines: Lines) -> dict[str, np.ndarray]:
+    """The samples, and the columns beside them that a header names or that hold text."""
+    grid = Grid.of(lines[-1][1], _numbers_among)
+    first, last = grid.cells(lines[0][1]), grid.cells(lines[-1][1])
+    grid = grid.with_decimal_mark_of(last[:FEWEST_SAMPLES])
+    header = [cell.lower() for cell in first] if len(lines) > 1 and _is_header(first, last) else []
+    lines = lines[bool(header) :]
+    names = dict(enumerate(header))
+
+    def is_sample(column: int) -> bool:
+        return number(last[column]) is not None and names.get(column, "sample") not in ("", *OPTIONAL)
+
+    before = next(filter(is_sample, range(len(last))), 0)
+    stop = next(filter(is_sample, reversed(range(len(last)))), 0) + 1
+    beside = [*range(before), *range(stop, len(last))]
+    try:
+        pings, others = grid.values(lines, before, len(last) - stop)
+    except ValueError:
+        _name_the_fault(grid, lines, range(before, stop), len(last))
+        raise RowError(lines[0][0], "is not a row of numbers: save one ping a row") from None
+    arrays = {"pings": pings}
+    for at, column in enumerate(beside):
+        name = names.get(column, "") if header else "label" if len(beside) == 1 else ""
+        cells = [row[at].strip() for row in others]
+        if name in ("label", "group"):
+            arrays[name] = np.array(cells)
+        elif name in OPTIONAL:
+            arrays[name] = np.array(
+                [grid.value(c, n, column) for c, (n, _) in zip(cells, lines, strict=True)]
+            )
+    return arrays
+
+
+def _is_header(first: list[str], last: list[str]) -> bool:
+    """Whether the first row names the columns, or numbers them from 0 or 1 as pandas does."""
+    values = [value for value in map(number, first) if value is not None]
+    counts = len(values) > 2 and (np.diff(values) == 1).all()
+    return bool(counts) or _numbers_among(first) < _numbers_among(last) / 2
+
+
+def _name_the_fault(grid: Grid, lines: Lines, samples: range, width: int) -> None:
+    for line, text in lines:
+        if len(cells := grid.cells(text)) != width:
+            raise RowError(
+                line,
+                f"has {len(cells):,} values, but line {lines[-1][0]} has {width:,}: {RAGGED}",
+            )
+        for column in samples:
+            grid.value(cells[column], line, column)
+
+
+def _matlab_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The variable `pings` or else the only large matrix, with the rate and the columns that go with it."""
+    from scipy.io import loadmat, whosmat  # Only a MATLAB file pays for this import.
+
+    name = name_of(path)
+    with reading(path):
+        try:
+            if (
+                8 * sum(np.prod(shape, dtype=float) for _, shape, _ in whosmat(path, chars_as_strings=False))
+                > MAX_BYTES
+            ):
+                raise MemoryError
+            stored = loadmat(path, squeeze_me=True)
+        except NotImplementedError:
+            raise InputError(f"{name}: is a MATLAB 7.3 file: save it again with save(..., '-v7')") from None
+        except MemoryError:
+            raise InputError(f"{name}: does not fit in memory: use smaller files") from None
+        except Exception as error:  # scipy and zlib raise a dozen kinds between them
+            raise InputError(f"{name}: is damaged, or is not a MATLAB file: copy or save it again") from error
+    variables = {key.lower(): np.asarray(value) for key, value in stored.items() if not key.startswith("__")}
+    arrays = {key: _as_text(variables.pop(key)) for key in OPTIONAL if key in variables}
+    if rate := next((key for key in RATE_NAMES if key in variables), None):
+        arrays["sample_rate_hz"] = variables.pop(rate)
+    large = [key for key, array in variables.items() if array.size >= FEWEST_SAMPLES or array.dtype == object]
+    matrices = [key for key in large if variables[key].ndim > 1] or large
+    if "pings" not in variables and len(matrices) != 1:
+        found = f"several matrices ({', '.join(matrices[:5])})" if matrices else "no matrix"
+        raise InputError(f"{name}: holds {found}: save the one with a ping in each row as 'pings'")
+    return arrays | {"pings": variables["pings" if "pings" in variables else matrices[0]]}
+
+
+def _as_text(column: np.ndarray) -> np.ndarray:
+    """A cell array of names as an array of text. Other columns stay as they are."""
+    return column.astype(str) if column.dtype == object else column
