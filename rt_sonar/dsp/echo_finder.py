@@ -21,6 +21,7 @@ DEEPEST_NOISE = 1e-9  # of the record's peak power: a simulated record may have 
 RISE = 1 / 4  # of a highlight's power: a long pulse begins where it has half its amplitude
 SPIKE = 8  # times the median size of the samples around it
 FEWEST_AROUND_A_SPIKE = 16
+NARROW = 0.15  # cycles a sample: in a wider band, a highlight may be as short as a spike
 
 
 class Found(NamedTuple):
@@ -55,8 +56,8 @@ class EchoFinder:
         Sound in a narrow band cannot swell and fade within a few samples, so whatever does is not sound.
         """
         cleaned: np.ndarray = (records - records.mean(axis=1, keepdims=True, dtype=float)).astype(np.float32)
-        around = min(int(0.5 / self.width), cleaned.shape[1])
-        if self.long and around >= FEWEST_AROUND_A_SPIKE:
+        around = max(int(0.5 / self.width), FEWEST_AROUND_A_SPIKE)
+        if self.long and self.width <= NARROW:
             sizes = np.pad(abs(cleaned), ((0, 0), (0, -cleaned.shape[1] % around)), "reflect")
             sizes = sizes.reshape(len(sizes), -1, around)
             spikes = sizes > SPIKE * np.sort(sizes)[..., around // 2, None]

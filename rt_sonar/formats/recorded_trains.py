@@ -86,7 +86,9 @@ def _checked(arrays: dict[str, np.ndarray]) -> RecordedTrains:
     return _with_columns(windows, _rate_hz(arrays.pop("sample_rate_hz")), arrays)
 
 
-def _with_columns(windows: np.ndarray, rate_hz: int, arrays: dict[str, np.ndarray], pings: bool = False) -> RecordedTrains:
+def _with_columns(
+    windows: np.ndarray, rate_hz: int, arrays: dict[str, np.ndarray], pings: bool = False
+) -> RecordedTrains:
     convert = {"train": _whole, "time_s": _times, "channel": _channels, "label": _labels, "group": _whole}
     columns = {key: convert[key](key, _column(key, array, len(windows))) for key, array in arrays.items()}
     trains = RecordedTrains(windows=windows, rate_hz=rate_hz, pings=pings, **columns)

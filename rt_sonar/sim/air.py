@@ -22,7 +22,9 @@ class LabelledPings(NamedTuple):
     rate_hz: int
 
 
-def example_pings(placements: int = 90, repeats: int = 3, rate_hz: int = 250_000, seed: int = 0) -> LabelledPings:
+def example_pings(
+    placements: int = 90, repeats: int = 3, rate_hz: int = 250_000, seed: int = 0
+) -> LabelledPings:
     """Simulated records of a post, two posts or a hedge, 0.6 to 1.6 m away, each pinged `repeats` times.
 
     A record lasts 15 ms. It starts with the outgoing 40 kHz pulse, and has a few electrical spikes.
@@ -31,16 +33,19 @@ def example_pings(placements: int = 90, repeats: int = 3, rate_hz: int = 250_000
     labels, ranges_m = np.resize(TARGETS, placements), rng.uniform(0.6, 1.6, placements)
     records = rng.normal(0, NOISE, (placements, repeats, len(times_s)))
     for own, label, range_m in zip(records, labels, ranges_m, strict=True):
-        depths_m = {"post": [], "two posts": [rng.uniform(0.12, 0.3)], "hedge": rng.uniform(0, 0.6, 20)}[label]
+        depths_m = {"post": [], "two posts": [rng.uniform(0.12, 0.3)], "hedge": rng.uniform(0, 0.6, 20)}[
+            label
+        ]
         distances_m = range_m + np.r_[0, depths_m]
         heights = rng.uniform(0.01, 0.03) * rng.uniform(0.6, 1, len(distances_m)) / distances_m**2
         for record in own:
             delays_s = 2 * (distances_m + rng.normal(0, 2e-4, len(distances_m))) / SOUND_SPEED
             record += np.r_[0.7, heights] @ _pulse(times_s - np.r_[0, delays_s][:, None])
             record[rng.integers(len(record), size=2)] += rng.normal(0, 0.02, 2)
-    columns = (column.repeat(repeats) for column in (labels, np.arange(placements), ranges_m))
-    labels, numbers, ranges_m = columns
-    return LabelledPings(records.reshape(len(labels), -1).astype(np.float32), labels, numbers, ranges_m, rate_hz)
+    numbers = np.arange(placements).repeat(repeats)
+    return LabelledPings(
+        records.reshape(len(numbers), -1).astype(np.float32), labels[numbers], numbers, ranges_m[numbers], rate_hz
+    )
 
 
 def _pulse(since_s: np.ndarray) -> np.ndarray:

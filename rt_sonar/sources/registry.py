@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from rt_sonar.errors import InputError
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
 from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
-from rt_sonar.errors import InputError
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.formats.pings import MATRIX_SUFFIXES, holds_pings
 from rt_sonar.settings import Analysis

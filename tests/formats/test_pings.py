@@ -72,14 +72,20 @@ def test_a_converters_unsigned_counts_are_taken(tmp_path):
 
 RAGGED = np.array([PINGS[0], PINGS[1, :-5]], object)
 FAULTS = {
-    "ragged.csv": (lambda path: path.write_text(text(RAGGED)), "line 1: has 3,750 values, but line 2 has 3,745"),
+    "ragged.csv": (
+        lambda path: path.write_text(text(RAGGED)),
+        "line 1: has 3,750 values, but line 2 has 3,745",
+    ),
     "ragged.npy": (lambda path: np.save(path, RAGGED), "rows of one length"),
     "ragged.mat": (lambda path: savemat(path, {"x": RAGGED}), "cut all the pings to one length"),
     "padded.npy": (lambda path: np.save(path, np.c_[PINGS, [0, np.nan, 0]]), "row 1 ends in NaN"),
     "columns.csv": (lambda path: path.write_text(text(PINGS.T)), "transpose it"),
     "columns.npy": (lambda path: np.save(path, example_pings(45).pings.T), "3,750 × 135.*transpose it"),
     "channels.npy": (lambda path: np.save(path, np.stack([PINGS, PINGS])), "one channel's"),
-    "word.csv": (lambda path: path.write_text(text([PINGS[0], [*PINGS[1, :5], "x", *PINGS[1, 6:]]])), "column 6"),
+    "word.csv": (
+        lambda path: path.write_text(text([PINGS[0], [*PINGS[1, :5], "x", *PINGS[1, 6:]]])),
+        "column 6",
+    ),
     "two.mat": (lambda path: savemat(path, {"a": PINGS, "b": PINGS}), r"several matrices \(a, b\)"),
     "other-rate.npz": (lambda path: np.savez(path, pings=PINGS, sample_rate_hz=1e6), "rate of 1000000 Hz"),
     "cut.npy": (lambda path: path.write_bytes(b"\x93NUMPY\x01"), "is damaged"),

@@ -20,7 +20,9 @@ ACTIVE = PASSIVE | {"range": (0.4, 2), "sound_speed": 343}
 
 
 def echoes(source, *rate_hz, **options):
-    return [each for each in rt_sonar.classify(source, *rate_hz, **options) if isinstance(each, rt_sonar.Echo)]
+    return [
+        each for each in rt_sonar.classify(source, *rate_hz, **options) if isinstance(each, rt_sonar.Echo)
+    ]
 
 
 def in_quiet(records, pause_s=0.0):
@@ -32,7 +34,10 @@ def in_quiet(records, pause_s=0.0):
 
 def test_records_and_a_stream_give_each_ping_the_same_echo(tmp_path):
     np.savez(tmp_path / "pings.npz", pings=AIR.pings, sample_rate_hz=AIR.rate_hz)
-    recorded, streamed = echoes(tmp_path / "pings.npz", **ACTIVE), echoes(in_quiet(AIR.pings), AIR.rate_hz, **ACTIVE)
+    recorded, streamed = (
+        echoes(tmp_path / "pings.npz", **ACTIVE),
+        echoes(in_quiet(AIR.pings), AIR.rate_hz, **ACTIVE),
+    )
     assert [echo.train for echo in recorded] == list(range(27))
     for heard in (recorded, streamed):
         assert [echo.range_m for echo in heard] == pytest.approx(AIR.ranges_m, abs=0.06)
@@ -54,7 +59,9 @@ def test_a_range_that_reaches_past_the_next_ping_or_into_the_outgoing_pulse_find
 def test_pings_can_be_heard_on_a_channel_of_their_own():
     outgoing = np.arange(AIR.pings.shape[1]) < 500
     hiss = np.random.default_rng(1).normal(0, NOISE, AIR.pings.shape)
-    sound = np.c_[in_quiet(np.where(outgoing, AIR.pings, hiss)), in_quiet(np.where(outgoing, hiss, AIR.pings))]
+    sound = np.c_[
+        in_quiet(np.where(outgoing, AIR.pings, hiss)), in_quiet(np.where(outgoing, hiss, AIR.pings))
+    ]
     heard = echoes(sound, AIR.rate_hz, **ACTIVE, click_channel=1)
     assert [echo.range_m for echo in heard] == pytest.approx(AIR.ranges_m, abs=0.06)
     assert {echo.channel for echo in heard} == {2}
@@ -64,7 +71,9 @@ def test_passive_listening_gives_one_echo_for_all_its_highlights_and_none_for_sp
     sound = in_quiet(AIR.pings[:, 500:], pause_s=0.02)
     sound[[10_000, 20_000]] += 0.5
     starts_s = (30_000 - 500 + np.arange(27) * 8250) / AIR.rate_hz + 2 * AIR.ranges_m / 343
-    assert [echo.time_s for echo in echoes(sound, AIR.rate_hz, **PASSIVE)] == pytest.approx(starts_s, abs=4e-4)
+    assert [echo.time_s for echo in echoes(sound, AIR.rate_hz, **PASSIVE)] == pytest.approx(
+        starts_s, abs=4e-4
+    )
 
 
 @pytest.mark.parametrize("length_s", [0.001, 0.005, 0.02])
@@ -109,7 +118,9 @@ def test_a_click_model_finds_its_echoes_in_records(tmp_path):
     sound, rate_hz = soundfile.read(tmp_path / "scene.wav", dtype="float32")
     streamed = [echo for echo in echoes(sound, rate_hz) if echo.train is not None]
     pings = [sound[echo.sample - 300 - 7 * row % 900 :][:2000] for row, echo in enumerate(streamed)]
-    np.savez(tmp_path / "pings.npz", pings=pings, train=[echo.train for echo in streamed], sample_rate_hz=rate_hz)
+    np.savez(
+        tmp_path / "pings.npz", pings=pings, train=[echo.train for echo in streamed], sample_rate_hz=rate_hz
+    )
     guesses = [
         [each.best_guess for each in rt_sonar.classify(*source) if isinstance(each, rt_sonar.Decision)]
         for source in ([sound, rate_hz], [tmp_path / "pings.npz"])

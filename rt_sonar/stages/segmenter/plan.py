@@ -96,7 +96,9 @@ class SegmenterPlan:
         over_noise = 10 ** (self.threshold_db / 10) if self.threshold_db else OVER_NOISE
         return EchoFinder(self.trigger, (high_hz - low_hz) / self.rate_hz, reach, long, over_noise)
 
-    def detector(self, start: int, full_scale: float, ranging: Ranging | Listening | None = None) -> Detector | LongDetector:
+    def detector(
+        self, start: int, full_scale: float, ranging: Ranging | Listening | None = None
+    ) -> Detector | LongDetector:
         """A detector for unbroken sound from sample `start`, which follows the pings if it is `ranging`."""
         if not isinstance(self.front_end, LongWindow):
             return self._pulse_detector(start, full_scale, self.windowing.cut)
