@@ -44,7 +44,11 @@ def example_pings(
             record[rng.integers(len(record), size=2)] += rng.normal(0, 0.02, 2)
     numbers = np.arange(placements).repeat(repeats)
     return LabelledPings(
-        records.reshape(len(numbers), -1).astype(np.float32), labels[numbers], numbers, ranges_m[numbers], rate_hz
+        records.reshape(len(numbers), -1).astype(np.float32),
+        labels[numbers],
+        numbers,
+        ranges_m[numbers],
+        rate_hz,
     )
 
 

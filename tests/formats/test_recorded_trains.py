@@ -72,7 +72,7 @@ def test_no_rows(saved):
         ({"windows": WINDOWS.astype(complex)}, "'windows' holds complex"),
         ({"windows": WINDOWS * [[1], [1], [np.nan], [1]]}, "'windows' has nan in row 2"),
         ({"windows": WINDOWS * [[1], [-1e300], [1], [1]]}, "'windows' has inf in row 1"),
-        ({"train": [1, 2, 3]}, "'train' has the shape .* 4 windows"),
+        ({"train": [1, 2, 3]}, "'train' has the shape .* 4 rows"),
         ({"train": [[1, 2], [3, 4]]}, "'train' has the shape"),
         ({"train": [1, 1, 1.5, 2]}, "'train' has 1.5 in row 2"),
         ({"train": list("aabb")}, "'train' holds"),
