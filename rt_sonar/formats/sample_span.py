@@ -6,13 +6,14 @@ A size is believed when all that follows it is metadata or padding. The file is 
 
 import os
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Collection, Iterator
+from itertools import chain, islice, takewhile
 from typing import BinaryIO, Literal, NamedTuple
 
 WRAP = 2**32
 MAX_CHUNKS = 1000  # the most that are followed before the samples, and again after them
 TAIL_BYTES = 2**16  # how far from the end metadata is looked for, when no size leads to it
+MAX_METADATA_BYTES = 2**22
 MAX_FALSE_STARTS = 20  # how many chunk names are tried there, as samples can spell one by chance
 
 CHUNK_NAME = re.compile(rb"[ -~]{4}")
@@ -37,6 +38,10 @@ class Layout(NamedTuple):
     @property
     def header_bytes(self) -> int:
         return self.name_bytes + self.size_bytes
+
+    @property
+    def first_chunk(self) -> int:
+        return self.header_bytes + self.name_bytes
 
 
 LAYOUTS = {
@@ -87,9 +92,19 @@ class Container:
             return Span(start, end, "its header cannot count past 4 GiB" if wraps else None)
         return Span(start, self._metadata_start(end), "its header was never finished")
 
+    def metadata(self, span: Span, names: Collection[bytes]) -> dict[bytes, bytes]:
+        """The body of the first chunk with each of these names, before the samples or after them."""
+        before = takewhile(lambda chunk: chunk.start < span.start, self._chunks(self._layout.first_chunk))
+        after = (chunk for position in {span.end, self._padded(span.end)} for chunk in self._chunks(position))
+        bodies: dict[bytes, bytes] = {}
+        for name, start, end in chain(before, takewhile(lambda chunk: any(chunk.name), after)):
+            if name in names and name not in bodies:
+                bodies[name] = self._read(start, max(0, min(end - start, MAX_METADATA_BYTES)))
+        return bodies
+
     def _declared_samples(self) -> Span:
         long_size = None
-        for name, start, end in self._chunks(self._layout.header_bytes + self._layout.name_bytes):
+        for name, start, end in self._chunks(self._layout.first_chunk):
             if name == b"ds64":
                 long_size = self._number(start + 8, 8)
             elif name == self._layout.samples_chunk:

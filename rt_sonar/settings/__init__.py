@@ -6,6 +6,7 @@ The command line, a TOML file and the Python API all fill in the same parts.
 from rt_sonar.settings.declarations import (
     MAX_CHANNELS,
     MAX_RATE_HZ,
+    MIN_RATE_HZ,
     NODES,
     Analysis,
     Encoding,
@@ -22,6 +23,6 @@ from rt_sonar.settings.declarations import (
 from rt_sonar.settings.parsing import DECLARED, settings_from
 
 __all__ = [
-    "DECLARED", "MAX_CHANNELS", "MAX_RATE_HZ", "NODES", "Analysis", "Encoding", "Exports", "Files",
-    "Keys", "LiveInput", "Network", "Positive", "Rate", "Settings", "Storage", "settings_from",
+    "DECLARED", "MAX_CHANNELS", "MAX_RATE_HZ", "MIN_RATE_HZ", "NODES", "Analysis", "Encoding", "Exports",
+    "Files", "Keys", "LiveInput", "Network", "Positive", "Rate", "Settings", "Storage", "settings_from",
 ]  # fmt: skip

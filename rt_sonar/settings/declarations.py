@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, structs, to_builtins
 
 from rt_sonar.errors import UsageError
 
+MIN_RATE_HZ = 1000
 MAX_RATE_HZ = 10_000_000
 MAX_CHANNELS = 256
 NODES = ("capture", "segmenter", "cochlea", "decision")
@@ -14,7 +15,7 @@ NODES = ("capture", "segmenter", "cochlea", "decision")
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Decibels = Annotated[float, Meta(ge=-400, le=400)]
 Metres = Annotated[float, Meta(ge=0, le=10_000)]
-Rate = Annotated[int, Meta(ge=1000, le=MAX_RATE_HZ)]
+Rate = Annotated[int, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]
 Channel = Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
 Threshold = Annotated[float, Meta(gt=0, le=120)]
 TrainSeconds = Annotated[float, Meta(ge=0.001, le=86_400)]
@@ -60,15 +61,31 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ] = None
     gain: Annotated[Decibels, Help("DB", "All gain between hydrophone and converter. [0]")] = 0.0
     adc_vpp: Annotated[Positive, Help("V", "The converter's range, peak to peak.")] = 2.0
-    timezone: Annotated[str | None, Help("ZONE", "Of times that name none, such as Europe/Oslo. [UTC]")] = (
+    timezone: Annotated[str | None, Help("ZONE", "Of the recorder's clock, such as Europe/Oslo. [the file's, or UTC]")] = (
         None
     )
-    start: Annotated[str | None, Help("TIME", "When the input starts, if its name does not say.")] = None
+    start: Annotated[str | None, Help("TIME", "When the input starts, whatever its files say.")] = None
+    clock_offset: Annotated[
+        Annotated[float, Meta(ge=-4e9, le=4e9)] | None, Help("S", "Add this to the time of every file.")
+    ] = None
+    name_pattern: Annotated[
+        str | None, Help("PATTERN", "How the files' names give the time, such as %d%m%y_%H%M%S.")
+    ] = None
+    click_rate: Annotated[Rate | None, Help("HZ", "The sample rate of stored clicks. [worked out]")] = None
 
     def __post_init__(self) -> None:
         for name, span in (("band", self.band), ("range", self.range)):
             if span and span[0] >= span[1]:
                 raise UsageError(f"{name} {span[0]:g}:{span[1]:g} is inverted: give the lower end first")
+        if not self.model.strip():
+            raise UsageError("the model has no name: give a shipped model, a model file, or none")
+        if self.sensitivity is not None and self.sensitivity >= 0:
+            raise UsageError(
+                f"sensitivity cannot be {self.sensitivity:g}: it is negative, in dB re 1 V/µPa. "
+                f"A SoundTrap's calibration of {self.sensitivity:g} dB is a sensitivity of {-self.sensitivity:g}"
+            )
+        if self.start and self.clock_offset is not None:
+            raise UsageError("--start and --clock-offset both correct the time: give one of them")
         if self.click_channel and not self.range:
             raise UsageError("a click channel needs the target's distance too: add --range MIN:MAX")
         if self.click_channel in self.channel:
@@ -89,8 +106,9 @@ class Files(Struct, frozen=True, kw_only=True):
     speed: Annotated[
         Annotated[float, Meta(ge=0.001, le=1e6)] | Literal["max"], Help("X|max", "Times real time.")
     ] = 1.0
+    repeat: Annotated[int, Meta(ge=1, le=10**9), Help("N", "Play the inputs this many times.")] = 1
     jobs: Annotated[
-        Annotated[int, Meta(ge=1, le=1024)] | None, Help("N", "Files to work on at once. [one a core]")
+        Annotated[int, Meta(ge=1, le=1024)] | None, Help("N", "Processes to work in. [one a core]")
     ] = None
     cluster: Annotated[str | None, Help("ADDRESS", "Send the files to this Dask scheduler.")] = None
 
