@@ -1,0 +1,72 @@
+"""A model's cross-validated score. Its file keeps this, and `train` and `models` print it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+from rt_sonar.evaluation.score import Scorecard
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.model import Model
+from rt_sonar.model.stopping import CRITERION
+
+FEW_TRAINS = 10  # of a label
+ENOUGH_TRAINS = 74  # decided without an error, to show that the criterion is met
+
+
+class Validation(Scorecard, frozen=True, kw_only=True):
+    """The scores on held-out trains.
+
+    `whole` names the labels whose "files" or "groups" were held out whole.
+    """
+
+    folds: int
+    whole: dict[str, str] = msgspec.field(default_factory=dict)
+
+    def report(self) -> str:
+        labels = defaultdict(list)
+        for label in self.labels:
+            labels[self.whole.get(label, "trains")].append(repr(label))
+        units = " and ".join(
+            f"{unit} of {', '.join(own)}" if len(labels) > 1 else unit for unit, own in labels.items()
+        )
+        return f"On held-out {units} ({self.folds} folds, criterion {CRITERION}):\n\n{self.as_text()}"
+
+    def cautions(self) -> Iterator[str]:
+        """Warnings about data that is too scarce, or too mixed, to show that the criterion is met."""
+        for label, score in self.labels.items():
+            if score.trains < FEW_TRAINS and label != UNKNOWN:
+                yield f"the label {label!r} has only {score.trains:g} trains, too few to test it: add more"
+        if self.bounds[0] >= CRITERION:
+            return
+        forced = self.all.guessed / self.all.trains
+        if self.cases.trains >= ENOUGH_TRAINS and forced < CRITERION:
+            yield (
+                f"the labels cannot be told apart well enough to show that {CRITERION:.0%} of decisions are "
+                f"right: the best guess is right for {forced:.1%} of held-out trains. The model errs toward "
+                "undecided: check the labels, join those that sound alike, or add more varied recordings"
+            )
+        else:
+            yield (
+                f"there is too little data to show that {CRITERION:.0%} of decisions are right, which takes "
+                f"{ENOUGH_TRAINS} decided trains even if none is wrong. The model errs toward undecided: "
+                "add trains, and check their labels"
+            )
+
+
+def validation_of(model: Model) -> Validation | None:
+    """The validation that a model's file records, if it holds a readable one."""
+    try:
+        return msgspec.convert(model.provenance.get("validation"), Validation)
+    except msgspec.ValidationError:
+        return None
+
+
+def describe(model: Model) -> str:
+    """Says what the model takes, and how good it is."""
+    takes = "envelope tables"
+    if ear := model.ear:
+        takes = f"{ear.front_end.describe()}, found in {ear.band_hz[0]:.0f} to {ear.band_hz[1]:.0f} Hz"
+    if validation := validation_of(model):
+        return f"It takes {takes}.\n\n{validation.report()}"
+    return f"It takes {takes}.\n\nIt holds no record of its validation: see its card, or run evaluate."

@@ -1,0 +1,196 @@
+"""Reads labelled data of every kind into one data set, for `train` and `evaluate` alike."""
+
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from pathlib import Path
+from unicodedata import normalize
+
+import numpy as np
+from tqdm import tqdm
+
+from rt_sonar.errors import InputError
+from rt_sonar.events.internal import Clips, Echoes
+from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.formats.labels import read_selections
+from rt_sonar.formats.opening import name_of
+from rt_sonar.model.front_end import Ear
+from rt_sonar.settings import Analysis
+from rt_sonar.sources.clips import EnvelopeReader
+from rt_sonar.sources.finding import find_inputs
+from rt_sonar.sources.reader import Reader
+from rt_sonar.sources.registry import open_input, reader_for
+from rt_sonar.sources.sound import RecordingReader
+from rt_sonar.stages.segmenter.segmenter import Segmenter
+from rt_sonar.training.data.data_set import DataSet, LabelledTrain
+from rt_sonar.training.data.groups import duplicate_ids_of, groups_of
+from rt_sonar.training.data.recordings import folded, label_recordings, rows_to_keep
+
+log = logging.getLogger(__name__)
+
+MAX_TABLE_ROWS = 1_000_000
+# How the 1988 returns are labelled where they are published.
+PUBLISHED = {"m": "cylinder", "mine": "cylinder", "r": "rock"}
+
+
+class NoEchoError(InputError):
+    """No echo was found where the labels say that there are some."""
+
+
+class LabelledFiles:
+    """The files that a command line names, sorted by kind but not yet read. `paths` lists them all."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        folder_labels: dict[Path, str] = {}
+        others: list[Path] = []
+        seen: set[Path] = set()
+        for name in names:
+            for path in find_inputs([name]):
+                if (real := path.resolve()) in seen:  # A file that is named twice counts once.
+                    continue
+                seen.add(real)
+                if reader_for(path) is RecordingReader:
+                    folder_labels[path] = _folder_label(Path(name), path)
+                else:
+                    others.append(path)
+        self._cut = [path for path in others if reader_for(path) is not EnvelopeReader]
+        texts = [path for path in others if path not in self._cut]
+        self.tables = [] if folder_labels else texts
+        self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
+        self.paths = [*folder_labels, *others, *label_files]
+
+    def load(
+        self,
+        settings: Analysis,
+        ear: Ear | None = None,
+        fewest_groups: int = 2,
+        spellings: Sequence[str] = (),
+        quietly: bool = False,
+    ) -> DataSet:
+        """Reads the trains as `ear` would get them, with labels spelled as in `spellings`.
+
+        Without an ear, recordings are segmented as under `--model none`, and cut echoes stay as they are.
+        A label's recordings are split only if it would otherwise have under `fewest_groups`. It warns of
+        whatever it leaves out, unless it reads `quietly`.
+        """
+        trains = [train for path in self.tables + self._cut for train in _given_trains(path, settings, ear)]
+        for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
+            trains += recording.trains(settings, ear, (lambda _: None) if quietly else log.warning)
+        if not trains:
+            raise NoEchoError(
+                f"{name_of(self.paths[0])}: no labelled echo was found in the data: "
+                "check the labels, and for recordings --band and --threshold"
+            )
+        for other in trains:
+            if _kind(other) != _kind(trains[0]):
+                raise InputError(
+                    f"{other.source}: holds {_kind(other)}, but {trains[0].source} holds {_kind(trains[0])}: "
+                    "a model takes one kind, so convert one or leave it out"
+                )
+        data, duplicate_ids = DataSet.of(trains), duplicate_ids_of(trains)
+        labels = _spelled_alike(data.labels, spellings)
+        groups, units = groups_of(trains, labels, duplicate_ids, fewest_groups)
+        return replace(data, labels=labels, groups=groups, units=units, duplicate_ids=duplicate_ids)
+
+    def require_labels(self, data: DataSet) -> DataSet:
+        """Returns the data if every label of the recordings has an echo in it.
+
+        Otherwise raises NoEchoError.
+        """
+        found = {folded(label) for label in (*data.labels, UNKNOWN)}
+        for label, place in (each for recording in self.recordings for each in recording.places.items()):
+            if folded(label) not in found:
+                raise NoEchoError(
+                    f"{place}: no echo was found for the label {label!r}, here or elsewhere: "
+                    "check --band and --threshold, or leave the label out. Sounds longer than about a "
+                    "millisecond are not heard"
+                )
+        return data
+
+    def rate_hz(self) -> int:
+        """The sample rate that all the recordings and logs share."""
+        rates: dict[int, Path] = {}
+        for path in [*self._cut, *(recording.path for recording in self.recordings)]:
+            with open_input(path, Analysis()) as reader:
+                rates.setdefault(reader.source.rate_hz or 0, path)
+        if not rates:
+            raise InputError(f"{name_of(self.paths[0])}: --chirp needs recordings of the returns: name some")
+        (rate_hz, path), *others = rates.items()
+        if others:
+            raise InputError(
+                f"{name_of(others[0][1])}: holds sound at {others[0][0]} Hz, but {name_of(path)} at "
+                f"{rate_hz} Hz: resample one or leave it out"
+            )
+        return rate_hz
+
+
+def _folder_label(named: Path, recording: Path) -> str:
+    """The name of the folder just inside the named one, or else of the one that the recording lies in."""
+    inside = recording.relative_to(named).parts[:-1]
+    folder = inside[0] if inside else Path(os.path.normpath(recording.absolute())).parent.name
+    return name_of(Path(folder)).strip()
+
+
+def _holds_selections(path: Path) -> bool:
+    try:
+        return bool(read_selections(path))
+    except InputError:
+        return False
+
+
+def _kind(train: LabelledTrain) -> str:
+    return f"windows of {train.rows.shape[1]} samples at {train.rate_hz} Hz" if train.rate_hz else "envelopes"
+
+
+def _given_trains(path: Path, settings: Analysis, ear: Ear | None) -> list[LabelledTrain]:
+    """The labelled trains of an input that is already cut into echoes and grouped."""
+    try:
+        with open_input(path, settings) as reader:
+            return _trains_of(reader, Segmenter(settings, ear), ear)
+    except InputError:
+        if reader_for(path) is EnvelopeReader and _holds_selections(path):
+            raise InputError(f"{name_of(path)}: holds labels only: name its recordings too") from None
+        raise
+
+
+def _trains_of(reader: Reader, segmenter: Segmenter, ear: Ear | None) -> list[LabelledTrain]:
+    name, is_table = reader.source.name, reader.source.kind == "envelopes"
+    if is_table and ear and not ear.front_end.takes_envelopes:
+        raise InputError(f"{name}: is an envelope table, but the model takes sound")
+    parts: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
+    trains = []
+    for clips in reader.items():
+        assert isinstance(clips, Clips)
+        if not reader.labels:
+            missing = "label column: add one, before or after the 60 values" if is_table else "'label'"
+            raise InputError(f"{name}: has no {missing}" + ": add one for each window" * (not is_table))
+        if is_table and clips.until > MAX_TABLE_ROWS:
+            raise InputError(f"{name}: this takes at most {MAX_TABLE_ROWS} rows: give a sample of the table")
+        rows, rate_hz = clips.rows, clips.source.rate_hz
+        if ear and rate_hz:
+            (echoes,) = segmenter.push(clips)
+            assert isinstance(echoes, Echoes)
+            rows, rate_hz = rows_to_keep(echoes, ear)
+        columns = (column.tolist() for column in (clips.train, clips.channel, clips.last))
+        for row, number, channel, last in zip(rows, *columns, strict=True):
+            parts[number, channel].append(row)
+            if last:
+                own, group = np.array(parts.pop((number, channel))), reader.groups.get(number, (name, number))
+                trains.append(LabelledTrain(reader.labels[number], own, rate_hz, name, number, group))
+    return sorted(trains, key=attrgetter("number"))
+
+
+def _spelled_alike(labels: np.ndarray, preferred: Sequence[str]) -> np.ndarray:
+    """Gives labels that differ only in case or accents one spelling: that of `preferred`, or the
+    commonest."""
+    spellings = {short: label for short, label in PUBLISHED.items() if {*PUBLISHED.values()} <= {*preferred}}
+    spellings |= {folded(label): label for label in (*preferred, UNKNOWN)}
+    composed = [normalize("NFC", label) for label in labels]
+    for label, _ in Counter(composed).most_common():
+        spelling = spellings.setdefault(folded(label), label)
+        if normalize("NFC", spelling) != label and folded(spelling) == folded(label):
+            log.warning("the label %r is taken to be %r", label, spelling)
+    return np.array([spellings[folded(label)] for label in composed], object)
