@@ -33,7 +33,8 @@ def classify(
         raise UsageError("give rate_hz with an array, and only then: a file knows its own rate")
     pipeline = Pipeline.prepare(checked.analysis, with_windows=True)
     if not isinstance(source, np.ndarray):
-        paths = find_inputs([os.fspath(source)], checked.analysis.start)
+        paths = find_inputs([os.fspath(source)])
+        pipeline = pipeline.for_files(paths)
         return _messages(pipeline, chain.from_iterable(map(pipeline.read, paths)))
     reader = ArrayReader(source, checked.live_input.rate, checked.analysis)
     pipeline.require_suited(reader.source)

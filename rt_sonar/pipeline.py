@@ -1,7 +1,7 @@
 """The stages in their order, and the loop that runs them all in one process."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -10,14 +10,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import Batch, Block, Clips, Item, Source
+from rt_sonar.events.internal import Batch, Captured, Item, Source
 from rt_sonar.events.messages import Closed
+from rt_sonar.formats.named_times import compiled
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 from rt_sonar.formats.start_times import parse_time, zone
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model
 from rt_sonar.settings import NODES, Analysis
+from rt_sonar.sources.dating import with_start_resolved
 from rt_sonar.sources.reader import Reader, closed_after
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.decision import Decider
@@ -32,7 +34,7 @@ class Stage(Protocol):
     def push(self, item: Item) -> list[Any]: ...
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Pipeline:
     """All that results depend on, in a form that can be sent to another process.
 
@@ -47,11 +49,17 @@ class Pipeline:
     def prepare(cls, analysis: Analysis, with_windows: bool = False) -> Self:
         """Loads the model, and checks the settings that would otherwise fail on every file."""
         zone(analysis.timezone)
+        if analysis.name_pattern:
+            compiled(analysis.name_pattern)
         if analysis.start:
             parse_time(analysis.start, analysis.timezone)
         return cls(
             analysis, None if analysis.model.lower() == "none" else load_model(analysis.model), with_windows
         )
+
+    def for_files(self, paths: Sequence[Path]) -> Self:
+        """The pipeline with `start` applied to these files."""
+        return dataclasses.replace(self, analysis=with_start_resolved(self.analysis, paths))
 
     @property
     def ear(self) -> Ear | None:
@@ -72,10 +80,10 @@ class Pipeline:
                 f"{source.name}: the model {model.name} takes envelope tables, not sound: "
                 "choose another with --model"
             )
-        else:
+        elif source.rate_hz:
             SegmenterPlan.of(source, self.analysis, self.ear)
 
-    def read(self, path: Path, span_s: float | None = None) -> Iterator[Block | Clips | Closed]:
+    def read(self, path: Path, span_s: float | None = None) -> Iterator[Captured | Closed]:
         """One file's items, and last a `Closed`, which carries the error if the file could not be read."""
         closed = Closed(name_of(path))
         try:
@@ -87,7 +95,7 @@ class Pipeline:
             closed = replace(closed, error=str(error))
         yield closed
 
-    def items(self, reader: Reader, span_s: float | None = None) -> Iterator[Block | Clips]:
+    def items(self, reader: Reader, span_s: float | None = None) -> Iterator[Captured]:
         """A reader's items, once they are known to suit the model and the settings."""
         self.require_suited(reader.source)
         for item in reader.items(span_s):

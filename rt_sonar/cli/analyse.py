@@ -4,18 +4,18 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import RUN, config_option, given, monitor_option, setting_options
+from rt_sonar.cli.options import OF_FILES, RUN, config_option, given, monitor_option, setting_options
 
 
 @click.command()
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
-@setting_options(*RUN, "jobs", "cluster")
+@setting_options(*RUN, *OF_FILES, "jobs", "cluster")
 @config_option
 def classify(**options: Any) -> int:
     """Classify recordings at full speed.
 
-    INPUT is an audio file, a folder of them, recorded trains (.npz), or an envelope table; - reads table
-    rows from standard input.
+    INPUT is an audio file, a file of clicks from PAMGuard (.pgdf) or a SoundTrap (.bcl), a folder of these,
+    recorded trains (.npz), or an envelope table; - reads table rows from standard input.
     """
     from rt_sonar.batch.classify import classify_files
     from rt_sonar.cli.running import for_files, show
@@ -26,7 +26,7 @@ def classify(**options: Any) -> int:
 
 @click.command()
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
-@setting_options("speed", *RUN)
+@setting_options("speed", "repeat", *RUN, *OF_FILES)
 @config_option
 @monitor_option
 def replay(monitor: bool, **options: Any) -> int:

@@ -23,9 +23,10 @@ SEGMENTER = (
 )
 EXPORTS = Exports.__struct_fields__
 CLIENT_KEYS = ("key", "server_key", "insecure")
+OF_FILES = ("clock_offset", "name_pattern", "click_rate")
 # All that `classify`, `replay` and `live` have in common.
 RUN = (
-    *Analysis.__struct_fields__,
+    *(name for name in Analysis.__struct_fields__ if name not in OF_FILES),
     *EXPORTS,
     "db",
     "db_budget",

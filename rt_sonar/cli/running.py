@@ -31,7 +31,8 @@ def for_files(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
     if not settings.files.inputs:
         raise UsageError("name at least one recording, folder, file of recorded trains or table")
     pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
-    paths = find_inputs(settings.files.inputs, settings.analysis.start)
+    paths = find_inputs(settings.files.inputs)
+    pipeline = pipeline.for_files(paths)
     if settings.exports.format == "audacity" and len(paths) > 1:
         raise UsageError("Audacity labels belong to one recording: give one file, or use --format raven")
     return replace(settings, files=replace(settings.files, inputs=tuple(map(str, paths)))), pipeline
@@ -69,7 +70,7 @@ def show(batches: Generator[Batch], settings: Settings, config: str | None) -> i
         if paths and sys.stderr.isatty() and STANDARD_INPUT not in paths and not scrolling:
             from rt_sonar.display.progress import with_progress
 
-            batches = stack.enter_context(closing(with_progress(batches, paths)))
+            batches = stack.enter_context(closing(with_progress(batches, paths * settings.files.repeat)))
         for batch in batches:
             outputs.write(batch.messages)
     return int(outputs.failed)

@@ -27,6 +27,17 @@ HIGHLIGHT_OVER_HALFWAY = 1.4
 HIGHLIGHT_UNDER_PEAK = 1 / 16
 
 
+def first_highlights(envelope: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Finds the first highlight, between points, in each row of a squared envelope with this mean noise."""
+    powers = envelope.max(axis=1)
+    bars = np.clip(
+        HIGHLIGHT_OVER_HALFWAY * np.sqrt(noise) * np.sqrt(powers), HIGHLIGHT_UNDER_PEAK * powers, powers
+    )
+    highlights = envelope >= bars[:, None]
+    highlights[:, :-1] &= envelope[:, :-1] >= envelope[:, 1:]
+    return vertex(envelope, highlights.argmax(axis=1))
+
+
 class Detector:
     """Finds pulses in blocks of samples × `channels` that follow on from each other, until `finish`.
 
@@ -156,12 +167,7 @@ class Detector:
         searched = (trigger.reach + SPAN) * trigger.frame + len(trigger.taps)
         envelope = trigger.envelope(runs(samples.T, searched)[channels, starts].astype(np.float32))
         powers, noise = envelope.max(axis=1), self._point_noise(floors)
-        bars = np.clip(
-            HIGHLIGHT_OVER_HALFWAY * np.sqrt(noise) * np.sqrt(powers), HIGHLIGHT_UNDER_PEAK * powers, powers
-        )
-        highlights = envelope >= bars[:, None]
-        highlights[:, :-1] &= envelope[:, :-1] >= envelope[:, 1:]
-        points = vertex(envelope, highlights.argmax(axis=1))
+        points = first_highlights(envelope, noise)
         onsets = starts + np.rint(points * trigger.step + trigger.delay).astype(np.int64)
 
         cuts = runs(samples.T, self._length)[channels, onsets - self._lead]

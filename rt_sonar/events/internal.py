@@ -1,6 +1,6 @@
 """The items that flow from stage to stage, and the batches of messages that leave the last one.
 
-    capture --Block or Clips--> segmenter --Echoes--> cochlea --Echoes--> decision --Batch-->
+    capture --Block, Clicks or Clips--> segmenter --Echoes--> cochlea --Echoes--> decision --Batch-->
 
 Every item names its source and its position there, so a stage that starts late or misses some can tell.
 """
@@ -29,12 +29,13 @@ from rt_sonar.events.messages import (
     Train,
     unix_s_or_none,
 )
-from rt_sonar.settings import Rate
+from rt_sonar.settings import MAX_CHANNELS, Rate
 
 ENVELOPE = 60  # values in a spectral envelope
 BATCH = 512  # the most echoes in one item: larger arrays fall out of the processor's cache
 STRAY = -1
 CLIPPING = 0.99  # of full scale
+_NONE = np.empty(0, np.int64)
 FLOAT_RESOLUTION = 2.0**-24  # the step between float32 samples near full scale
 
 
@@ -47,10 +48,11 @@ class File(Struct, frozen=True):
 
 
 class Source(Struct, frozen=True):
-    """A file or a device. It holds continuous sound, clips of `clip_length` samples, or envelopes.
+    """A file or a device. It holds sound, stored clicks, clips of `clip_length` samples, or envelopes.
 
     `resolution` is the step between sample values, with full scale 1. `frames` is the expected length, in
-    samples of sound and otherwise in rows. Envelopes have no rate.
+    rows for clips and envelopes, and otherwise in samples. Envelopes have no rate, and a file of stored
+    clicks need not if it holds none.
     """
 
     name: str
@@ -68,13 +70,15 @@ class Block(Struct, frozen=True, tag=True):
     """Samples as frames × channels: int16 or int32 at their full scale, or float32 with full scale 1.
 
     `sample` and `unix_s` are the first frame's. A block that does not follow on from the last one is a
-    splice, and one without frames only says that time has passed.
+    splice, and one without frames only says that time has passed. `sample` includes the `paused` samples
+    that the recorder has left out of its file so far.
     """
 
     source: Source
     sample: Count
     unix_s: Seconds | None
     samples: np.ndarray
+    paused: Count = 0
 
     @property
     def until(self) -> int:
@@ -97,6 +101,37 @@ class Block(Struct, frozen=True, tag=True):
         _require(self.samples.dtype.kind != "b" and self.samples.itemsize <= 4, "samples of an unknown type")
         _require(self.source.kind == "sound" and self.source.rate_hz, "samples of no sound")
         _require(self.due_s <= MOST_S, "an impossible position")
+
+
+class Clicks(Struct, frozen=True, tag=True):
+    """What another detector stored, one row a waveform, as its source went on from `sample` to `until`.
+
+    No waveform still to come starts before `until`. Each has `length` of the float32 `waveforms`, which lie
+    end to end, and begins at the source's sample `start` and at the Unix time `stamp_s`. The channels of one
+    click follow each other, with the same `start` and `uid`. `due_s` is when a replay sends them.
+    """
+
+    source: Source
+    sample: Count
+    until: Count
+    due_s: Seconds
+    origin_unix_s: Seconds
+    channel: np.ndarray = _NONE
+    start: np.ndarray = _NONE
+    stamp_s: np.ndarray = np.empty(0)
+    uid: np.ndarray = _NONE
+    length: np.ndarray = _NONE
+    waveforms: np.ndarray = np.empty(0, np.float32)
+
+    def check(self) -> None:
+        """Raises ValueError if clicks from a peer are not as described above."""
+        _check_columns([self.channel, self.start, self.uid, self.length], [self.stamp_s], [], [])
+        _require(self.source.kind == "clicks" and self.sample <= self.until, "clicks of no kind")
+        _require(((self.channel >= 1) & (self.channel <= MAX_CHANNELS)).all(), "an impossible channel")
+        _require(((self.start >= self.sample) & (self.start < 1 << 60)).all(), "an impossible position")
+        _require(((self.length > 0) & (self.length <= self.waveforms.size)).all(), "an impossible length")
+        _require(self.waveforms.shape == (self.length.sum(),), "waveforms of the wrong length")
+        _require(self.waveforms.dtype == "<f4" and np.isfinite(self.waveforms).all(), "unusable waveforms")
 
 
 class Clips(Struct, frozen=True, tag=True):
@@ -168,7 +203,8 @@ class Echoes(Struct, frozen=True, tag=True):
         _require(((self.position >= STRAY) & (self.position < 1 << 60)).all(), "an impossible position")
 
 
-Item = Block | Clips | Echoes | Gap | Status | Closed | End
+Captured = Block | Clicks | Clips
+Item = Captured | Echoes | Gap | Status | Closed | End
 
 
 class Batch(Struct, frozen=True, tag=True):

@@ -13,10 +13,11 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from rt_sonar.settings import MAX_CHANNELS, Rate
 
 UNKNOWN = "unknown"
+PAUSED = "the recorder paused"  # the reason of a gap in which nothing went wrong
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
 
 Outcome = Literal["decided", "undecided", "unknown"]
-Kind = Literal["sound", "clips", "envelopes"]
+Kind = Literal["sound", "clicks", "clips", "envelopes"]
 TrainKey = tuple[str, int | None, int | None]  # source, channel and train
 # The limits are checked when a message is decoded, so that no peer can overflow a sum or the log.
 Count = Annotated[int, Meta(ge=0, lt=1 << 60)]
@@ -61,7 +62,7 @@ class Opened(Stamped, frozen=True):
 
 
 class Closed(Stamped, frozen=True):
-    """A source has ended: it was read whole, or up to `error`. `duration_s` is None unless it was sound."""
+    """A source has ended: it was read whole, or up to `error`. Clips and envelopes have no `duration_s`."""
 
     source: str
     frames: Count = 0
@@ -105,6 +106,7 @@ class Measured(Placed, frozen=True):
     peak_db_re_1upa: float | None = None
     bearing_deg: float | None = None
     elevation_deg: float | None = None
+    uid: int | None = None
 
 
 class Echo(Measured, frozen=True):

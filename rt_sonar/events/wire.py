@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import DecodeError, Raw, Struct, msgpack, structs
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.internal import Block, Clips, Echoes, Item
+from rt_sonar.events.internal import Captured, Echoes, Item
 from rt_sonar.events.messages import Gap, Message, Status, unix_s_or_none
 
 VERSION = 1
@@ -87,7 +87,7 @@ def decode_item(content: bytes | memoryview, trusted: bool = False) -> Item:
         version, body = _decode_versioned(content)
         _check_version(version, LINK_VERSION)
         item: Item = _decode_item(body)
-        if not trusted and isinstance(item, Block | Clips | Echoes):
+        if not trusted and isinstance(item, Captured | Echoes):
             item.check()
         elif isinstance(item, Gap | Status):
             unix_s_or_none(item.utc)  # The date must exist.

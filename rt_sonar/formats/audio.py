@@ -20,8 +20,8 @@ from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Source
 from rt_sonar.formats import pcm
 from rt_sonar.formats.opening import name_of, reading
-from rt_sonar.formats.sample_span import LAYOUTS, Container, ContainerError, Span
 from rt_sonar.formats.pauses import Take, audiomoth_takes, harp_takes
+from rt_sonar.formats.sample_span import LAYOUTS, Container, ContainerError, Span
 from rt_sonar.formats.wav_metadata import CHUNKS, WavMetadata
 from rt_sonar.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 
@@ -184,7 +184,7 @@ class Recording:
     def _samples(self, stored: memoryview, width: int) -> np.ndarray:
         """Converts stored bytes to samples. libsndfile converts 8-bit ones, which may be µ-law or A-law."""
         if self._encoding == LOW_24_BITS:
-            return pcm.decode(stored, width, self._encoding.dtype) << 8
+            return np.asarray(pcm.decode(stored, width, self._encoding.dtype) << 8)
         if width == 1:
             raw = {"format": "RAW", "subtype": self._decoder.subtype, "channels": 1, "samplerate": 1}
             return np.asarray(soundfile.read(io.BytesIO(stored), dtype=self._encoding.dtype, **raw)[0])

@@ -76,7 +76,7 @@ def recorders_reading(name: str) -> Reading | None:
 
 
 def users_reading(path: Path, pattern: str) -> Reading | None:
-    """The time that a `strptime` pattern finds. Each `/` in the pattern takes in one of the file's folders."""
+    """The time that a `strptime` pattern finds. Each `/` in the pattern takes in one folder above."""
     text = "/".join(path.absolute().parts[-1 - pattern.count("/") :])
     for found in compiled(pattern).finditer(text):
         with suppress(ValueError):

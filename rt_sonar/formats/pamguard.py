@@ -95,7 +95,11 @@ class PamguardClicks:
     def _count_at_start(self, clicks: StoredClicks, rate_hz: int) -> int:
         """The count at the file's start. The header's is often wrong, so the first click must bear it out."""
         guess = int(clicks.counted[0]) - round((clicks.unix_s[0] - self.start_unix_s) * rate_hz)
-        exact = (count for count in (self._header.start_sample, 0) if abs(count - guess) <= ROUNDING_MS * rate_hz / 1000)
+        exact = (
+            count
+            for count in (self._header.start_sample, 0)
+            if abs(count - guess) <= ROUNDING_MS * rate_hz / 1000
+        )
         return next(exact, guess)
 
     def _pieces(self, file: BinaryIO) -> Iterator[tuple[StoredClicks, int]]:
@@ -135,8 +139,8 @@ def _read_header(file: BinaryIO, name: str) -> _Header:
         module, _, stream = text(), text(), text()
         if (module + stream).isprintable() and not (module.endswith("Click Detector") and stream == "Clicks"):
             raise NotClicksError(
-                f"{name}: holds {stream[:60]!r} from PAMGuard's {module[:60]!r}, not a click detector's clicks: "
-                "leave it out"
+                f"{name}: holds {stream[:60]!r} from PAMGuard's {module[:60]!r}, "
+                "not a click detector's clicks: leave it out"
             )
         take(f"{take('>I')[0]}x")
         size, (_, kind, version) = position, take(">iii")
@@ -147,13 +151,14 @@ def _read_header(file: BinaryIO, name: str) -> _Header:
                     "this release reads: upgrade rt-sonar"
                 )
             return _Header(file_format, version, start_ms, start_sample, size)
-    raise InputError(f"{name}: is cut short or damaged before its first click: copy it again, or leave it out")
+    raise InputError(f"{name}: is cut short or damaged before its first click: copy it again")
 
 
 def _read_end(file: BinaryIO, header: _Header) -> tuple[int | None, int]:
     """The time and the sample in the footer. The time is None if the file has no footer."""
     file.seek(max(0, file.seek(0, os.SEEK_END) - (64 if header.file_format >= 3 else 48)))
     _, kind, _, end_ms, end_sample = FOOTER.unpack_from(file.read().ljust(FOOTER.size))
-    return end_ms if kind == FILE_FOOTER and 0 <= end_ms - header.start_ms <= LONGEST_FILE_MS else None, end_sample
-
-
+    return (
+        end_ms if kind == FILE_FOOTER and 0 <= end_ms - header.start_ms <= LONGEST_FILE_MS else None,
+        end_sample,
+    )

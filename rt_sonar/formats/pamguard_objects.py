@@ -17,11 +17,13 @@ FOOTER_LENGTHS = (36, 48, 64)
 OPENING = struct.Struct(">ii")
 LARGEST = (1 << 19) - 1  # bytes in an object
 OVERHANG = LARGEST + OPENING.size  # what a piece needs beyond the place where its last object starts
-CLICK_OPENING = re.compile(rb"\0[\0-\7]..\0\0\3\xe8", re.DOTALL)
+CLICK_OPENING = re.compile(rb"\0[\0-\7]..\0\0\x03\xe8", re.DOTALL)
 LOUDEST = 1e9  # of full scale; a filter's gain can take a click over 1
 
 # The flags that say which of the fields that all modules share an object has
-NANOSECONDS, CHANNEL_MAP, UID, START_SAMPLE, LENGTH, BAND, DURATION, DELAYS = (1 << bit for bit in range(1, 9))
+NANOSECONDS, CHANNEL_MAP, UID, START_SAMPLE, LENGTH, BAND, DURATION, DELAYS = (
+    1 << bit for bit in range(1, 9)
+)
 SEQUENCE_MAP, LEVELS = 0x400, 0x3800
 
 
@@ -57,7 +59,12 @@ def walk(content: bytes, limit: int) -> tuple[list[int], list[int], int | None, 
 
 
 def decode(
-    content: bytes, starts: list[int], stops: list[int], file_format: int, version: int, span_ms: tuple[int, int]
+    content: bytes,
+    starts: list[int],
+    stops: list[int],
+    file_format: int,
+    version: int,
+    span_ms: tuple[int, int],
 ) -> StoredClicks:
     """The clicks that are whole and make sense. `version` is the click detector's."""
     fields = _Fields(content, np.array(starts, np.int64) + OPENING.size)

@@ -9,7 +9,7 @@ import numpy as np
 from rt_sonar.formats.wav_metadata import RawFile
 
 HARP_ROUNDING_S = 0.002  # Raw files are stamped to the millisecond, so a shorter pause is none.
-# An AudioMoth writes one block in place of many: their count as 32 samples of ±1, lowest bit first, and zeros.
+# An AudioMoth writes one block in place of many: their count as 32 samples of ±1, low bit first, and zeros.
 BLOCK_FRAMES = 256
 COUNT = re.compile(rb"(?:\x01\0|\xff\xff){31}\xff\xff")
 COUNT_BYTES = 64

@@ -1,16 +1,15 @@
 """Reads the files of a SoundTrap's own click detector.
 
-`NAME.bcl` lists the clicks' times as text. `NAME.dwv` is a WAV file that holds their waveforms end to end, all
-of one length, which `NAME.log.xml` states.
+`NAME.bcl` lists the clicks' times as text. `NAME.dwv` is a WAV file that holds their waveforms end to end,
+all of one length, which `NAME.log.xml` states.
 """
 
 import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,9 +28,10 @@ BLOCK_SAMPLES = 1 << 20
 LONGEST_CLICK = 1 << 16
 LONGEST_FILE_S = 31 * 86_400
 
-# A line of the list starts with Unix seconds, microseconds, and D for a click or E for a change of effort.
-CLICK_LINE = re.compile(rb"^(?:(\d{1,10}),(\d{1,6})|[^\n]{,40}?),D,", re.MULTILINE)
-EFFORT_LINE = re.compile(rb"^(\d{1,10}),(\d{1,6}),E,([01])", re.MULTILINE)
+# A line of the list starts with Unix seconds, microseconds (at times over a million), and D for a click or E
+# for a change of effort.
+CLICK_LINE = re.compile(rb"^(?:(\d{1,10}),(\d{1,7})|[^\n]{,40}?),D,", re.MULTILINE)
+EFFORT_LINE = re.compile(rb"^(\d{1,10}),(\d{1,7}),E,([01])", re.MULTILINE)
 HEADING = re.compile(rb'\W{,4}rtime"?,"?mticks')
 
 
@@ -51,7 +51,9 @@ class SoundTrapClicks:
             opening = file.read(TEXT_BYTES)
             file.seek(max(0, file.seek(0, os.SEEK_END) - TEXT_BYTES))
             ending = file.read()
-        starts = [line[:2] for line in (*EFFORT_LINE.findall(opening), *CLICK_LINE.findall(opening)) if line[0]]
+        starts = [
+            line[:2] for line in (*EFFORT_LINE.findall(opening), *CLICK_LINE.findall(opening)) if line[0]
+        ]
         if not (HEADING.match(opening) and starts):
             raise InputError(f"{self._name}: not a SoundTrap's list of clicks, or an empty one: leave it out")
         self.start_unix_s = _unix_s(*starts[0])
@@ -95,7 +97,8 @@ class SoundTrapClicks:
             self._length = 0 if rest else length
         if not 0 < self._length <= LONGEST_CLICK or source.channels > 1 or not recording.is_divisible:
             raise InputError(
-                f"{self._name}: its waveforms cannot be told apart: put its .log.xml beside it, or unpack it again"
+                f"{self._name}: its waveforms cannot be told apart: "
+                "put its .log.xml beside it, or unpack it again"
             )
 
     def _times(self) -> Iterator[np.ndarray]:
@@ -107,13 +110,17 @@ class SoundTrapClicks:
     def _with_waveforms(self, recording: Recording, done: int, unix_s: np.ndarray) -> Iterator[StoredClicks]:
         assert self.rate_hz
         length, latest_s = self._length, self.start_unix_s + LONGEST_FILE_S
-        for block in recording.blocks(BLOCK_SAMPLES // length * length, done * length, (done + len(unix_s)) * length):
+        for block in recording.blocks(
+            BLOCK_SAMPLES // length * length, done * length, (done + len(unix_s)) * length
+        ):
             own_s, unix_s = np.split(unix_s, [len(block) // length])
             rows = np.flatnonzero((own_s >= self.start_unix_s - 1) & (own_s <= latest_s))
             if len(rows):
                 ones, counted = np.ones_like(rows), np.rint(own_s[rows] * self.rate_hz).astype(np.int64)
                 scale = ones / full_scale(block)
-                yield StoredClicks(own_s[rows], counted, 0 * ones, ones, length * ones, scale, length * rows, block[:, 0])
+                yield StoredClicks(
+                    own_s[rows], counted, 0 * ones, ones, length * ones, scale, length * rows, block[:, 0]
+                )
 
 
 def _unix_s(seconds: bytes, microseconds: bytes) -> float:

@@ -34,11 +34,13 @@ def read_log(recording: Path, suffix: str = "wav") -> SoundTrapLog:
             with reading(path) as file:
                 content = file.read(LOG_BYTES).replace(b"\0", b"")
     streams = {number: dict(SETTING.findall(body)) for number, body in STREAM.findall(content)}
-    own = next((number for number, settings in streams.items() if settings.get(b"SUFFIX") == suffix.encode()), None)
+    own = next(
+        (number for number, settings in streams.items() if settings.get(b"SUFFIX") == suffix.encode()), None
+    )
     facts = streams[own] if own else {}
     for number, fact, value in EVENT.findall(content):
         if number == own or (suffix == "wav" and not (own and number)):
             facts.setdefault(fact, value)
-    return SoundTrapLog(name_of(path), {fact.decode(): value.decode(errors="replace") for fact, value in facts.items()})
-
-
+    return SoundTrapLog(
+        name_of(path), {fact.decode(): value.decode(errors="replace") for fact, value in facts.items()}
+    )

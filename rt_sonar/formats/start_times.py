@@ -32,14 +32,15 @@ HEX_NAME = re.compile(r"(5[7-9A-F]|6[0-9A-F])[0-9A-F]{6}")  # Unix seconds from 
 class Stamp(NamedTuple):
     """When a file says that it began. The true time may be up to `resolution_s` later.
 
-    `series` is its name without the time, which one recorder's files share. `overruled` is a zone that the
-    file states and --timezone contradicts.
+    `series` is its name without the time, which one recorder's files share. `counted` is a click detector's
+    count of samples at that time. `doubt` is what the user should be told about the time.
     """
 
     unix_s: float
     resolution_s: float
     series: str
-    overruled: str | None = None
+    counted: int | None = None
+    doubt: str | None = None
 
 
 def stamp_of(path: Path, analysis: Analysis, metadata: WavMetadata | None = None) -> Stamp | None:
@@ -54,14 +55,22 @@ def stamp_of(path: Path, analysis: Analysis, metadata: WavMetadata | None = None
         stated = reading.zone or (named and named.zone) or metadata.audiomoth_zone
         try:
             unix_s = _unix_s(reading.clock, zone(analysis.timezone or stated))
-            overruled = stated if stated and _unix_s(reading.clock, zone(stated)) != unix_s else None
+            overruled = stated and _unix_s(reading.clock, zone(stated)) != unix_s
         except (ValueError, OverflowError, UsageError) as error:
             raise InputError(f"{name_of(path)}: {error}: give the recorder's offset as --timezone") from None
-        return Stamp(unix_s, reading.resolution_s, series, overruled)
+        doubt = f"it states the zone {stated}, which --timezone overrules" if overruled else None
+        if analysis.name_pattern and not wanted:
+            doubt = "--name-pattern finds no time in its name, so the time that it states is used"
+        return Stamp(unix_s, reading.resolution_s, series, doubt=doubt)
     # A name of eight decimal digits is taken for a serial number, unless an AudioMoth wrote the file.
     if HEX_NAME.fullmatch(path.stem) and (metadata.audiomoth_zone or not path.stem.isdigit()):
         return Stamp(int(path.stem, 16), 1, path.suffix)
     return None
+
+
+def series_of(path: Path) -> str:
+    """A file's name without its time."""
+    return named.rest if (named := recorders_reading(path.name)) else path.name
 
 
 def parse_time(text: str, timezone: str | None = None) -> float:

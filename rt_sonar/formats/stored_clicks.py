@@ -11,7 +11,7 @@ class StoredClicks(NamedTuple):
 
     A click has `length` samples for each bit of its `channel_map`, one channel after another from index
     `first`. Times `scale`, they have full scale 1. Its first sample has the time `unix_s`, and the number
-    `counted` by the detector's own count. `uid` is the number by which the detector's database knows it, or 0.
+    `counted` by the detector's own count. `uid` is its number in the detector's database, or 0.
     """
 
     unix_s: np.ndarray

@@ -77,7 +77,9 @@ def _raw_files(harp: bytes, channels: int) -> list[RawFile]:
     places = range(HARP_HEADER.size + extra, len(harp) - HARP_RAW_FILE.size + 1, HARP_RAW_FILE.size + extra)
     raw_files = []
     for place in places[:count]:
-        year, month, day, hour, minute, second, ms, size_bytes, rate_hz = HARP_RAW_FILE.unpack_from(harp, place)
+        year, month, day, hour, minute, second, ms, size_bytes, rate_hz = HARP_RAW_FILE.unpack_from(
+            harp, place
+        )
         clock = None
         with suppress(ValueError):
             clock = datetime(2000 + year, month, day, hour, minute, second, 1000 * ms)  # noqa: DTZ001

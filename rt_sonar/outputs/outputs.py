@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.events.internal import Sink
-from rt_sonar.events.messages import Closed, End, Gap, Message
+from rt_sonar.events.messages import PAUSED, Closed, End, Gap, Message
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
 from rt_sonar.formats.overwriting import Content, Output, refuse_overwriting
 from rt_sonar.formats.writing import seal
@@ -103,7 +103,7 @@ class Outputs:
             if isinstance(message, Closed) and message.error:
                 self.failed = True
                 log.error("%s", message.error)
-            elif isinstance(message, Gap) and self._form not in ("text", "json"):
+            elif isinstance(message, Gap) and message.reason != PAUSED and self._form not in ("text", "json"):
                 log.warning("%s: %s", message.source, describe_gap(message))
 
     def _stream(self, name: str) -> TextIO:

@@ -6,6 +6,7 @@ from typing import TextIO
 
 from rt_sonar.display.wording import counted, printable, ratio, verdict
 from rt_sonar.events.messages import (
+    PAUSED,
     Confidence,
     Decision,
     Echo,
@@ -47,7 +48,7 @@ class TextReport:
                 )
             case Train(decision=None):
                 return self._row(message, message.start_s, f"{'-':>5}  not classified")
-            case Gap():
+            case Gap() if message.reason != PAUSED:
                 line = f"{_when(message.utc, None):>23}  {describe_gap(message)}\n"
                 return self._heading(message.source) + line
             case Status():

@@ -61,9 +61,9 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ] = None
     gain: Annotated[Decibels, Help("DB", "All gain between hydrophone and converter. [0]")] = 0.0
     adc_vpp: Annotated[Positive, Help("V", "The converter's range, peak to peak.")] = 2.0
-    timezone: Annotated[str | None, Help("ZONE", "Of the recorder's clock, such as Europe/Oslo. [the file's, or UTC]")] = (
-        None
-    )
+    timezone: Annotated[
+        str | None, Help("ZONE", "Of the recorder's clock, such as Europe/Oslo. [the file's, or UTC]")
+    ] = None
     start: Annotated[str | None, Help("TIME", "When the input starts, whatever its files say.")] = None
     clock_offset: Annotated[
         Annotated[float, Meta(ge=-4e9, le=4e9)] | None, Help("S", "Add this to the time of every file.")
@@ -82,7 +82,7 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.sensitivity is not None and self.sensitivity >= 0:
             raise UsageError(
                 f"sensitivity cannot be {self.sensitivity:g}: it is negative, in dB re 1 V/µPa. "
-                f"A SoundTrap's calibration of {self.sensitivity:g} dB is a sensitivity of {-self.sensitivity:g}"
+                "For a SoundTrap whose calibration is 176 dB, give -176"
             )
         if self.start and self.clock_offset is not None:
             raise UsageError("--start and --clock-offset both correct the time: give one of them")

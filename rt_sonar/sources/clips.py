@@ -2,19 +2,17 @@
 trains."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import BATCH, ENVELOPE, Clips, Source
+from rt_sonar.events.internal import ENVELOPE, Clips, Source
 from rt_sonar.formats.envelope_table import read_batches
 from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.recorded_trains import read_trains
-from rt_sonar.formats.start_times import start_time
 from rt_sonar.settings import Analysis
-from rt_sonar.sources.reader import Reader, file_of
+from rt_sonar.sources.reader import Reader, file_of, given_start, pieces
 from rt_sonar.store.corrections import reviewed_trains
 
 ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
@@ -29,7 +27,7 @@ class RecordedTrainsReader(Reader):
         time_s = np.full(len(channel), np.nan) if trains.time_s is None else trains.time_s
         wanted = np.isin(channel, analysis.channel) if analysis.channel else slice(None)
         self._columns = [column[wanted] for column in (trains.windows, channel, trains.train, time_s)]
-        self._origin_unix_s = start_time(path, analysis.timezone, analysis.start) if analysis.start else None
+        self._origin_unix_s = given_start(analysis)
         rows, length = self._columns[0].shape
         channels = int(channel.max(initial=1))
         super().__init__(
@@ -52,7 +50,7 @@ class RecordedTrainsReader(Reader):
         _, from_the_end = np.unique(np.c_[channel, train][::-1], axis=0, return_index=True)
         last = np.isin(np.arange(len(train)), len(train) - 1 - from_the_end)
         dues_s = np.nan_to_num(np.diff(time_s, prepend=time_s[:1]), nan=ROW_INTERVAL_S).clip(0).cumsum()
-        for rows in _pieces(dues_s, span_s):
+        for rows in pieces(dues_s, span_s):
             columns = windows[rows], channel[rows], train[rows], time_s[rows], last[rows]
             yield Clips(self.source, rows.start, float(dues_s[rows][-1]), *columns, self._origin_unix_s)
 
@@ -75,7 +73,7 @@ class EnvelopeReader(Reader):
                 if batch.labels is None
                 else dict(zip(numbers.tolist(), batch.labels.tolist(), strict=True))
             )
-            for rows in _pieces(numbers * ROW_INTERVAL_S, span_s):
+            for rows in pieces(numbers * ROW_INTERVAL_S, span_s):
                 yield _untimed(self.source, done + rows.start, batch.values[rows], numbers[rows])
             done += len(numbers)
 
@@ -111,10 +109,3 @@ def _untimed(source: Source, since: int, rows: np.ndarray, train: np.ndarray) ->
     """Whole trains that have no times or channels."""
     last, due_s = np.append(train[1:] != train[:-1], True), (since + len(rows) - 1) * ROW_INTERVAL_S
     return Clips(source, since, due_s, rows, np.ones_like(train), train, np.full(len(rows), np.nan), last)
-
-
-def _pieces(dues_s: np.ndarray, span_s: float | None) -> Iterator[slice]:
-    """Splits rows into batches that each lie within one `span_s` of a replay."""
-    batch = np.arange(len(dues_s)) // BATCH + (dues_s // span_s if span_s else 0)
-    stops = np.flatnonzero(np.diff(batch, append=np.inf)) + 1
-    return (slice(start, stop) for start, stop in pairwise([0, *stops.tolist()]))

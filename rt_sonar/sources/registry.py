@@ -9,6 +9,7 @@ from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
 from rt_sonar.formats.opening import STANDARD_INPUT
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.settings import Analysis
+from rt_sonar.sources.clicks import CLICK_FILES, ClickReader
 from rt_sonar.sources.clips import EnvelopeReader, RecordedTrainsReader, ReviewedTrainsReader
 from rt_sonar.sources.reader import Reader
 from rt_sonar.sources.sound import RecordingReader
@@ -18,6 +19,7 @@ Opener = Callable[[Path, Analysis], Reader]
 BY_SUFFIX: dict[str, Opener] = {
     **dict.fromkeys(AUDIO_SUFFIXES, RecordingReader),
     **dict.fromkeys(TABLE_SUFFIXES, EnvelopeReader),
+    **dict.fromkeys(CLICK_FILES, ClickReader),
     ".npz": RecordedTrainsReader,
 }
 BY_CONTENT: dict[Content | None, Opener] = {
@@ -37,6 +39,11 @@ def reader_for(path: Path) -> Opener:
     with suppress(OSError):  # The reader will say why it cannot be read.
         return BY_SUFFIX.get(path.suffix.lower()) or BY_CONTENT.get(content_of(path), RecordingReader)
     return RecordingReader
+
+
+def is_timed(path: Path) -> bool:
+    """Whether the file's reader is a `TimedReader`."""
+    return reader_for(path) in (RecordingReader, ClickReader)
 
 
 def open_input(path: Path, analysis: Analysis) -> closing[Reader]:

@@ -1,6 +1,5 @@
 """Continuous sound, from a recording or from an array."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,54 +9,56 @@ from msgspec.structs import replace
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import FLOAT_RESOLUTION, Block, Source
 from rt_sonar.formats.audio import Recording
-from rt_sonar.formats.start_times import parse_time, start_time
+from rt_sonar.formats.start_times import Stamp, stamp_of
 from rt_sonar.settings import MAX_CHANNELS, Analysis
-from rt_sonar.sources.reader import Reader, file_of
+from rt_sonar.sources.reader import Reader, TimedReader, file_of, given_start
 
 BLOCK_BYTES = 4 << 20  # four seconds of 16 bits at 500 kHz: enough to make each block's fixed cost small
 
 
-class _SoundReader(Reader):
-    def items(self, span_s: float | None = None) -> Iterator[Block]:
-        source = self.source
-        assert source.rate_hz
-        frames = BLOCK_BYTES // source.channels // (2 if source.resolution >= 2**-15 else 4)
-        if span_s:
-            frames = min(frames, max(1, round(span_s * source.rate_hz)))
-        sample, start_s = 0, self._start_unix_s()
-        for samples in self._arrays(frames):
-            yield Block(
-                source, sample, None if start_s is None else start_s + sample / source.rate_hz, samples
-            )
-            sample += len(samples)
-
-    @abstractmethod
-    def _start_unix_s(self) -> float | None: ...
-
-    @abstractmethod
-    def _arrays(self, frames: int) -> Iterator[np.ndarray]:
-        """The sound as successive arrays of `frames` × channels."""
+def _block_frames(source: Source, span_s: float | None) -> int:
+    assert source.rate_hz
+    frames = BLOCK_BYTES // source.channels // (2 if source.resolution >= 2**-15 else 4)
+    return min(frames, max(1, round(span_s * source.rate_hz))) if span_s else frames
 
 
-class RecordingReader(_SoundReader):
-    """An audio file."""
+def _block(source: Source, start_s: float | None, sample: int, samples: np.ndarray, paused: int = 0) -> Block:
+    assert source.rate_hz
+    return Block(
+        source, sample, None if start_s is None else start_s + sample / source.rate_hz, samples, paused
+    )
+
+
+class RecordingReader(TimedReader):
+    """An audio file. Its samples are counted as time passed, through the pauses that it leaves out."""
 
     def __init__(self, path: Path, analysis: Analysis) -> None:
         file = file_of(path)
-        self._path, self._analysis, self._recording = path, analysis, Recording(path)
-        super().__init__(replace(self._recording.source, file=file))
+        self._path, self._recording = path, Recording(path)
+        self._takes, source = self._recording.takes(), self._recording.source
+        frames = source.frames and source.frames + self._takes[-1].paused
+        super().__init__(replace(source, frames=frames, file=file), analysis)
 
     def close(self) -> None:
         self._recording.close()
 
-    def _start_unix_s(self) -> float | None:
-        return start_time(self._path, self._analysis.timezone, self._analysis.start)
+    def stamp(self) -> Stamp | None:
+        return stamp_of(self._path, self._analysis, self._recording.metadata)
 
-    def _arrays(self, frames: int) -> Iterator[np.ndarray]:
-        return self._recording.blocks(frames)
+    def items(self, span_s: float | None = None, first: int = 0, stop: int | None = None) -> Iterator[Block]:
+        start_s, frames = self.start_unix_s(), _block_frames(self.source, span_s)
+        for take in self._takes:
+            frame = max(take.first, first - take.paused)
+            end = min(take.stop, stop - take.paused) if stop else take.stop
+            for samples in self._recording.blocks(frames, frame, end):
+                yield _block(self.source, start_s, frame + take.paused, samples, take.paused)
+                frame += len(samples)
+        if take.first == take.stop and not stop:  # The file ends in a pause.
+            nothing = np.empty((0, self.source.channels), np.int16)
+            yield _block(self.source, start_s, take.stop + take.paused, nothing, take.paused)
 
 
-class ArrayReader(_SoundReader):
+class ArrayReader(Reader):
     """An array of frames, or of frames × channels: int16 or int32 at full scale, or floats with full scale
     1."""
 
@@ -75,9 +76,8 @@ class ArrayReader(_SoundReader):
         self._samples, self._analysis = samples.reshape(len(samples), -1), analysis
         super().__init__(Source("array", rate_hz, self._samples.shape[1], resolution, len(samples)))
 
-    def _start_unix_s(self) -> float | None:
-        return parse_time(self._analysis.start, self._analysis.timezone) if self._analysis.start else None
-
-    def _arrays(self, frames: int) -> Iterator[np.ndarray]:
-        for start in range(0, len(self._samples), frames):
-            yield self._samples[start : start + frames].astype(self._dtype, copy=False)
+    def items(self, span_s: float | None = None) -> Iterator[Block]:
+        start_s, frames = given_start(self._analysis), _block_frames(self.source, span_s)
+        for sample in range(0, len(self._samples), frames):
+            samples = self._samples[sample : sample + frames].astype(self._dtype, copy=False)
+            yield _block(self.source, start_s, sample, samples)

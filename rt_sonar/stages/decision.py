@@ -4,7 +4,7 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from rt_sonar.events.internal import Batch, Block, Clips, Echoes, Item
+from rt_sonar.events.internal import Batch, Block, Clicks, Clips, Echoes, Item
 from rt_sonar.events.messages import Closed, End, Gap, Message, Opened
 from rt_sonar.model.model import Model
 from rt_sonar.stages.echo_messages import echo_messages, places_of
@@ -30,7 +30,7 @@ class Decider:
             case Closed() | End():
                 self._opened, self._until = None, 0
                 return [Batch([*(self._judge.end_source() if self._judge else ()), item])]
-            case Block() | Clips():
+            case Block() | Clicks() | Clips():
                 return []
             case Gap():
                 self._reported += item.lost_samples or 0

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from itertools import chain, repeat
 from pathlib import Path
 
 from msgspec import DecodeError, json
@@ -46,7 +47,7 @@ def _replayed(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
     """Yields the files' items, each when it is due at the chosen speed."""
     files = config.settings.files
     speed = None if files.speed == "max" else files.speed
-    for path in map(Path, files.inputs):
+    for path in chain.from_iterable(repeat(list(map(Path, files.inputs)), files.repeat)):
         began, so_far = time.monotonic(), Closed(name_of(path))
         for item in config.pipeline.read(path, speed and PACE_S * speed):
             due_s = 0.0 if isinstance(item, Closed) else item.due_s

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import zmq
 
 from rt_sonar.errors import InputError, SonarError
-from rt_sonar.events.internal import Block, Clips, Echoes, Item
+from rt_sonar.events.internal import Captured, Echoes, Item
 from rt_sonar.events.wire import MalformedError, decode_item
 from rt_sonar.net.connection import Connection
 from rt_sonar.net.endpoints import bound, events, happened, new_socket
@@ -63,7 +63,7 @@ class Inbox:
                 self._warn(f"a peer was disconnected: {reasons}", MAX_BYTES >> 20)
         try:
             item = decode_item(self._socket.recv(copy=False).buffer, self._trusted)
-            if not self._trusted and isinstance(item, Block | Clips | Echoes):
+            if not self._trusted and isinstance(item, Captured | Echoes):
                 require_same_analysis(item, self._pipeline)
         except zmq.Again:
             return None
@@ -84,7 +84,7 @@ class Inbox:
             log.warning("%s: %s%s", self._endpoint, text, f" ({count} times now)" if count > 1 else "")
 
 
-def require_same_analysis(item: Block | Clips | Echoes, pipeline: Pipeline) -> None:
+def require_same_analysis(item: Captured | Echoes, pipeline: Pipeline) -> None:
     """Raises InputError for an item that was made under other settings, or for another model."""
     if not isinstance(item, Echoes):
         return pipeline.require_suited(item.source)

@@ -10,6 +10,7 @@ ALTER TABLE echoes ADD COLUMN bearing_deg REAL;
 ALTER TABLE echoes ADD COLUMN elevation_deg REAL;
 ALTER TABLE statuses ADD COLUMN strays INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE trains ADD COLUMN interval_s REAL;
+ALTER TABLE echoes ADD COLUMN uid INTEGER;
 
 ALTER TABLE sources ADD COLUMN kind TEXT; -- NULL if the source could not be opened
 ALTER TABLE sources ADD COLUMN rate_hz INTEGER;

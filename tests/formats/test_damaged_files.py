@@ -14,7 +14,8 @@ from rt_sonar.errors import InputError, UsageError
 from rt_sonar.formats.audio import Recording
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.recorded_trains import read_trains
-from rt_sonar.formats.start_times import parse_time, start_time
+from rt_sonar.formats.start_times import parse_time, stamp_of
+from rt_sonar.settings import Analysis
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -114,4 +115,4 @@ def test_mutated_times(text, timezone):
     with suppress(UsageError):
         assert isinstance(parse_time(text, timezone), float)
     with suppress(InputError):
-        assert isinstance(start_time(Path(f"{text}.wav"), timezone, None), float | None)
+        assert not (stamp := stamp_of(Path(f"{text}.wav"), Analysis(timezone=timezone))) or stamp.unix_s > 0

@@ -9,9 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rt_sonar.errors import InputError, UsageError
-from rt_sonar.formats.start_times import parse_time, start_time, zone
+from rt_sonar.formats.start_times import parse_time, stamp_of, zone
+from rt_sonar.formats.wav_metadata import WavMetadata
+from rt_sonar.settings import Analysis
 
 AFTERNOON = "2024-06-01T14:05:05"
+
+
+def start_time(path, timezone=None, metadata=None):
+    stamp = stamp_of(path, Analysis(timezone=timezone), metadata)
+    return stamp and stamp.unix_s
 
 
 def unix_s(text):
@@ -39,6 +46,10 @@ def unix_s(text):
         ("2024-06-01_14-05-05.wav", AFTERNOON),
         ("2024-06-01 14.05.05.wav", AFTERNOON),
         ("2024_06_01_14h05m05s.wav", AFTERNOON),
+        ("SMART1_20240601_140505_750000.wav", AFTERNOON + ".75"),
+        ("2024-06-01 02-05-05 PM.wav", AFTERNOON),
+        ("2024-06-01 12-05-05 AM.wav", "2024-06-01T00:05:05"),
+        ("WISPR_240601_140505.wav", AFTERNOON),
         ("20240601140505.wav", AFTERNOON),
         ("GG2024-06-01_14-05-05_062.wav", AFTERNOON),
         ("20240601_140505-0001.wav", AFTERNOON),
@@ -47,7 +58,7 @@ def unix_s(text):
     ],
 )
 def test_times_in_names(name, utc):
-    assert start_time(Path(name), None, "2000-01-01") == unix_s(utc)
+    assert start_time(Path(name)) == unix_s(utc)
 
 
 @pytest.mark.parametrize(
@@ -69,23 +80,22 @@ def test_times_in_names(name, utc):
         "20240601_140505/take.wav",
     ],
 )
-def test_names_without_a_time_take_the_given_start(name):
-    assert start_time(Path(name), None, None) is None
-    assert start_time(Path(name), "+02:00", "2024-06-01 16:05:05") == unix_s(AFTERNOON)
+def test_names_without_a_time(name):
+    assert start_time(Path(name)) is None
 
 
 @pytest.mark.parametrize("where", ["Europe/Oslo", "europe/oslo", "+02:00", "+0200", "UTC+2"])
-def test_a_zone_applies_unless_the_name_has_its_own(where):
-    assert start_time(Path("20240601_160505.wav"), where, None) == unix_s(AFTERNOON)
-    assert start_time(Path("20240601_160505Zone3.wav"), where, None) == unix_s(AFTERNOON)
-    assert start_time(Path("20240601_140505Z.wav"), where, None) == unix_s(AFTERNOON)
-    assert start_time(Path("5B07C752.WAV"), where, None) == 0x5B07C752
+def test_a_zone_overrules_the_names_own(where):
+    assert start_time(Path("20240601_160505.wav"), where) == unix_s(AFTERNOON)
+    assert start_time(Path("20240601_160505Zone3.wav"), where) == unix_s(AFTERNOON)
+    assert start_time(Path("20240601_160505Z.wav"), where) == unix_s(AFTERNOON)
+    assert start_time(Path("5B07C752.WAV"), where) == 0x5B07C752
 
 
 def test_the_hosts_zone_plays_no_part():
     program = (
         "import pathlib; from rt_sonar.formats.start_times import *;"
-        f"print(start_time(pathlib.Path('20240601_140505.wav'), None, None), parse_time('{AFTERNOON}'))"
+        f"print(stamp_of(pathlib.Path('20240601_140505.wav'), Analysis())[0], parse_time('{AFTERNOON}'))"
     )
     printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"TZ": "EST5EDT"})
     assert list(map(float, printed.split())) == [unix_s(AFTERNOON)] * 2
@@ -96,7 +106,7 @@ def test_the_hosts_zone_plays_no_part():
 )
 def test_daylight_saving(clock, cause):
     with pytest.raises(InputError, match=f"^{clock}.wav: .*{cause}.*--timezone"):
-        start_time(Path(f"{clock}.wav"), "Europe/Oslo", None)
+        start_time(Path(f"{clock}.wav"), "Europe/Oslo")
     with pytest.raises(UsageError, match=cause):
         parse_time(clock, "Europe/Oslo")
 
@@ -104,17 +114,16 @@ def test_daylight_saving(clock, cause):
 def test_a_soundtrap_log_wins_if_it_can_be_read(tmp_path, caplog):
     recording, log = tmp_path / "5100.240601160505.wav", tmp_path / "5100.240601160505.log.xml"
     log.write_text(f'<WavFileHandler SamplingStartTimeUTC="{AFTERNOON}" />')
-    assert start_time(recording, "-05:00", None) == unix_s(AFTERNOON)
+    assert start_time(recording, "-05:00") == unix_s(AFTERNOON)
     log.write_text('<WavFileHandler SamplingStartTimeUTC="1/06/2024 2:05:05 PM" />')
-    assert start_time(recording, "+02:00", None) == unix_s(AFTERNOON)
+    assert start_time(recording, "+02:00") == unix_s(AFTERNOON)
     assert "log.xml" in caplog.text
 
 
 def test_an_audiomoth_says_its_zone_in_its_header(tmp_path):
-    for name in ("20240601_110505.WAV", "60123456.WAV"):
-        (tmp_path / name).write_bytes(b"RIFF....ICMT....Recorded at 11:05:05 01/06/2024 (UTC-3) by AudioMoth")
-    assert start_time(tmp_path / "20240601_110505.WAV", None, None) == unix_s(AFTERNOON)
-    assert start_time(tmp_path / "60123456.WAV", None, None) == 0x60123456
+    metadata = WavMetadata({b"LIST": b"INFOICMT....Recorded at 11:05:05 01/06/2024 (UTC-3) by AudioMoth"})
+    assert start_time(tmp_path / "20240601_110505.WAV", None, metadata) == unix_s(AFTERNOON)
+    assert start_time(tmp_path / "60123456.WAV", None, metadata) == 0x60123456
 
 
 @pytest.mark.parametrize(
@@ -166,4 +175,4 @@ def test_zones_that_are_refused(name):
 def test_iso_times_come_back(seconds, minutes):
     moment = datetime.fromtimestamp(seconds, timezone(timedelta(minutes=minutes)))
     assert parse_time(moment.isoformat()) == seconds
-    assert start_time(Path(f"site_{moment:%Y%m%dT%H%M%S%z}.wav"), "Asia/Tokyo", None) == seconds
+    assert start_time(Path(f"site_{moment:%Y%m%dT%H%M%S%z}.wav")) == seconds

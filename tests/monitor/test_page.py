@@ -72,7 +72,7 @@ def faint(tmp_path_factory):
 
 def test_a_replay_is_watched_killed_and_restarted(page, monitor, faint):
     endpoint = free_endpoint()
-    replay = ("replay", *[faint] * 50, "--publish", endpoint, "--criterion", 0.999)
+    replay = ("replay", faint, "--repeat", 50, "--publish", endpoint, "--criterion", 0.999)
     page.goto(monitor(endpoint, "--criterion", 0.999)[1])
     expect(page.locator("#empty")).to_contain_text(f"rt-sonar replay recording.wav --publish {endpoint}")
     expect(page.locator("#no-entries")).to_contain_text("--db FILE")

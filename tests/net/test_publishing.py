@@ -75,7 +75,7 @@ def test_subscribers_that_joined_in_time_get_everything(bottles, context, job):
 def test_a_stalled_subscriber_stalls_nothing_and_still_learns_of_the_end(tmp_path, context):
     at, endpoint = range(1000, 5_000_000, 1000), free_endpoint()
     soundfile.write(tmp_path / "buzz.wav", pcm(add_clicks(hiss(10), at, 30)), 500_000)
-    arguments = ("replay", *[tmp_path / "buzz.wav"] * 16, "--speed", "max", "--format", "json")
+    arguments = ("replay", tmp_path / "buzz.wav", "--repeat", 16, "--speed", "max", "--format", "json")
     with started(*arguments, "--publish", endpoint, "--wait-for", 1, stdout=subprocess.PIPE) as replay:
         stalled, echoes = subscribed(context, endpoint, backlog=10), 0
         while b'"end"' not in (line := replay.stdout.readline()):

@@ -28,7 +28,7 @@ def nodes_of(process):
 
 def playing(path, *options, env=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return started("replay", *[path] * 20, "--format", "json", *options, env=env, **pipes)
+    return started("replay", path, "--repeat", 20, "--format", "json", *options, env=env, **pipes)
 
 
 def test_classify_names_each_liquid(bottles):
@@ -69,7 +69,7 @@ def test_recorded_trains_keep_their_numbers_channels_and_times(tmp_path):
 def test_a_slow_reader_holds_a_replay_back_and_loses_nothing(tmp_path):
     at = range(1000, 5_000_000, 1000)
     soundfile.write(tmp_path / "buzz.wav", pcm(add_clicks(hiss(10), at, 30)), 500_000)
-    arguments = ("replay", *[tmp_path / "buzz.wav"] * 4, "--speed", "max", "--format", "json")
+    arguments = ("replay", tmp_path / "buzz.wav", "--repeat", 4, "--speed", "max", "--format", "json")
     with started(*arguments, stdout=subprocess.PIPE, text=True) as replay:
         first = replay.stdout.readline()
         with pytest.raises(subprocess.TimeoutExpired):

@@ -75,6 +75,6 @@ def _opened(source: Source, plan: SegmenterPlan | None, utc: str | None) -> Open
     facts = structs.asdict(source.file) if source.file else {}
     if plan:
         facts["low_hz"], facts["high_hz"] = map(float, plan.band_hz)
-    if plan and source.kind == "sound":
+    if plan and source.kind != "clips":
         facts |= {"train_gap_s": plan.analysis.train_gap, "train_limit_s": plan.analysis.train_limit}
     return Opened(source.name, source.kind, source.rate_hz, source.channels, source.live, utc, **facts)

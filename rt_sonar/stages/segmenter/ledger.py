@@ -3,8 +3,8 @@
 import numpy as np
 
 from rt_sonar.dsp.pulses import Pulses
-from rt_sonar.events.internal import Block, Source
-from rt_sonar.events.messages import Gap, iso_utc
+from rt_sonar.events.internal import Block, Clicks, Source
+from rt_sonar.events.messages import PAUSED, Gap, iso_utc
 
 LOST_ON_THE_WAY = "lost on the way from capture"
 
@@ -13,14 +13,17 @@ class SourceClock:
     """Turns samples into times. As a step, it adds the columns `time_s` and `unix_s`.
 
     A file's clock is set by its first block. A live source's follows every block, since a converter drifts.
+    Stored clicks keep their own stamps.
     """
 
     def __init__(self, rate_hz: int) -> None:
         self._rate_hz = rate_hz
         self._origin_unix_s: float | None = None
 
-    def follow(self, block: Block) -> None:
-        if block.unix_s is not None and (block.source.live or self._origin_unix_s is None):
+    def follow(self, block: Block | Clicks) -> None:
+        if isinstance(block, Clicks):
+            self._origin_unix_s = block.origin_unix_s
+        elif block.unix_s is not None and (block.source.live or self._origin_unix_s is None):
             self._origin_unix_s = block.unix_s_at(0)
 
     def utc(self, sample: int) -> str | None:
@@ -30,7 +33,7 @@ class SourceClock:
         if pulses:
             time_s = pulses["sample"] / self._rate_hz
             origin_s = np.nan if self._origin_unix_s is None else self._origin_unix_s
-            pulses = pulses | {"time_s": time_s, "unix_s": origin_s + time_s}
+            pulses = {"time_s": time_s, "unix_s": origin_s + time_s} | pulses
         return pulses, settled
 
 
@@ -55,10 +58,10 @@ class GapLedger:
         self._unexplained -= gap.lost_samples or 0
         return gap
 
-    def resume(self) -> Gap | None:
+    def resume(self, paused: bool) -> Gap | None:
         """Closes the books as sound comes again. Returns a gap for what was skipped but never announced."""
         lost, self._unexplained = self._unexplained, 0
-        return self._gap(self.next - lost, lost, LOST_ON_THE_WAY) if lost > 0 else None
+        return self._gap(self.next - lost, lost, PAUSED if paused else LOST_ON_THE_WAY) if lost > 0 else None
 
     def _gap(self, sample: int, lost: int, reason: str) -> Gap:
         return Gap(self._name, sample, self._clock.utc(sample), lost, reason)

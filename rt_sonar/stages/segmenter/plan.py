@@ -54,8 +54,10 @@ class SegmenterPlan:
         )
         band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
         _check_rate(rate_hz, band_hz, ear)
+        if analysis.range and source.kind != "sound":
+            raise InputError("its echoes are already cut, so --range does not apply")
         if source.kind == "clips":
-            _check_clips(source, analysis, front_end)
+            _check_clips(source, front_end)
         return cls(
             source,
             analysis,
@@ -126,9 +128,7 @@ def _check_rate(rate_hz: int, band_hz: tuple[float, float], ear: Ear | None) -> 
         )
 
 
-def _check_clips(source: Source, analysis: Analysis, front_end: FrontEnd) -> None:
-    if analysis.range:
-        raise InputError("its echoes are already cut, so --range does not apply")
+def _check_clips(source: Source, front_end: FrontEnd) -> None:
     if source.clip_length != front_end.length:
         raise InputError(
             f"its echoes are cut to {source.clip_length} samples, but the model takes {front_end.length}: "
@@ -138,7 +138,9 @@ def _check_clips(source: Source, analysis: Analysis, front_end: FrontEnd) -> Non
 
 def _channels(source: Source, analysis: Analysis) -> tuple[int, ...]:
     wanted = {*(analysis.channel or range(1, source.channels + 1)), *filter(None, [analysis.click_channel])}
-    if max(wanted) > source.channels:
+    if (
+        max(wanted) > source.channels and source.kind != "clicks"
+    ):  # Those show only the channels that clicked.
         raise InputError(f"there is no channel {max(wanted)}; it has {source.channels}, counted from 1")
     if wanted == {analysis.click_channel}:
         raise InputError("its only channel is the click channel: leave out --click-channel")

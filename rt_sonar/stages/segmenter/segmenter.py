@@ -1,9 +1,11 @@
 """The second stage: sound or clips in, batches of measured echoes out."""
 
-from rt_sonar.events.internal import Block, Clips, Item
-from rt_sonar.events.messages import Closed, End, Gap
+from rt_sonar.events.internal import Block, Captured, Clicks, Clips, Item
+from rt_sonar.events.messages import Closed, End, Gap, iso_utc
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
+from rt_sonar.stages.segmenter.batches import Batches
+from rt_sonar.stages.segmenter.click_segmenter import ClickSegmenter
 from rt_sonar.stages.segmenter.clip_segmenter import ClipSegmenter
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.stages.segmenter.sound_segmenter import SoundSegmenter
@@ -19,11 +21,13 @@ class Segmenter:
 
     def push(self, item: Item) -> list[Item]:
         match item, self._current:
-            case Block() as block, SoundSegmenter() as current if current.takes(block):
+            case Block() | Clicks() as block, SoundSegmenter() as current if current.takes(block):
                 return current.push(block)
             case Clips() as clips, ClipSegmenter() as current if current.takes(clips):
                 return [current.push(clips)]
-            case Block() | Clips() as first, _:
+            case Clicks(source=source) as empty, _ if not source.rate_hz:
+                return [Batches(source, None, iso_utc(empty.origin_unix_s), 0).pack({}, [], 0)]
+            case Block() | Clicks() | Clips() as first, _:
                 items = self._finish()
                 self._current = self._begin(first)
                 return items + self.push(first)
@@ -33,11 +37,13 @@ class Segmenter:
                 return [*self._finish(), item]
         return [item]
 
-    def _begin(self, first: Block | Clips) -> SoundSegmenter | ClipSegmenter:
+    def _begin(self, first: Captured) -> SoundSegmenter | ClipSegmenter:
         plan = SegmenterPlan.of(first.source, self._analysis, self._ear) if first.source.rate_hz else None
         if isinstance(first, Clips):
             return ClipSegmenter(plan, first)
         assert plan
+        if isinstance(first, Clicks):
+            return ClickSegmenter(plan, first.sample, 0, None)
         return SoundSegmenter(plan, first.sample, self._live_trains, self._status_every_s)
 
     def _finish(self) -> list[Item]:

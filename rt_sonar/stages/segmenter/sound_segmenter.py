@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
-from rt_sonar.events.internal import BATCH, Block, Item, full_scale
+from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
 from rt_sonar.events.messages import Gap
 from rt_sonar.stages.segmenter.batches import Batches
 from rt_sonar.stages.segmenter.grouping import PauseGrouper
@@ -39,11 +39,12 @@ class SoundSegmenter:
         self.grouper = PauseGrouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
 
-    def takes(self, block: Block) -> bool:
+    def takes(self, block: Block | Clicks) -> bool:
         """Whether the block goes on with this source, rather than beginning another."""
         return block.source == self.source and block.sample >= self._ledger.next
 
-    def push(self, block: Block) -> list[Item]:
+    def push(self, block: Block | Clicks) -> list[Item]:
+        assert isinstance(block, Block)
         self._clock.follow(block)
         if len(self._plan.channels) < block.source.channels:
             block = replace(block, samples=block.samples.take(np.array(self._plan.channels) - 1, axis=1))
@@ -80,9 +81,9 @@ class SoundSegmenter:
         if block.sample > self._ledger.next:
             self._ledger.skip_to(block.sample)
             items += self._splice(block.sample)
+        if (len(block.samples) or block.paused) and (gap := self._ledger.resume(block.paused > 0)):
+            items += self._report(gap)
         if len(block.samples):
-            if gap := self._ledger.resume():
-                items += self._report(gap)
             self._detector = self._detector or self._plan.detector(block.sample, full_scale(block.samples))
             self._ledger.next = block.until
             items += self._echoes(self._detector.push(block.samples), self._detector.settled)
