@@ -82,7 +82,9 @@ def soundtrap_clicks(stem, sound, at, length_s, lead=100, length=400):
     soundfile.write(f"{stem}.dwv", sound[starts[:, None] + np.arange(length)].ravel(), RATE_HZ, format="WAV")
     lines = [f"{START_S + start // RATE_HZ},{start % RATE_HZ * 2},D,1,-18,," for start in starts]
     heading = '"rtime","mticks","report","state","nl","thr","scnt"'
-    (path := stem.with_name(f"{stem.name}.bcl")).write_text("\n".join([heading, f"{START_S},0,E,1,,,", *lines]))
+    (path := stem.with_name(f"{stem.name}.bcl")).write_text(
+        "\n".join([heading, f"{START_S},0,E,1,,,", *lines])
+    )
     stem.with_name(f"{stem.name}.log.xml").write_text(
         f'<CFG ID="12"><FS> {RATE_HZ} </FS><SUFFIX> dwv </SUFFIX><BLKLEN> {length} </BLKLEN></CFG>'
         f'<PROC_EVENT ID="12">\n<WavFileHandler SamplingTimePeriod="{length_s * 1e6:.0f} us"/></PROC_EVENT>'

@@ -16,7 +16,7 @@ from rt_sonar.pipeline import Pipeline
 from rt_sonar.settings import Settings
 from rt_sonar.sources.reader import file_of
 
-ANALYSIS_VERSION = 2  # Raise it whenever the same file and settings would give other results.
+ANALYSIS_VERSION = 3  # Raise it whenever the same file and settings would give other results.
 # Below both of these, starting workers takes longer than they save.
 WORTH_WORKERS_BYTES = 200e6
 WORTH_WORKERS_FILES = 200
@@ -81,5 +81,5 @@ def _fingerprint(pipeline: Pipeline) -> str:
 
     Only settings that differ from their defaults count, so adding a setting does not make old work stale.
     """
-    described = [ANALYSIS_VERSION, msgspec.structs.replace(pipeline.analysis, model=""), pipeline.model]
+    described = [ANALYSIS_VERSION, msgspec.structs.replace(pipeline.analysis, model="none"), pipeline.model]
     return hashlib.sha256(msgspec.json.encode(described, enc_hook=lambda array: array.tolist())).hexdigest()

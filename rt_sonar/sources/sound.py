@@ -47,6 +47,9 @@ class RecordingReader(TimedReader):
 
     def items(self, span_s: float | None = None, first: int = 0, stop: int | None = None) -> Iterator[Block]:
         start_s, frames = self.start_unix_s(), _block_frames(self.source, span_s)
+        nothing = np.empty((0, self.source.channels), np.int16)
+        if not (first or self._takes[0].stop):  # The file starts with a pause.
+            yield _block(self.source, start_s, 0, nothing)
         for take in self._takes:
             frame = max(take.first, first - take.paused)
             end = min(take.stop, stop - take.paused) if stop else take.stop
@@ -54,7 +57,6 @@ class RecordingReader(TimedReader):
                 yield _block(self.source, start_s, frame + take.paused, samples, take.paused)
                 frame += len(samples)
         if take.first == take.stop and not stop:  # The file ends in a pause.
-            nothing = np.empty((0, self.source.channels), np.int16)
             yield _block(self.source, start_s, take.stop + take.paused, nothing, take.paused)
 
 
