@@ -19,6 +19,7 @@ SEGMENTER = (
     "train_limit",
     "range",
     "click_channel",
+    "hydrophones",
     "sound_speed",
 )
 EXPORTS = Exports.__struct_fields__

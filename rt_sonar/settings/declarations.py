@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta, Struct, structs, to_builtins
 
 from rt_sonar.errors import UsageError
+from rt_sonar.settings.places import check_places
 
 MAX_RATE_HZ = 10_000_000
 MAX_CHANNELS = 256
@@ -14,6 +15,7 @@ NODES = ("capture", "segmenter", "cochlea", "decision")
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Decibels = Annotated[float, Meta(ge=-400, le=400)]
 Metres = Annotated[float, Meta(ge=0, le=10_000)]
+Coordinate = Annotated[float, Meta(ge=-1e8, le=1e8)]
 Rate = Annotated[int, Meta(ge=1000, le=MAX_RATE_HZ)]
 Channel = Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
 Threshold = Annotated[float, Meta(gt=0, le=120)]
@@ -54,7 +56,13 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     click_channel: Annotated[
         Channel | None, Help("N", "Where outgoing clicks are heard. [the echoes' own channel]")
     ] = None
-    sound_speed: Annotated[float, Meta(ge=100, le=10_000), Help("M/S", "For --range.")] = 1500.0
+    hydrophones: Annotated[
+        tuple[tuple[Coordinate, Coordinate, Coordinate], ...] | None,
+        Help("X,Y,Z;X,Y,Z…", "The channels are one array, at these places in metres: gives bearings."),
+    ] = None
+    sound_speed: Annotated[float, Meta(ge=100, le=10_000), Help("M/S", "For --range and --hydrophones.")] = (
+        1500.0
+    )
     sensitivity: Annotated[
         Decibels | None, Help("DB", "The hydrophone's, in dB re 1 V/µPa: gives levels in dB re 1 µPa.")
     ] = None
@@ -73,6 +81,8 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise UsageError("a click channel needs the target's distance too: add --range MIN:MAX")
         if self.click_channel in self.channel:
             raise UsageError("with clicks and echoes on one channel, give --range without --click-channel")
+        if self.hydrophones is not None:
+            check_places(self.hydrophones)
 
     @property
     def full_scale_db_re_1upa(self) -> float | None:

@@ -13,6 +13,7 @@ from msgspec.structs import fields
 
 from rt_sonar.errors import UsageError
 from rt_sonar.settings.declarations import Help, Settings
+from rt_sonar.settings.places import split_places
 
 
 class Declaration(NamedTuple):
@@ -76,6 +77,8 @@ def _checked(name: str, value: Any) -> Any:
             return tuple(map(_text, given)) if declared.repeatable else _text(given)
         if declared.help and ":" in declared.help.form and isinstance(given, str):
             given = span_of(given, declared.help.form)
+        if name == "hydrophones":
+            given = split_places(given)
         return msgspec.convert(_as_typed(given), declared.type, strict=False)
     except (ValueError, OverflowError, msgspec.ValidationError) as error:
         raise UsageError(f"{name} cannot be {value!r}: {error}") from None

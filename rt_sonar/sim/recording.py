@@ -89,6 +89,10 @@ class Scene(Struct, frozen=True):
     seed: int
     company: tuple[Voice, ...] = ()
 
+    @property
+    def channels(self) -> int:
+        return 1
+
     def truth(self) -> Truth:
         """Where every pulse came from. The outgoing clicks of an active sonar are not listed."""
         sources = [(train.samples, number, train.label) for number, train in enumerate(self.trains)]
@@ -100,14 +104,12 @@ class Scene(Struct, frozen=True):
         return Truth(sample[order], np.array(numbers, np.int64)[source], np.array(kinds, object)[source])
 
     def blocks(self, frames: int = BLOCK) -> Iterator[np.ndarray]:
-        """The recording as one-dimensional int16 arrays."""
-        noise = sea.Sea(self.seed, self.rate_hz)
-        voices = (voice.sounds() for voice in self.company)
-        coming = heapq.merge(interleaved(map(self.sounds, self.trains)), *voices, key=itemgetter(0))
+        """The recording as int16 arrays of frames, or of frames × channels if there are several."""
+        noise, coming = self._noise(), self._all_sounds()
         sounding: deque[Sound] = deque()
         for start in range(0, self.frames, frames):
             stop = min(start + frames, self.frames)
-            block = noise.read(stop - start)
+            block = noise(stop - start)
             while (not sounding or sounding[-1][0] < stop) and (sound := next(coming, None)):
                 sounding.append(sound)
             while sounding and sounding[0][0] + len(sounding[0][1]) <= start:
@@ -119,17 +121,20 @@ class Scene(Struct, frozen=True):
 
     def write(self, path: Path, progress: Callable[[int], object] = lambda frames: None) -> None:
         """Writes a 16-bit WAV file, and the truth beside it. `progress` is told each block's length."""
-        kind = "WAV" if 2 * self.frames < 2**32 - 1024 else "RF64"
+        size = 2 * self.channels * self.frames
+        kind = "WAV" if size < 2**32 - 1024 else "RF64"
         with replacing(truth_path(path), WRITER) as table, replacing(path, WRITER) as audio:
             table.write_text(self._selection_table(), encoding="utf-8")
             try:
-                with soundfile.SoundFile(audio, "w", self.rate_hz, 1, "PCM_16", format=kind) as recording:
+                with soundfile.SoundFile(
+                    audio, "w", self.rate_hz, self.channels, "PCM_16", format=kind
+                ) as recording:
                     for block in self.blocks():
                         recording.write(block)
                         progress(len(block))
             except soundfile.LibsndfileError as error:
                 raise SonarError(
-                    f"{path} could not be written: check that there is room for {self.frames / 5e5:,.0f} MB"
+                    f"{path} could not be written: check that there is room for {size / 1e6:,.0f} MB"
                 ) from error
 
     def write_trains(self, path: Path, progress: Callable[[int], object] = lambda trains: None) -> None:
@@ -150,18 +155,31 @@ class Scene(Struct, frozen=True):
                 sample_rate_hz=self.rate_hz,
             )
 
+    def _noise(self) -> Callable[[int], np.ndarray]:
+        return sea.Sea(self.seed, self.rate_hz).read
+
+    def _all_sounds(self) -> Iterator[Sound]:
+        voices = (voice.sounds() for voice in self.company)
+        return heapq.merge(interleaved(map(self.sounds, self.trains)), *voices, key=itemgetter(0))
+
+    def _further_truth(self) -> dict[str, list[float]]:
+        """More columns for the selection table, with a value for each train."""
+        return {}
+
     def _digitised(self, signal: np.ndarray) -> np.ndarray:
         peak = self.peak + sum(voice.peak for voice in self.company) + sea.PEAK
         counts: np.ndarray = np.rint(signal * min(HISS_COUNTS, 32_000 / peak))
         return counts.clip(-32_768, 32_767).astype(np.int16)
 
     def _selection_table(self) -> str:
-        rows: list[Sequence[object]] = [_RAVEN_COLUMNS]
+        further = self._further_truth()
+        rows: list[Sequence[object]] = [(*_RAVEN_COLUMNS, *further)]
         for number, train in enumerate(self.trains, 1):
             begin_s = train.samples[0] / self.rate_hz - self.margin_s[0]
             end_s = train.samples[-1] / self.rate_hz + self.margin_s[1]
             times = f"{begin_s:.6f}", f"{end_s:.6f}"
-            rows.append((number, "Spectrogram 1", 1, *times, *self.band_hz, train.label))
+            more = (column[number - 1] for column in further.values())
+            rows.append((number, "Spectrogram 1", 1, *times, *self.band_hz, train.label, *more))
         return "".join("\t".join(map(str, row)) + "\n" for row in rows)
 
 

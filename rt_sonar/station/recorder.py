@@ -75,7 +75,10 @@ class Recorder:
         start_s = max(time_s - self._lead_s, free_from_s if free_from_s < time_s else 0)
         start = max(round(start_s * rate_hz), oldest.sample)
         name = recording_name(datetime.fromtimestamp(newest.unix_s_at(start) or 0, UTC), echo)
-        columns = [number - 1 for number in (echo.channel, self._analysis.click_channel) if number]
+        channels = [echo.channel, self._analysis.click_channel]
+        if self._analysis.hydrophones:  # All are kept in their places, so that the same settings apply.
+            channels = [*range(1, newest.source.channels + 1)]
+        columns = [number - 1 for number in channels if number]
         recording = self._open[echo.key] = _Recording(self._folder, name, start, rate_hz, columns)
         for block in self._history:
             if block.until > start:

@@ -5,6 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from rt_sonar.bearings.array_check import ArrayCheck
+from rt_sonar.bearings.array_detector import ArrayDetector
+from rt_sonar.bearings.beamformer import Beamformer
+from rt_sonar.bearings.geometry import Geometry
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.noise import NoiseFloor
 from rt_sonar.dsp.ranging import Ranging
@@ -75,7 +79,7 @@ class SegmenterPlan:
         """The source's own sample rate."""
         return self.windowing.source_rate_hz
 
-    def detector(self, start: int, full_scale: float) -> Detector:
+    def detector(self, start: int, full_scale: float) -> Detector | ArrayDetector:
         """A detector for unbroken sound from sample `start`.
 
         By default the rate of false echoes sets its threshold.
@@ -92,7 +96,28 @@ class SegmenterPlan:
         noise = NoiseFloor(
             self.trigger, thresholds_db, self.threshold_db is None, rounding * self.trigger.noise_gain
         )
-        return Detector(self.trigger, noise, self.channels, self.windowing.cut, start)
+        detector = Detector(self.trigger, noise, self.channels, self.windowing.cut, start)
+        if not (beamformer := self.beamformer()):
+            return detector
+        return ArrayDetector(detector, self.trigger, beamformer, self.channels, self.hydrophones, start)
+
+    @property
+    def hydrophones(self) -> tuple[int, ...]:
+        """The channels that hear echoes."""
+        return tuple(channel for channel in self.channels if channel != self.analysis.click_channel)
+
+    def beamformer(self) -> Beamformer | None:
+        """What gives each pulse its direction, if the channels are an array."""
+        if not self.analysis.hydrophones:
+            return None
+        geometry = Geometry(self.analysis.hydrophones, self.analysis.sound_speed, self.rate_hz)
+        band = self.band_hz[0] / self.rate_hz, self.band_hz[1] / self.rate_hz
+        return Beamformer(geometry, band, self.windowing.cut)
+
+    def array_check(self) -> ArrayCheck | None:
+        """The step that watches for faults of the array, if there is one."""
+        beamformer = self.beamformer()
+        return ArrayCheck(self.source.name, beamformer.geometry, self.hydrophones) if beamformer else None
 
     def ranging(self) -> Ranging | None:
         """The step that pairs clicks with echoes, for active sonar."""
@@ -142,4 +167,10 @@ def _channels(source: Source, analysis: Analysis) -> tuple[int, ...]:
         raise InputError(f"there is no channel {max(wanted)}; it has {source.channels}, counted from 1")
     if wanted == {analysis.click_channel}:
         raise InputError("its only channel is the click channel: leave out --click-channel")
+    hearing = len(wanted - {analysis.click_channel})
+    if analysis.hydrophones and len(analysis.hydrophones) != hearing:
+        raise InputError(
+            f"--hydrophones gives {len(analysis.hydrophones)} places, but {hearing} of its channels "
+            f"{'is' if hearing == 1 else 'are'} analysed: give a place for each, or choose with --channel"
+        )
     return tuple(sorted(wanted))

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 from msgspec.structs import replace
 
+from rt_sonar.bearings.array_detector import ArrayDetector
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.events.internal import BATCH, Block, Item, full_scale
@@ -32,10 +33,12 @@ class SoundSegmenter:
         self._guard, self._clock = NonFiniteGuard(), SourceClock(plan.rate_hz)
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
-        self._detector: Detector | None = None
+        self._detector: Detector | ArrayDetector | None = None
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
         pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
-        self._steps: list[Step] = [*pairing, Measuring(plan), self._clock]
+        self._array_check = plan.array_check()
+        checking: list[Step] = [self._array_check] if self._array_check else []
+        self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
         self.grouper = PauseGrouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
 
@@ -54,6 +57,8 @@ class SoundSegmenter:
 
     def finish(self) -> list[Item]:
         items = self._take(self._guard.finish()) + self._splice(FOREVER)
+        if self._array_check:
+            self._array_check.finish()
         if self._ranging and not self._ranging.echoes:
             logging.getLogger(__name__).warning(
                 "%s: %d outgoing clicks were heard, and no echo in range: check --range and --click-channel",

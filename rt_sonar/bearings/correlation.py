@@ -1,0 +1,105 @@
+"""Looks for a pulse on every hydrophone, by correlation with the one that heard it most clearly.
+
+The correlation of a narrow-band click has a row of crests of nearly equal height, one for each cycle. So
+this keeps several crests for each hydrophone, and leaves the choice among them to `direction`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rt_sonar.dsp.arrays import runs
+
+CRESTS = 5
+GATE_UNDER_PEAK = 0.1  # the pulse lasts while its power is within 10 dB of its peak,
+GATE_OVER_NOISE = 6.0  # and this far over the noise
+GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
+LOUDER = 1.5  # a sound with more than this times the pulse's energy is likely to be another pulse
+CHANCE = 1e-5  # that noise alone passes for the pulse on a hydrophone
+LEAST_LIKENESS = 0.4
+
+
+class Crests(NamedTuple):
+    """Where a pulse may lie on each hydrophone, as pulses × hydrophones × `CRESTS`, the highest first.
+
+    `delays` count samples after the reference hydrophone. A height is the amplitude of the pulse there, over
+    the reference's, with each in units of its own noise. `likeness`, for each hydrophone, is the correlation
+    coefficient at its highest crest, or 0 if it did not hear the pulse.
+    """
+
+    delays: np.ndarray
+    heights: np.ndarray
+    likeness: np.ndarray
+
+
+class Correlator:
+    """Works on spectra of `size` samples: a cut of `length`, with at least `reach` samples on each side.
+
+    `band` is in cycles a sample. `reach` is also the longest delay that is looked for.
+    """
+
+    def __init__(self, band: tuple[float, float], length: int, reach: int) -> None:
+        self.reach, self._length = reach, length
+        self.size = _quick_size(length + 2 * self.reach)
+        self._lags = np.arange(-self.reach, self.reach)
+        low, high = band
+        cycles = np.fft.rfftfreq(self.size)
+        outside = np.maximum(low - cycles, cycles - high) / (min(low, high - low) / 4)
+        self._filter = (np.cos(np.pi / 2 * np.clip(outside, 0, 1)) ** 2).astype(np.float32)
+        self._width = high - low
+
+    def analytic(self, spectra: np.ndarray) -> np.ndarray:
+        """The sound inside the band as a complex signal, whose magnitude is its envelope."""
+        return np.fft.ifft(spectra * (2 * self._filter), self.size, norm="forward")
+
+    def crests(self, spectra: np.ndarray, references: np.ndarray) -> Crests:
+        """Takes pulses × hydrophones × bins, scaled so that the squared envelope of noise has a mean of 1."""
+        rows, lags = np.arange(len(spectra)), len(self._lags)
+        signals = self.analytic(spectra)
+        powers = signals.real**2 + signals.imag**2
+        gates, starts, stops = self._gates(powers[rows, references])
+        templates = np.fft.fft(signals[rows, references] * gates, norm="forward")[:, : spectra.shape[2]]
+        # Delaying the other side by `reach` puts the lags in order, from the most negative.
+        templates *= np.exp(2j * np.pi * self.reach / self.size * np.arange(spectra.shape[2]))
+        products = self.analytic(spectra * templates.conj()[:, None])[..., : lags + 1] * self.size
+        sizes = np.abs(products)
+        own = np.maximum(sizes[rows, references, self.reach], 1e-20)[:, None, None]
+
+        sums = runs(np.cumsum(powers, axis=2, dtype=np.float64), lags)
+        energies = sums[rows, :, stops - self.reach] - sums[rows, :, starts - self.reach]
+        own_energy = energies[rows, references, self.reach][:, None, None]
+        trust = np.minimum(LOUDER * own_energy / np.maximum(energies, 1e-20), 1)
+
+        # A crest is where the phase rises through zero.
+        crossing = (products.imag[..., :-1] < 0) & (products.imag[..., 1:] >= 0)
+        ranks = (sizes[..., :-1] + sizes[..., 1:]) * trust * crossing
+        at = rows[:, None, None], np.arange(spectra.shape[1])[:, None], np.argsort(-ranks)[..., :CRESTS]
+        before, after = products[at], products[..., 1:][at]
+        share = np.angle(before) / np.minimum(np.angle(before) - np.angle(after), -1e-6)
+        peaks = (abs(before) + share * (abs(after) - abs(before))) * crossing[at]
+
+        likeness = (peaks / own * np.sqrt(own_energy / np.maximum(energies[at], 1e-20)))[..., 0]
+        over_noise = (peaks**2 / own)[..., 0] * self._width
+        likeness *= (over_noise > math.log(lags * self._width / CHANCE)) & (likeness > LEAST_LIKENESS)
+        delays, heights = self._lags[at[2]] + share.astype(np.float64), peaks / own * trust[at]
+        delays[rows, references], heights[rows, references], likeness[rows, references] = 0, 1, 1
+        return Crests(delays, heights, likeness)
+
+    def _gates(self, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The gates that keep each pulse and shut out the noise around it, and where they open and shut."""
+        cut = powers[:, self.reach : self.reach + self._length]
+        peaks = cut.max(axis=1, keepdims=True)
+        over = cut >= np.clip(GATE_OVER_NOISE, GATE_UNDER_PEAK * peaks, peaks / 2)
+        first = self.reach + over.argmax(axis=1)
+        last = self.reach + self._length - 1 - over[:, ::-1].argmax(axis=1)
+        skirt, samples = GATE_SKIRT * self._length, np.arange(self.size)
+        outside = np.maximum(first[:, None] - samples, samples - last[:, None]).astype(np.float32)
+        gates = np.clip(1.5 - outside / skirt, 0, 1)
+        starts = np.maximum(first - round(skirt), self.reach)
+        return gates, starts, np.minimum(last + round(skirt), self.reach + self._length)
+
+
+def _quick_size(least: int) -> int:
+    """The first size from `least` that the FFT is quick at."""
+    return min(odd << max(0, math.ceil(math.log2(least / odd))) for odd in (1, 3, 5))

@@ -1,0 +1,120 @@
+"""Chooses one crest on every hydrophone at once, so that together they form a plane wave.
+
+A choice costs what its crests lack of the highest ones, plus the misfit of their delays to the nearest plane
+wave. A crest that is a cycle off costs little in height, but no direction explains it together with the
+others. Only crests are tried, so the work does not grow with the aperture, as a grid of directions would.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rt_sonar.bearings.correlation import Crests
+from rt_sonar.bearings.geometry import Geometry
+
+# Places, the speed of sound and the wave's flatness are never exact. This much misfit is usual:
+SLACK_OF_APERTURE = 0.01
+SLACK_M = 0.0005
+MISFIT_COST = 0.01  # of that usual misfit, as a share of a crest's height
+MOST_COST = 0.12  # for each hydrophone; beyond it, no direction explains the pulse
+NEWTON_STEPS = 4
+
+
+class Waves(NamedTuple):
+    """The plane wave that explains each pulse best.
+
+    `crest` is the one chosen on each hydrophone, and `arrivals` are the wave's own delays. `seen`, `blind`
+    and `dimensions` are as `Geometry.angles` takes them. `fits` is whether the wave is good enough.
+    """
+
+    crest: np.ndarray
+    arrivals: np.ndarray
+    seen: np.ndarray
+    blind: np.ndarray
+    dimensions: np.ndarray
+    fits: np.ndarray
+
+
+def plane_waves(geometry: Geometry, crests: Crests, references: np.ndarray) -> Waves:
+    """Finds each pulse's wave from the hydrophones that heard it."""
+    rows, heard = np.arange(len(references)), crests.likeness > 0
+    counts = heard.sum(axis=1)
+    offsets = geometry.places - geometry.places[references, None]
+    slack = SLACK_OF_APERTURE * geometry.aperture + SLACK_M * geometry.samples_per_m
+    misfit_cost = MISFIT_COST / slack**2
+
+    # From here on, arrays are pulses × hydrophones × trials.
+    lacks = 1 - crests.heights / np.maximum(crests.heights.max(axis=2, keepdims=True), 1e-20)
+    trials = _trial_delays(offsets * heard[..., None], crests.delays, geometry.dimensions)
+    chosen = _nearest_crests(trials, crests.delays, lacks, misfit_cost)
+    at = rows[:, None, None], np.arange(len(geometry))[:, None], chosen
+    shares = (heard / counts[:, None])[:, None]
+    delays = crests.delays[at]
+    delays -= shares @ delays
+
+    centred = (offsets - shares @ offsets) * heard[..., None]
+    spreads, axes = np.linalg.eigh(centred.mT @ centred)
+    spanned = geometry.spans(spreads / counts[:, None])
+    along = centred @ axes * spanned[:, None]
+    toward = _unit_least_squares(-along.mT @ delays, spreads, spanned)
+    costs = shares @ (lacks[at] + misfit_cost * (delays + along @ toward) ** 2)
+
+    best = costs[:, 0].argmin(axis=1)
+    seen = np.vecdot(axes, toward[rows, None, :, best])
+    return Waves(
+        chosen[rows, :, best],
+        -np.vecdot(offsets, seen[:, None]),
+        seen,
+        axes[..., 0],
+        spanned.sum(axis=1),
+        costs[rows, 0, best] * counts <= MOST_COST * (counts - 1),
+    )
+
+
+def _trial_delays(offsets: np.ndarray, delays: np.ndarray, dimensions: int) -> np.ndarray:
+    """Every hydrophone's delay, for each way to choose crests on the few hydrophones that fix a wave.
+
+    Each of those is the farthest from the line or plane of the ones before (Gram-Schmidt, with pivoting).
+    """
+    rows = np.arange(len(offsets))
+    trials = np.zeros((*offsets.shape[:2], 1))
+    for _ in range(dimensions):
+        pivots = np.vecdot(offsets, offsets).argmax(axis=1)
+        axis = offsets[rows, pivots, None]
+        parts = np.vecdot(offsets, axis) / (np.vecdot(axis, axis) + 1e-9)
+        offsets = offsets - parts[..., None] * axis
+        surprises = delays[rows, pivots, :, None] - trials[rows, pivots, None]
+        trials = trials[:, :, None] + parts[..., None, None] * surprises[:, None]
+        trials = trials.reshape(*offsets.shape[:2], -1)
+    return trials
+
+
+def _nearest_crests(
+    trials: np.ndarray, delays: np.ndarray, lacks: np.ndarray, misfit_cost: float
+) -> np.ndarray:
+    """For each trial delay, the crest that costs least."""
+    chosen, least = np.zeros(trials.shape, np.intp), np.full(trials.shape, np.inf)
+    for crest in range(delays.shape[2]):
+        costs = lacks[..., crest, None] + misfit_cost * (trials - delays[..., crest, None]) ** 2
+        chosen[costs < least] = crest
+        np.minimum(least, costs, out=least)
+    return chosen
+
+
+def _unit_least_squares(moments: np.ndarray, spreads: np.ndarray, spanned: np.ndarray) -> np.ndarray:
+    """Solves `spreads × vector = moments` as nearly as a unit vector can, along the principal axes.
+
+    Where an axis is not `spanned`, the vector may be shorter: the rest of it lies along that axis. Newton's
+    method finds the Lagrange multiplier, from below, as in a trust-region step.
+    """
+    spreads = np.where(spanned, spreads, 1e30)[..., None]
+    least = np.where(spanned.all(axis=1), -np.inf, 0)[:, None, None]
+    moments = moments + np.copysign(1e-9, moments) * spanned[..., None]
+    multiplier = np.maximum((abs(moments) * (1 + 1e-9) + 1e-6 - spreads).max(axis=1, keepdims=True), least)
+    for _ in range(NEWTON_STEPS):
+        scales = 1 / (spreads + multiplier)
+        squares = (moments * scales) ** 2 + 1e-30
+        length, slope = squares.sum(axis=1, keepdims=True), (squares * scales).sum(axis=1, keepdims=True)
+        multiplier += np.maximum((np.sqrt(length) - 1) * length / slope, 0)
+    vectors: np.ndarray = moments / (spreads + multiplier)
+    return vectors
