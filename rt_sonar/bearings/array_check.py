@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from rt_sonar.bearings.direction import MOST_COST
 from rt_sonar.bearings.geometry import Geometry
 from rt_sonar.dsp.pulses import Pulses, count
 from rt_sonar.settings.places import MAX_SPACING_M
@@ -15,7 +16,9 @@ DEAD_AFTER = 8  # such pulses in a row that it did not hear
 # Doubt in the places rises with each pulse that does not fit them, and falls by 1 with each that does. So it
 # grows if more than a third do not.
 MISFIT_DOUBT = 2
-LEAST_DOUBT, FIRST_DOUBT, WITHHOLDING_DOUBT, WARNING_DOUBT, MOST_DOUBT = -10, 2, 4, 14, 30
+LEAST_DOUBT, FIRST_DOUBT, MOST_DOUBT = -12, 4, 32
+WITHHOLDING_DOUBT, WARNING_DOUBT = 6, 16
+CLOSE_COST = 0.02  # while there is any doubt, only a pulse that fits this well keeps its direction
 CENTIMETRE = 0.012  # of a metre, with some room
 
 log = logging.getLogger(__name__)
@@ -24,7 +27,7 @@ log = logging.getLogger(__name__)
 class ArrayCheck:
     """The step that reports faults of the array, and withholds directions while its places are in doubt.
 
-    Some pulses fit even wrong places, so no one pulse can tell. The step removes the columns `fits`, `heard`
+    Some pulses fit even wrong places, so no one pulse can tell. The step removes the columns `cost`, `heard`
     and `delays`. `channels` are the hydrophones'.
     """
 
@@ -45,9 +48,9 @@ class ArrayCheck:
         if not pulses:
             return pulses, settled
         pulses = dict(pulses)
-        fits, heard, delays = (pulses.pop(name) for name in ("fits", "heard", "delays"))
+        costs, heard, delays = (pulses.pop(name) for name in ("cost", "heard", "delays"))
         self._count_misses(heard[pulses["snr_db"] >= CLEAR_DB])
-        columns = pulses["sample"], heard @ (1 << np.arange(heard.shape[1])), fits, self._huddled(delays)
+        columns = pulses["sample"], heard @ (1 << np.arange(heard.shape[1])), costs, self._huddled(delays)
         trusted = np.fromiter(map(self._trusts, *(each.tolist() for each in columns)), bool, count(pulses))
         for name in ("bearing_deg", "elevation_deg"):
             pulses[name] = np.where(trusted, pulses[name], np.nan)
@@ -79,19 +82,19 @@ class ArrayCheck:
         huddled: np.ndarray = possible & (spans > 0.5) & (spans < CENTIMETRE * geometry.aperture + 1)
         return huddled
 
-    def _trusts(self, sample: int, heard: int, fits: bool, huddled: bool) -> bool:
+    def _trusts(self, sample: int, heard: int, cost: float, huddled: bool) -> bool:
         """Weighs one more pulse. `heard` has a bit for each hydrophone that heard it."""
         # A pulse that comes to other hydrophones later than their places allow is detected twice.
         again = sample - self._last_sample < MAX_SPACING_M * self._geometry.samples_per_m
         again = again and not heard & self._last_heard
         self._last_sample, self._last_heard = sample, heard
-        if again or not fits or (huddled and self._doubt > 0):
+        if again or cost > MOST_COST or (huddled and self._doubt > 0):
             self._doubt = min(self._doubt + MISFIT_DOUBT, MOST_DOUBT)
         elif heard.bit_count() > 1:
             self._doubt = max(self._doubt - 1, LEAST_DOUBT)
         if self._doubt >= WARNING_DOUBT:
             self._warn_of_places()
-        return self._doubt < WITHHOLDING_DOUBT and not (huddled and self._doubt > 0)
+        return self._doubt <= 0 or (self._doubt < WITHHOLDING_DOUBT and cost <= CLOSE_COST and not huddled)
 
     def _warn_of_places(self) -> None:
         self._warn(

@@ -79,7 +79,8 @@ class ArrayDetector:
         parts = []
         if detections:
             own = np.isin(detections["channel"], self._hydrophones)
-            parts.append(self._undirected(taken(detections, ~own)))
+            if others := taken(detections, ~own):
+                parts.append(others | self._beamformer.undirected(count(others)))
             waiting = joined([self._waiting, taken(detections, own)])
             self._waiting = waiting and taken(waiting, np.lexsort((waiting["channel"], waiting["sample"])))
         if not self._waiting or self._waiting["sample"][0] >= until:
@@ -139,15 +140,3 @@ class ArrayDetector:
     def _stretches(self, sound: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
         """The sound from each start, as float32 pulses × hydrophones × samples."""
         return np.asarray(runs(sound.T, length)[self._columns, starts[:, None] - self._kept], np.float32)
-
-    def _undirected(self, detections: Pulses) -> Pulses:
-        if not detections:
-            return {}
-        unknown, each = np.full(count(detections), np.nan), (count(detections), len(self._hydrophones))
-        return detections | {
-            "bearing_deg": unknown,
-            "elevation_deg": unknown,
-            "fits": np.ones(len(unknown), bool),
-            "heard": np.zeros(each, bool),
-            "delays": np.zeros(each),
-        }

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rt_sonar.bearings.correlation import Correlator
-from rt_sonar.bearings.direction import plane_waves
+from rt_sonar.bearings.direction import CANDIDATES, MOST_COST, plane_waves
 from rt_sonar.bearings.geometry import Geometry
 from rt_sonar.dsp.pulses import Pulses
 
@@ -11,6 +11,7 @@ from rt_sonar.dsp.pulses import Pulses
 BEYOND_APERTURE = 1.05
 BEYOND_M = 0.3
 STEERED_LIKENESS = 0.8  # a hydrophone that is less like the reference would blur the pulse
+UNLIKENESS_COST = 0.3  # turns unlikeness into the difference in cost that makes a candidate e times likelier
 SAMPLES_AT_ONCE = 1 << 17  # to bound the memory, and to stay in the processor's cache
 
 
@@ -26,14 +27,16 @@ class Beamformer:
         self.reach = round(BEYOND_APERTURE * geometry.aperture + BEYOND_M * geometry.samples_per_m)
         self._correlator = Correlator(band, self._length, self.reach)
         self.size = self._correlator.size
+        self._cycles = geometry.aperture * sum(band) / 2
         self.before = self.reach + lead
         self.at_once = max(1, SAMPLES_AT_ONCE // (len(geometry) * self.size))
 
     def steer(self, stretches: np.ndarray, noises: np.ndarray, references: np.ndarray) -> Pulses:
         """Takes float32 pulses × hydrophones × samples, and the mean squared envelope of each one's noise.
 
-        It gives the columns `bearing_deg`, `elevation_deg` and `cut`, and those that `ArrayCheck` reads:
-        `fits`, and for each hydrophone `heard` and its `delays` after the reference.
+        It gives the column `cut`, and those that two later steps read. For `Continuity`, each candidate
+        direction has its angles, its chance, and the cycles by which it delays the sound across the array.
+        For `ArrayCheck` there are the best one's `cost`, and each hydrophone's `heard` and `delays`.
         """
         ramp = np.linspace(0, 1, self.size, dtype=np.float32)
         # A stretch that starts and ends at zero has no edges to ring.
@@ -43,18 +46,37 @@ class Beamformer:
 
         crests = self._correlator.crests(spectra, references)
         waves = plane_waves(self.geometry, crests, references)
-        heard = crests.likeness > 0
-        crest = (waves.crest * waves.fits[:, None])[..., None]
+        heard, fits = crests.likeness > 0, waves.costs[:, :1] <= MOST_COST
+        crest = (waves.crest * fits)[..., None]
         delays, heights = (np.take_along_axis(each, crest, 2)[..., 0] for each in crests[:2])
         cuts = self._summed(spectra, delays, heights * (crests.likeness >= STEERED_LIKENESS))
-        angles = self.geometry.angles(waves.seen, waves.blind, waves.dimensions * waves.fits).round(2)
+
+        # The less alike the hydrophones' waveforms are, the less a difference in cost says.
+        unlike = np.vecdot(1 - crests.likeness**2, heard) / heard.sum(axis=1) ** 2
+        chances = np.exp((waves.costs[:, :1] - waves.costs) / (UNLIKENESS_COST * unlike[:, None] + 1e-6))
+        dimensions = waves.dimensions[:, None] * (waves.costs <= MOST_COST)
+        angles = self.geometry.angles(waves.seen, waves.blind[:, None], dimensions).round(2) + 0.0
+        angles[0] %= 360
+        known = np.isfinite(angles[0])
         return {
-            "bearing_deg": angles[0] % 360,
-            "elevation_deg": angles[1] + 0.0,
             "cut": cuts * scales[np.arange(len(cuts)), references],
-            "fits": waves.fits,
+            "candidate_angles": np.moveaxis(angles, 0, -1),
+            "candidate_chances": chances / chances.sum(axis=1, keepdims=True) * (known & known[:, :1]),
+            "candidate_cycles": waves.seen * self._cycles,
+            "cost": waves.costs[:, 0],
             "heard": heard,
-            "delays": np.where(heard, delays, waves.arrivals * waves.fits[:, None]),
+            "delays": np.where(heard, delays, waves.arrivals * fits),
+        }
+
+    def undirected(self, pulses: int) -> Pulses:
+        """The columns of `steer`, but for `cut`, for pulses that the array did not hear."""
+        return {
+            "candidate_angles": np.full((pulses, CANDIDATES, 2), np.nan),
+            "candidate_chances": np.zeros((pulses, CANDIDATES)),
+            "candidate_cycles": np.zeros((pulses, CANDIDATES, 3)),
+            "cost": np.zeros(pulses),
+            "heard": np.zeros((pulses, len(self.geometry)), bool),
+            "delays": np.zeros((pulses, len(self.geometry))),
         }
 
     def _summed(self, spectra: np.ndarray, delays: np.ndarray, heights: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ GATE_UNDER_PEAK = 0.1  # the pulse lasts while its power is within 10 dB of its 
 GATE_OVER_NOISE = 6.0  # and this far over the noise
 GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
 LOUDER = 1.5  # a sound with more than this times the pulse's energy is likely to be another pulse
-CHANCE = 1e-5  # that noise alone passes for the pulse on a hydrophone
+CHANCE = 1e-3  # that noise alone passes for the pulse on a hydrophone
 LEAST_LIKENESS = 0.4
 
 

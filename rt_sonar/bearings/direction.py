@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rt_sonar.bearings.correlation import Crests
+from rt_sonar.bearings.correlation import CRESTS, Crests
 from rt_sonar.bearings.geometry import Geometry
 
 # Places, the speed of sound and the wave's flatness are never exact. This much misfit is usual:
@@ -17,22 +17,24 @@ SLACK_OF_APERTURE = 0.01
 SLACK_M = 0.0005
 MISFIT_COST = 0.01  # of that usual misfit, as a share of a crest's height
 MOST_COST = 0.12  # for each hydrophone; beyond it, no direction explains the pulse
+CANDIDATES = 6
 NEWTON_STEPS = 4
 
 
 class Waves(NamedTuple):
-    """The plane wave that explains each pulse best.
+    """The plane waves that explain each pulse best.
 
-    `crest` is the one chosen on each hydrophone, and `arrivals` are the wave's own delays. `seen`, `blind`
-    and `dimensions` are as `Geometry.angles` takes them. `fits` is whether the wave is good enough.
+    `seen` and `costs` are pulses × `CANDIDATES`, the best first. `seen`, `blind` and `dimensions` are as
+    `Geometry.angles` takes them. `crest` is the best wave's choice on each hydrophone, and `arrivals` are
+    that wave's own delays.
     """
 
-    crest: np.ndarray
-    arrivals: np.ndarray
     seen: np.ndarray
+    costs: np.ndarray
     blind: np.ndarray
     dimensions: np.ndarray
-    fits: np.ndarray
+    crest: np.ndarray
+    arrivals: np.ndarray
 
 
 def plane_waves(geometry: Geometry, crests: Crests, references: np.ndarray) -> Waves:
@@ -57,18 +59,23 @@ def plane_waves(geometry: Geometry, crests: Crests, references: np.ndarray) -> W
     spanned = geometry.spans(spreads / counts[:, None])
     along = centred @ axes * spanned[:, None]
     toward = _unit_least_squares(-along.mT @ delays, spreads, spanned)
-    costs = shares @ (lacks[at] + misfit_cost * (delays + along @ toward) ** 2)
+    costs = (shares @ (lacks[at] + misfit_cost * (delays + along @ toward) ** 2))[:, 0]
+    costs *= (counts / np.maximum(counts - 1, 1))[:, None]  # The reference's own crest costs nothing.
 
-    best = costs[:, 0].argmin(axis=1)
-    seen = np.vecdot(axes, toward[rows, None, :, best])
-    return Waves(
-        chosen[rows, :, best],
-        -np.vecdot(offsets, seen[:, None]),
-        seen,
-        axes[..., 0],
-        spanned.sum(axis=1),
-        costs[rows, 0, best] * counts <= MOST_COST * (counts - 1),
-    )
+    best, costs = _cheapest(costs, (chosen * heard[..., None]).mT @ CRESTS ** np.arange(len(geometry)))
+    seen = toward[rows[:, None], :, best] @ axes.mT
+    arrivals = -np.vecdot(offsets, seen[:, :1])
+    return Waves(seen, costs, axes[..., 0], spanned.sum(axis=1), chosen[rows, :, best[:, 0]], arrivals)
+
+
+def _cheapest(costs: np.ndarray, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cheapest trials that ended in different `choices`, and their costs: infinite where too few did."""
+    rows, trials, least = np.arange(len(costs)), [], []
+    for _ in range(CANDIDATES):
+        trials.append(best := costs.argmin(axis=1))
+        least.append(costs[rows, best])
+        costs = np.where(choices == choices[rows, best, None], np.inf, costs)
+    return np.transpose(trials), np.transpose(least)
 
 
 def _trial_delays(offsets: np.ndarray, delays: np.ndarray, dimensions: int) -> np.ndarray:

@@ -38,7 +38,7 @@ class Geometry:
         return self.angles(toward @ self._onto_span, np.zeros(3), np.full(len(toward), self.dimensions))
 
     def angles(self, seen: np.ndarray, blind: np.ndarray, dimensions: np.ndarray) -> np.ndarray:
-        """Bearings and elevations in degrees, as 2 × pulses, with NaN for what is not known.
+        """Bearings and elevations in degrees, along a new first axis, with NaN for what is not known.
 
         The hydrophones that heard a pulse span `dimensions`. `seen` is the part of the unit vector toward
         the source that lies in their span, and `blind` is their normal, if they form a plane.
@@ -51,7 +51,7 @@ class Geometry:
             bearings = np.degrees(np.arccos(np.clip(seen @ self._ahead, -1, 1)))
             angles = np.array([bearings, np.full_like(bearings, np.nan)])
         else:
-            unseen = np.sqrt(np.maximum(1 - np.vecdot(seen, seen), 0) * (dimensions == 2))[:, None]
+            unseen = np.sqrt(np.maximum(1 - np.vecdot(seen, seen), 0) * (dimensions == 2))[..., None]
             if self.dimensions == 2:
                 angles = angles_of(seen + unseen * self._facing)
             else:
@@ -64,7 +64,7 @@ class Geometry:
 
 def angles_of(toward: np.ndarray) -> np.ndarray:
     """The bearings and the elevations, in degrees, of vectors × 3."""
-    x, y, z = toward.T
+    x, y, z = np.moveaxis(toward, -1, 0)
     return np.array([np.degrees(np.arctan2(x, y)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rt_sonar.bearings.array_detector import ArrayDetector
+from rt_sonar.bearings.continuity import Continuity
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.events.internal import BATCH, Block, Item, full_scale
@@ -37,7 +38,7 @@ class SoundSegmenter:
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
         pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
         self._array_check = plan.array_check()
-        checking: list[Step] = [self._array_check] if self._array_check else []
+        checking: list[Step] = [Continuity(plan.rate_hz), self._array_check] if self._array_check else []
         self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
         self.grouper = PauseGrouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
