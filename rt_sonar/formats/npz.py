@@ -51,6 +51,12 @@ def read_arrays(
             ) from error
 
 
+def array_names(path: Path) -> list[str]:
+    """The keys of an `.npz` file. Raises OSError or BadZipFile."""
+    with zipfile.ZipFile(path) as archive:
+        return [member.removesuffix(".npy") for member in archive.namelist()]
+
+
 def read_array(path: Path, key: str) -> np.ndarray:
     """The array in an `.npy` file, which messages call `key`."""
     name = name_of(path)

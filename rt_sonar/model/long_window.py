@@ -75,6 +75,13 @@ class LongWindow(Struct, frozen=True, kw_only=True):
         return f"echoes of {1000 * self.length / self.rate_hz:.3g} ms at {self.rate_hz} Hz"
 
 
+def compressed(powers: np.ndarray) -> np.ndarray:
+    """The logarithm of each row's powers over a floor that lies `RANGE_DB` under its peak, as float32."""
+    floors = powers.max(axis=1, keepdims=True) * 10 ** (-RANGE_DB / 10) + np.finfo(powers.dtype).tiny
+    responses: np.ndarray = np.log1p(powers / floors).astype(np.float32)
+    return responses
+
+
 class Spectrogram(LongWindow, frozen=True, kw_only=True, dict=True, tag="spectrogram"):
     """The log power of `filters` Gaussian filters, evenly spaced over a band, in `frames` spans of time.
 
@@ -111,12 +118,9 @@ class Spectrogram(LongWindow, frozen=True, kw_only=True, dict=True, tag="spectro
         return f"{super().describe()}, as their {heard}"
 
     def respond(self, windows: np.ndarray) -> np.ndarray:
-        powers = self.powers(windows)
-        floors = powers.max(axis=1, keepdims=True) * 10 ** (-RANGE_DB / 10) + 1e-300
-        responses: np.ndarray = np.log1p(powers / floors).astype(np.float32)
-        return responses
+        return compressed(self._powers(windows))
 
-    def powers(self, windows: np.ndarray) -> np.ndarray:
+    def _powers(self, windows: np.ndarray) -> np.ndarray:
         """Each filter's mean power in each frame, as echoes × values."""
         bins, weights, points = self._bank
         powers = np.empty((len(windows), self.filters * self.frames))

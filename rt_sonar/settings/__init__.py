@@ -7,6 +7,7 @@ from rt_sonar.settings.declarations import (
     LONGEST_PULSE_S,
     MAX_CHANNELS,
     MAX_RATE_HZ,
+    MIN_RATE_HZ,
     NODES,
     Analysis,
     Encoding,
@@ -23,7 +24,22 @@ from rt_sonar.settings.declarations import (
 from rt_sonar.settings.parsing import DECLARED, settings_from
 
 __all__ = [
-    "DECLARED", "LONGEST_PULSE_S",
-    "MAX_CHANNELS", "MAX_RATE_HZ", "NODES", "Analysis", "Encoding", "Exports", "Files",
-    "Keys", "LiveInput", "Network", "Positive", "Rate", "Settings", "Storage", "settings_from",
+    "DECLARED",
+    "LONGEST_PULSE_S",
+    "MAX_CHANNELS",
+    "MAX_RATE_HZ",
+    "MIN_RATE_HZ",
+    "NODES",
+    "Analysis",
+    "Encoding",
+    "Exports",
+    "Files",
+    "Keys",
+    "LiveInput",
+    "Network",
+    "Positive",
+    "Rate",
+    "Settings",
+    "Storage",
+    "settings_from",
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.formats.pings import MATRIX_SUFFIXES, holds_pings
 from rt_sonar.settings import Analysis
+from rt_sonar.sources.clicks import CLICK_FILES, ClickReader
 from rt_sonar.sources.clips import EnvelopeReader, PingsReader, RecordedTrainsReader, ReviewedTrainsReader
 from rt_sonar.sources.reader import Reader
 from rt_sonar.sources.sound import RecordingReader
@@ -29,6 +30,7 @@ BY_SUFFIX: dict[str, Opener] = {
     **dict.fromkeys(AUDIO_SUFFIXES, RecordingReader),
     **dict.fromkeys(TABLE_SUFFIXES, EnvelopeReader),
     **dict.fromkeys(MATRIX_SUFFIXES, PingsReader),
+    **dict.fromkeys(CLICK_FILES, ClickReader),
     ".npz": RecordedTrainsReader,
 }
 BY_CONTENT: dict[Content | None, Opener] = {
@@ -50,6 +52,11 @@ def reader_for(path: Path) -> Opener:
         reader = BY_SUFFIX.get(path.suffix.lower()) or BY_CONTENT.get(content_of(path), RecordingReader)
         return PingsReader if reader is EnvelopeReader and holds_pings(path) else reader
     return RecordingReader
+
+
+def is_timed(path: Path) -> bool:
+    """Whether the file's reader is a `TimedReader`."""
+    return reader_for(path) in (RecordingReader, ClickReader)
 
 
 def open_input(path: Path, analysis: Analysis) -> closing[Reader]:

@@ -6,6 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from rt_sonar.bearings.array_check import ArrayCheck
+from rt_sonar.bearings.array_detector import ArrayDetector
+from rt_sonar.bearings.beamformer import Beamformer
+from rt_sonar.bearings.geometry import Geometry
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.echo_finder import OVER_NOISE, EchoFinder
 from rt_sonar.dsp.long_detector import Listening, LongDetector
@@ -56,8 +60,14 @@ class SegmenterPlan:
         front_end = ear.front_end if ear else _bare_window(source, rate_hz, analysis.pulse_length)
         band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
         _check_rate(rate_hz, band_hz, ear)
+        if analysis.range and source.kind not in ("sound", "pings"):
+            raise InputError("its echoes are already cut, so --range does not apply")
+        if analysis.hydrophones and isinstance(front_end, LongWindow):
+            raise InputError(
+                "bearings are found only for clicks, not for long pulses: leave out --hydrophones"
+            )
         if source.kind == "clips":
-            _check_clips(source, analysis, front_end)
+            _check_clips(source, front_end)
         return cls(
             source,
             analysis,
@@ -98,15 +108,16 @@ class SegmenterPlan:
 
     def detector(
         self, start: int, full_scale: float, ranging: Ranging | Listening | None = None
-    ) -> Detector | LongDetector:
+    ) -> Detector | ArrayDetector | LongDetector:
         """A detector for unbroken sound from sample `start`, which follows the pings if it is `ranging`."""
-        if not isinstance(self.front_end, LongWindow):
-            return self._pulse_detector(start, full_scale, self.windowing.cut)
-        rough, listening = (
-            self._pulse_detector(start, full_scale, (0, 1)),
-            ranging if isinstance(ranging, Listening) else None,
-        )
-        return LongDetector(rough, self.echo_finder, self.channels, self.windowing.cut, start, listening)
+        if isinstance(self.front_end, LongWindow):
+            rough = self._pulse_detector(start, full_scale, (0, 1))
+            listening = ranging if isinstance(ranging, Listening) else None
+            return LongDetector(rough, self.echo_finder, self.channels, self.windowing.cut, start, listening)
+        detector = self._pulse_detector(start, full_scale, self.windowing.cut)
+        if not (beamformer := self.beamformer()):
+            return detector
+        return ArrayDetector(detector, self.trigger, beamformer, self.channels, self.hydrophones, start)
 
     def _pulse_detector(self, start: int, full_scale: float, cut: tuple[int, int]) -> Detector:
         """By default the rate of false echoes sets the threshold."""
@@ -123,6 +134,24 @@ class SegmenterPlan:
             self.trigger, thresholds_db, self.threshold_db is None, rounding * self.trigger.noise_gain
         )
         return Detector(self.trigger, noise, self.channels, cut, start)
+
+    @property
+    def hydrophones(self) -> tuple[int, ...]:
+        """The channels that hear echoes."""
+        return tuple(channel for channel in self.channels if channel != self.analysis.click_channel)
+
+    def beamformer(self) -> Beamformer | None:
+        """What gives each pulse its direction, if the channels are an array."""
+        if not self.analysis.hydrophones:
+            return None
+        geometry = Geometry(self.analysis.hydrophones, self.analysis.sound_speed, self.rate_hz)
+        band = self.band_hz[0] / self.rate_hz, self.band_hz[1] / self.rate_hz
+        return Beamformer(geometry, band, self.windowing.cut)
+
+    def array_check(self) -> ArrayCheck | None:
+        """The step that watches for faults of the array, if there is one."""
+        beamformer = self.beamformer()
+        return ArrayCheck(self.source.name, beamformer.geometry, self.hydrophones) if beamformer else None
 
     def ranging(self) -> Ranging | Listening | None:
         """What pairs clicks with echoes, for active sonar: a step, or how a long detector listens."""
@@ -166,9 +195,7 @@ def _check_rate(rate_hz: int, band_hz: tuple[float, float], ear: Ear | None) -> 
         )
 
 
-def _check_clips(source: Source, analysis: Analysis, front_end: FrontEnd) -> None:
-    if analysis.range:
-        raise InputError("its echoes are already cut, so --range does not apply")
+def _check_clips(source: Source, front_end: FrontEnd) -> None:
     if source.clip_length != front_end.length:
         raise InputError(
             f"its echoes are cut to {source.clip_length} samples, but the model takes {front_end.length}: "
@@ -178,8 +205,16 @@ def _check_clips(source: Source, analysis: Analysis, front_end: FrontEnd) -> Non
 
 def _channels(source: Source, analysis: Analysis) -> tuple[int, ...]:
     wanted = {*(analysis.channel or range(1, source.channels + 1)), *filter(None, [analysis.click_channel])}
-    if max(wanted) > source.channels:
+    if (
+        max(wanted) > source.channels and source.kind != "clicks"
+    ):  # Those show only the channels that clicked.
         raise InputError(f"there is no channel {max(wanted)}; it has {source.channels}, counted from 1")
     if wanted == {analysis.click_channel}:
         raise InputError("its only channel is the click channel: leave out --click-channel")
+    hearing = len(wanted - {analysis.click_channel})
+    if analysis.hydrophones and len(analysis.hydrophones) != hearing:
+        raise InputError(
+            f"--hydrophones gives {len(analysis.hydrophones)} places, but {hearing} of its channels "
+            f"{'is' if hearing == 1 else 'are'} analysed: give a place for each, or choose with --channel"
+        )
     return tuple(sorted(wanted))
