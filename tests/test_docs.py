@@ -43,7 +43,7 @@ def test_the_readmes_commands_run_in_a_fresh_copy(tmp_path):
 def test_getting_started_and_the_api_page_run(tmp_path):
     printed = shell("".join(blocks("docs/getting-started.md", "sh")), tmp_path)
     (shown,) = blocks("docs/getting-started.md", "text")
-    assert shown.splitlines()[-1] in printed
+    assert "\n".join(shown.splitlines()[-2:]) in printed
     (tmp_path / "example.py").write_text(blocks("docs/python.md", "python")[0])
     assert "decided saline" in shell("python example.py", tmp_path)
 

@@ -82,7 +82,10 @@ format_option = click.option(
     help="Of the report. [text]",
 )
 plot_option = click.option(
-    "--plot", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Also draw figures."
+    "--plot",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER|FILE",
+    help="Also draw figures: as PNG in a folder, or named after a .pdf, .svg or .png file.",
 )
 
 

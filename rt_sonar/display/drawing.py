@@ -26,6 +26,7 @@ STYLE = {
     "axes.titlesize": "medium",
     "font.size": 9,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Journals refuse the default Type 3 fonts.
     "savefig.dpi": 150,
     "text.parse_math": False,
 }
@@ -46,14 +47,24 @@ def figure(path: Path, width_in: float, height_in: float) -> Iterator[Figure]:
 
 
 def drawing_into(
-    folder: Path, figures: Mapping[str, Callable[[Subject, Path], None]], inputs: Iterable[Path]
+    place: Path, figures: Mapping[str, Callable[[Subject, Path], None]], inputs: Iterable[Path]
 ) -> Callable[[Subject], None]:
-    """Makes the folder now, so that a wrong one is refused before the work. The result draws into it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    refuse_overwriting([Output(folder / name, "figures") for name in figures], inputs)
+    """Makes the folder now, so that a wrong one is refused before the work. The result draws into it.
+
+    `place` is a folder for PNG files, or a name such as `run.pdf`. That is the name of a lone figure, and
+    several become `run-NAME.pdf`.
+    """
+    paths = {name: place / f"{name}.png" for name in figures}
+    if place.suffix.lower() in SUFFIXES:
+        paths = {
+            name: place.with_stem(f"{place.stem}-{name}") if len(figures) > 1 else place for name in figures
+        }
+    for path in paths.values():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    refuse_overwriting([Output(path, "figures") for path in paths.values()], inputs)
 
     def draw(subject: Subject) -> None:
         for name, draw_one in figures.items():
-            draw_one(subject, folder / name)
+            draw_one(subject, paths[name])
 
     return draw

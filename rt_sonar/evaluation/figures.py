@@ -31,29 +31,41 @@ def _reliability(evaluation: Evaluation, path: Path) -> None:
     series = {"where the train stopped": evaluation}
     if evaluation.data.lengths.max() > 1:
         series["after its first echo"] = evaluation.at(0)
-    with figure(path, 8.5, 4.2) as drawing:
-        whole, corner = drawing.subplots(1, 2)
+    with figure(path, 8.5, 5) as drawing:
+        whole, corner = drawing.subplots(2, 2, sharex="col", height_ratios=[3, 1]).T
         for (name, judged), style in zip(series.items(), "os", strict=False):
-            bins = 100 * _binned(judged)
-            for axes, shown in (whole, bins), (corner, bins[bins[:, 0] >= 90]):
-                claimed, right, low, high = shown.T
-                axes.errorbar(claimed, right, (right - low, high - right), fmt=style, label=name, ms=4, lw=1)
-        for axes, lowest in (whole, 0), (corner, 90):
+            bins = _binned(judged) * [100, 100, 100, 100, 1]
+            for (axes, below), shown in (whole, bins), (corner, bins[bins[:, 0] >= 90]):
+                claimed, right, low, high, counts = shown.T
+                points = axes.errorbar(
+                    claimed, right, (right - low, high - right), fmt=style, label=name, ms=4, lw=1
+                )
+                below.vlines(claimed, 0.7, counts, color=points[0].get_color(), linewidth=0.8)
+                below.plot(claimed, counts, style, color=points[0].get_color(), ms=3)
+        for (axes, below), lowest in (whole, 0), (corner, 90):
             axes.plot([lowest, 100], [lowest, 100], **GUIDE)
-            axes.set(xlabel="the leading label's ratio, %", ylabel="right, %")
-        whole.set_title("Reliability: under the line is overconfident")
-        corner.set_title("Ratios from 90%")
-        drawing.legend(handles=whole.containers, loc="outside lower center", ncols=2)
+            axes.set(ylabel="right, %")
+            below.set(
+                xlabel="the leading label's ratio, %",
+                ylabel="trains",
+                yscale="log",
+                ylim=(0.7, 2 * len(evaluation.truth)),
+            )
+            below.yaxis.set_major_formatter("{x:g}")
+            below.yaxis.set_minor_formatter("")
+        whole[0].set_title("Reliability: under the line is overconfident")
+        corner[0].set_title("Ratios from 90%")
+        drawing.legend(handles=whole[0].containers, loc="outside lower center", ncols=2)
 
 
 def _binned(evaluation: Evaluation) -> np.ndarray:
-    """A row for each step of the ratio: its mean, the share that is right, and that share's bounds."""
+    """A row for each step of the ratio: its mean, the share that is right, its bounds, and the trains."""
     stopped, named = evaluation.stopped, evaluation.named
     ratios, hits = stopped.ratio[named], (stopped.choice == evaluation.truth)[named]
     steps = np.digitize(ratios, RATIO_STEPS)
     bins = [steps == step for step in np.unique(steps)]
-    rows = [(ratios[b].mean(), hits[b].mean(), *interval(hits[b].sum(), b.sum())) for b in bins]
-    return np.array(rows).reshape(-1, 4)
+    rows = [(ratios[b].mean(), hits[b].mean(), *interval(hits[b].sum(), b.sum()), b.sum()) for b in bins]
+    return np.array(rows).reshape(-1, 5)
 
 
 def _criteria(evaluation: Evaluation, path: Path) -> None:
@@ -80,9 +92,22 @@ def _criteria(evaluation: Evaluation, path: Path) -> None:
             axes = drawing.add_subplot(1, panels, 1, xmargin=0.1, ymargin=0.1)
             for curve, style in zip(curves[:2], STYLES, strict=False):
                 axes.plot(echoes, curve, style, ms=4)
-            for name, spent, top in zip(names, echoes, np.fmax(*curves[:2]), strict=True):
-                axes.annotate(name, (spent, top), (2, 5), textcoords="offset points", ha="right")
-            axes.set(title="Accuracy against echoes, by criterion", xlabel="mean echoes spent", ylabel="%")
+            _name_criteria(axes, names, echoes)
+            axes.set(xlabel="mean echoes spent", ylabel="%")
+
+
+def _name_criteria(axes: "Axes", names: list[str], echoes: np.ndarray) -> None:
+    """Marks the criteria along the top. Those that spend nearly the same echoes share one mark."""
+    marks = [[0]]
+    for index in range(1, len(names)):
+        if echoes[index] - echoes[marks[-1][0]] < np.ptp(echoes) / 8:
+            marks[-1].append(index)
+        else:
+            marks.append([index])
+    texts = [" to\n".join(dict.fromkeys([names[own[0]], names[own[-1]]])) for own in marks]
+    top = axes.secondary_xaxis("top")
+    top.set_xticks([echoes[own[0]] for own in marks], texts, fontsize="small")
+    top.set_xlabel("criterion")
 
 
 def _traces(evaluation: Evaluation, path: Path) -> None:
@@ -146,4 +171,4 @@ def add_key(axes: "Axes") -> None:
     axes.figure.legend(handles=marks, loc="outside lower center", ncols=len(marks))
 
 
-FIGURES = {"reliability.png": _reliability, "criteria.png": _criteria, "traces.png": _traces}
+FIGURES = {"reliability": _reliability, "criteria": _criteria, "traces": _traces}

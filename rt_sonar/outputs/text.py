@@ -16,6 +16,7 @@ from rt_sonar.events.messages import (
     Status,
     Train,
 )
+from rt_sonar.outputs.listening_note import ListeningNote
 
 HEADING = f"{'time':>23}  channel    train  echoes  ratio  decision"
 
@@ -28,8 +29,10 @@ class TextReport:
         self._source: str | None = None
         self._verdicts: Counter[str] = Counter()
         self._troubles: set[str] | None = None
+        self._listening = ListeningNote()
 
     def write(self, messages: Sequence[Message]) -> None:
+        self._listening.follow(messages)
         lines = (self._lines(message) for message in messages if type(message) not in (Echo, Confidence))
         self._out.write("".join(lines))
 
@@ -54,7 +57,9 @@ class TextReport:
             case Status():
                 return self._heading(message.source) + self._changes(message)
             case End() if message.sources > message.failed or message.trains:
-                return f"\n{self._summary(message)}\n" if self._source else f"{self._summary(message)}\n"
+                return (
+                    "\n" * bool(self._source) + f"{self._summary(message)}\n{self._listening.lines(message)}"
+                )
         return ""
 
     def _row(self, about: Decision | Train, time_s: float | None, rest: str) -> str:

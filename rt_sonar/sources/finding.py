@@ -27,7 +27,8 @@ def find_inputs(names: Iterable[str]) -> list[Path]:
         )
         if not (found := found or list(_recordings_in(path, _is_pings))):
             raise InputError(
-                f"{name_of(path)}: there is no WAV, W64, AIFF or FLAC file in this folder, nor any clicks"
+                f"{name_of(path)}: there is no WAV, W64, AIFF or FLAC file in this folder, "
+                "nor any clicks or pings"
             )
         paths += found
     if paths and not any(path == STANDARD_INPUT or path.exists() for path in paths):

@@ -203,13 +203,13 @@ def test_a_renamed_copy_of_the_training_data_is_pointed_out(rocks, pointed_out):
 )
 def test_figures_are_drawn_of_anything(tmp_path, evaluation):
     for name, draw in FIGURES.items():
-        draw(evaluation, tmp_path / name)
-        assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
+        draw(evaluation, tmp_path / f"{name}.png")
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_plot_makes_its_folder(table, tmp_path):
     run("evaluate", *table("M", "R", "M"), "--plot", tmp_path / "new")
-    assert {path.name for path in (tmp_path / "new").iterdir()} == set(FIGURES)
+    assert {path.stem for path in (tmp_path / "new").iterdir()} == set(FIGURES)
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def test_the_command_reruns_all_three_designs_on_given_trains(path, tmp_path):
         assert (len(design["table_1"]["trains"]), design["held_out"]["trains"]) == (30, 36)
         assert design["matching"]["right"] > 0.5
     assert report["designs"]["default"]["held_out"]["right_if_forced"] > 0.9
-    assert {figure.name for figure in tmp_path.iterdir()} == set(FIGURES)
+    assert {figure.stem for figure in tmp_path.iterdir()} == set(FIGURES)
 
 
 def test_what_cannot_be_run_is_refused(tmp_path):

@@ -130,8 +130,8 @@ def _features(analysis: WeightAnalysis, path: Path) -> None:
 
 
 FIGURES = {
-    "weights.png": _weights,
-    "weight-states.png": _weight_states,
-    "centroids.png": _centroids,
-    "features.png": _features,
+    "weights": _weights,
+    "weight-states": _weight_states,
+    "centroids": _centroids,
+    "features": _features,
 }

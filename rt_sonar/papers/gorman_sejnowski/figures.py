@@ -1,6 +1,9 @@
 """The paper's Figures 4 to 6, and its two tables as a chart."""
 
+from itertools import cycle
 from pathlib import Path
+
+import numpy as np
 
 from rt_sonar.display.drawing import figure
 from rt_sonar.papers.gorman_sejnowski.experiments import Rerun1988
@@ -49,12 +52,16 @@ def _learning_curves(results: Rerun1988, path: Path) -> None:
 def _folds(results: Rerun1988, path: Path) -> None:
     with figure(path, 7.5, 3.5) as drawing:
         axes = drawing.subplots()
-        for hidden, row in results.aspect_independent.items():
-            folds = range(1, len(row.tests) + 1)
-            axes.plot(folds, row.tests, "o-", linewidth=1, markersize=4, label=str(hidden))
-        axes.set(title="Aspect-independent, fold by fold", xticks=folds)
+        rows = results.aspect_independent
+        shifts = np.linspace(-0.4, 0.4, len(rows) + 2)[1:-1]
+        for shift, marker, (hidden, row) in zip(shifts, cycle("osD^vP"), rows.items(), strict=False):
+            folds = np.arange(1, len(row.tests) + 1)
+            axes.plot(folds + shift, row.tests, marker, markersize=4, label=str(hidden))
+        for fold in folds[1::2]:
+            axes.axvspan(fold - 0.5, fold + 0.5, color="0.95", zorder=0)
+        axes.set(title="Aspect-independent, fold by fold", xticks=folds, xlim=(0.5, len(folds) + 0.5))
         axes.set(xlabel="fold", ylabel="mean test accuracy, %")
         drawing.legend(title="hidden units", loc="outside right upper")
 
 
-FIGURES = {"accuracy.png": _accuracy, "learning-curves.png": _learning_curves, "folds.png": _folds}
+FIGURES = {"accuracy": _accuracy, "learning-curves": _learning_curves, "folds": _folds}

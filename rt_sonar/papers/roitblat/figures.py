@@ -1,16 +1,19 @@
 """The 1993 paper's Figures 1, 3, 4 and 5, and its scores as a chart."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.evaluation.figures import COLUMNS, GUIDE, add_key, draw_traces
+from rt_sonar.evaluation.score import interval
 from rt_sonar.papers.roitblat.experiments import Rerun1993
 from rt_sonar.papers.roitblat.hearing import TRIALS
 from rt_sonar.papers.roitblat.report import PUBLISHED, subject
 
 TOP_KHZ = 200
+ONE_SIDED_95 = 1.645  # standard errors
 
 
 def _filters(results: Rerun1993, path: Path) -> None:
@@ -69,28 +72,56 @@ def _traces(results: Rerun1993, path: Path) -> None:
 
 
 def _scores(results: Rerun1993, path: Path) -> None:
+    """Draws each design's scores with their bounds, set apart from the published ones."""
     designs = results.designs.values()
-    network = 100 * PUBLISHED.table_right / PUBLISHED.table_trains
+    spent = [design.table.stopped.echoes for design in designs]
     charts = {
-        "Table 1: right, %": ([100 * d.table.right.mean() for d in designs], network),
-        "Table 1: echoes": ([d.table.stopped.echoes.mean() for d in designs], PUBLISHED.table_mean_echoes),
-        "Matching: right, %": ([100 * d.matching.right for d in designs], 100 * PUBLISHED.matching_right),
+        "Table 1: right, %": (
+            [_share(design.table.right.mean(), len(design.table.right)) for design in designs],
+            _share(PUBLISHED.table_right / PUBLISHED.table_trains, PUBLISHED.table_trains),
+        ),
+        "Table 1: echoes": (
+            [(own.mean(), *[ONE_SIDED_95 * own.std(ddof=1) / np.sqrt(len(own))] * 2) for own in spent],
+            (PUBLISHED.table_mean_echoes, 0, 0),
+        ),
+        # The trials reuse the held-out trains, so those set the bounds.
+        "Matching: right, %": (
+            [_share(design.matching.right, len(design.held_out.right)) for design in designs],
+            (100 * PUBLISHED.matching_right, 0, 0),
+        ),
     }
-    with figure(path, 10.5, 3.6) as drawing:
+    with figure(path, 10.5, 3.8) as drawing:
         panels = zip(drawing.subplots(1, 3), charts.items(), ("network", "network", "dolphin"), strict=True)
-        for axes, (title, (values, stated)), whose in panels:
-            names = [*results.designs, f"published\n{whose}"]
-            axes.bar_label(axes.bar(names, [*values, stated], color=[*COLOURS[:3], "0.7"]), fmt="{:.3g}")
-            axes.set(title=title, ymargin=0.1)
-        chance = axes.axhline(100 * results.designs["paper"].matching.chance, color="k", ls="--", lw=0.8)
+        for axes, (title, (here, stated)), whose in panels:
+            for place, (value, below, above) in enumerate([*here, stated]):
+                style: dict[str, Any] = (
+                    {"fmt": "o", "color": COLOURS[place]} if place < len(here) else {"fmt": "ks", "mfc": "w"}
+                )
+                axes.errorbar(place, value, [[below], [above]], **style)
+                axes.annotate(f"{value:.3g}", (place, value), (6, 0), textcoords="offset points", va="center")
+            axes.axvspan(len(here) - 0.5, len(here) + 0.6, color="0.94", zorder=0)
+            axes.set_xticks(range(len(here) + 1), [*results.designs, f"published\n{whose}"])
+            axes.set(title=title, xlim=(-0.5, len(here) + 0.6), ylim=(0, 105 if "%" in title else None))
+        chance = axes.axhline(100 * results.designs["paper"].matching.chance, **GUIDE)
         drawing.legend([chance], ["chance"], loc="outside right center")
-        drawing.suptitle(f"Three designs on {subject(results)}, beside the published figures on real bottles")
+        drawing.suptitle(f"Three designs on {subject(results)}. Each bound is at 95% confidence.")
+        drawing.supxlabel(
+            "Shaded: published figures, from other echoes of real bottles, and so not directly comparable. "
+            "Only the first has known bounds.",
+            fontsize="small",
+        )
+
+
+def _share(right: float, cases: int) -> tuple[float, float, float]:
+    """A share in per cent, and how far its bounds lie below and above it."""
+    low, high = interval(right * cases, cases)
+    return 100 * right, 100 * max(0, right - low), 100 * max(0, high - right)
 
 
 FIGURES = {
-    "filters.png": _filters,
-    "audiogram.png": _audiogram,
-    "limens.png": _limens,
-    "traces.png": _traces,
-    "scores.png": _scores,
+    "filters": _filters,
+    "audiogram": _audiogram,
+    "limens": _limens,
+    "traces": _traces,
+    "scores": _scores,
 }
