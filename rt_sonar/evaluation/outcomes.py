@@ -85,7 +85,7 @@ class Evaluation:
 
     @cached_property
     def stopped(self) -> Stops:
-        return stops(self.ratios, self.data.lengths, self.criterion)
+        return stops(self.ratios, self.data.lengths, self.criterion, self.model.least_echoes - 1)
 
     @cached_property
     def named(self) -> np.ndarray:

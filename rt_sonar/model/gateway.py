@@ -9,13 +9,11 @@ from typing import Literal, Self
 import numpy as np
 
 from rt_sonar.model.mlp import Mlp, sigmoid
-from rt_sonar.model.trains import positions, running_totals
 
 Integrator = Literal["average", "accumulator", "plain"]
 TINY = 1e-30
 DECIMALS = 6  # Rounded ratios are the same however the echoes were batched.
 AT_ONCE = 128  # rows; the hidden states of more fall out of the processor's cache
-TRAINS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -61,16 +59,6 @@ class Gateway:
             rows = slice(start, start + AT_ONCE)
             logits[rows] = self.network.forward(self.inputs(totals[rows], counts[rows]))[-1].mean(axis=0)
         return logits
-
-    def logits_along(self, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """The logits after every echo of whole trains that are laid end to end."""
-        cuts, parts = np.arange(TRAINS_AT_ONCE, len(lengths), TRAINS_AT_ONCE), []
-        for some, own in zip(
-            np.split(lengths, cuts), np.split(responses, lengths.cumsum()[cuts - 1]), strict=True
-        ):
-            position = positions(some)
-            parts.append(self.logits(running_totals(self.evidence(own), position == 0), position + 1))
-        return np.concatenate(parts)
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
         """Squashes logits, whose last axis is the labels."""

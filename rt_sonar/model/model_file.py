@@ -1,5 +1,6 @@
 """Model files: an `.npz` with a JSON header and the network's layers. They hold no pickle."""
 
+from dataclasses import replace
 from importlib import resources
 from itertools import pairwise
 from pathlib import Path
@@ -10,22 +11,27 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from rt_sonar.errors import InputError, UsageError
+from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.npz import read_arrays
 from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.writing import replacing
+from rt_sonar.model.analytic import has_analytic, step_of
 from rt_sonar.model.chirp import Chirp
 from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.cues import Cues, Observed
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway, Integrator
+from rt_sonar.model.goodness_of_fit import FitTest, vectors_of
 from rt_sonar.model.mlp import Activation, Mlp
 from rt_sonar.model.model import Model
 from rt_sonar.settings import Positive
 
-VERSION = 2  # Version 1 is the same, but its cochleas state no window: they have the default one.
+VERSION = 2  # Version 1 lacks the fields that have defaults here, and its cochleas state no window.
 MAX_BYTES = 64 * 2**20
 MAX_LABELS = 256
 MAX_UNITS = 4096  # in one layer, over all the networks
 MAX_WEIGHT = 1e6
+MOST_LEAST_ECHOES = 1000
 
 
 class _Versioned(Struct):
@@ -44,6 +50,9 @@ class _Header(_Versioned):
     layers: Annotated[int, Meta(ge=1, le=8)]
     temperature: Annotated[float, Meta(ge=1e-3, le=1e6)]
     provenance: dict[str, Any]
+    cues: Cues = Cues()
+    fit_limits: list[Annotated[float, Meta(ge=-100, le=100)]] | None = None
+    least_echoes: Annotated[int, Meta(ge=1, le=MOST_LEAST_ECHOES)] = 1
 
 
 def shipped_models() -> list[str]:
@@ -86,10 +95,15 @@ def save_model(model: Model, path: Path) -> None:
         len(network.weights),
         gateway.temperature,
         model.provenance,
+        model.cues,
+        model.fit_test.limits.tolist() if model.fit_test else None,
+        model.least_echoes,
     )
     arrays: dict[str, Any] = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
     for layer, (weights, biases) in enumerate(zip(network.weights, network.biases, strict=True)):
         arrays |= {f"weights_{layer}": weights.astype("<f4"), f"biases_{layer}": biases.astype("<f4")}
+    if fit_test := model.fit_test:
+        arrays["fit_bases"] = fit_test.bases.astype("<c8" if fit_test.of_waveforms else "<f4")
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -117,8 +131,11 @@ def _model(name: str, header: _Header, arrays: dict[str, np.ndarray]) -> Model:
         for kind in ("weights", "biases")
     )
     gateway = Gateway(header.integrator, Mlp(weights, biases, header.activation), header.temperature)
-    model = Model(name, header.labels, gateway, _ear(header), header.provenance)
-    evidence = gateway.evidence(np.ones((1, model.response_size)))
+    ear, fit_test = _ear(header), _fit_test(header, arrays)
+    model = Model(
+        name, header.labels, gateway, ear, header.provenance, header.cues, fit_test, header.least_echoes
+    )
+    evidence = _evidence_of_silence(model)
     sizes = [gateway.inputs(evidence, np.ones(1)).shape[1], *(layer.shape[2] for layer in weights[:-1])]
     networks = len(weights[0])
     for layer, (inputs, units) in enumerate(pairwise([*sizes, len(header.labels)])):
@@ -130,6 +147,35 @@ def _model(name: str, header: _Header, arrays: dict[str, np.ndarray]) -> Model:
     return model
 
 
+def _evidence_of_silence(model: Model) -> np.ndarray:
+    """What the network gets of one silent echo.
+
+    Raises ValueError if the cues or the fit test do not suit the ear.
+    """
+    ear, cues, fit_test = model.ear, model.cues, model.fit_test
+    has_windows = ear and has_analytic(ear)
+    if model.hears_waveforms and not has_windows:
+        raise ValueError("it tests waveforms, which its front end does not give")
+    windows = np.zeros((1, ear.front_end.length)) if ear and has_windows else None
+    silence = Observed(np.ones((1, model.response_size)), windows, np.zeros(1), np.ones(1, bool))
+    if cues.timing and not (
+        ear and 0 <= cues.timing[0] <= cues.timing[1] - step_of(ear) < ear.front_end.length
+    ):
+        raise ValueError("its timing lies outside the window")
+    if fit_test and fit_test.bases.shape[1] != vectors_of(ear, silence, fit_test.of_waveforms).shape[1]:
+        raise ValueError("its fit test does not suit the front end")
+    return replace(model, fit_test=None).evidence(silence)[0]
+
+
+def _fit_test(header: _Header, arrays: dict[str, np.ndarray]) -> FitTest | None:
+    if header.fit_limits is None:
+        return None
+    bases = _layer(arrays, "fit_bases", kinds="fc")
+    if not (len(bases) == len(header.fit_limits) == len(header.labels) - 1 and header.labels[-1] == UNKNOWN):
+        raise ValueError("its fit test does not suit the labels")
+    return FitTest(bases, np.array(header.fit_limits))
+
+
 def _ear(header: _Header) -> Ear | None:
     front_end, band_hz = header.front_end, header.band_hz
     if not (front_end or band_hz):
@@ -139,13 +185,13 @@ def _ear(header: _Header) -> Ear | None:
     return Ear(front_end, band_hz, header.threshold_db)
 
 
-def _layer(arrays: dict[str, np.ndarray], key: str) -> np.ndarray:
+def _layer(arrays: dict[str, np.ndarray], key: str, kinds: str = "f") -> np.ndarray:
     array = arrays.get(key)
     if (
         array is None
         or array.ndim != 3
-        or array.dtype.kind != "f"
+        or array.dtype.kind not in kinds
         or not (abs(array) <= np.float64(MAX_WEIGHT)).all()
     ):
         raise ValueError(f"{key} is missing, or is not an array of weights")
-    return array.astype(np.float64)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)

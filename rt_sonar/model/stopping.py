@@ -34,11 +34,14 @@ class Stops:
         return ratio
 
 
-def stops(ratios: np.ndarray, lengths: np.ndarray, criterion: float) -> Stops:
-    """Applies the rule to the ratios after each echo, as echoes × outputs, of trains laid end to end."""
+def stops(ratios: np.ndarray, lengths: np.ndarray, criterion: float, waits: np.ndarray | int = 0) -> Stops:
+    """Applies the rule to the ratios after each echo, as echoes × outputs, of trains laid end to end.
+
+    Each train's first `waits` echoes cannot settle it.
+    """
     ends = np.cumsum(lengths)
     reached = np.append(np.flatnonzero(ratios.ravel() >= criterion) // ratios.shape[1], len(ratios))
-    first = reached[np.searchsorted(reached, ends - lengths)]
+    first = reached[np.searchsorted(reached, np.minimum(ends - lengths + waits, ends))]
     last = np.minimum(first, ends - 1)
     return Stops(ratios[last], last - (ends - lengths) + 1, first < ends)
 

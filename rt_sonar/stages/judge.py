@@ -1,24 +1,27 @@
 """Runs the integrator gateway over the open trains, and gives each its ratios and its one decision."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
 
 from rt_sonar.events.internal import Echoes
 from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Message, TrainKey
+from rt_sonar.model.cues import NO_MARKS, Observed
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import outcome_of, stops
 from rt_sonar.model.trains import lengths_of, positions, running_totals, train_starts
 from rt_sonar.stages.echo_messages import Places
 
-FIRST_LOOK = 4  # echoes of each train that are judged first: most trains settle and need no more
+# A batch's trains are judged in looks, each at so many more echoes: most settle early, and need no more.
+LOOKS = (3, 16)
 
 
 @dataclass(slots=True)
 class _Unsettled:
     total: np.ndarray | float = 0.0  # of the evidence so far
+    marks: np.ndarray = field(default_factory=lambda: NO_MARKS)  # of the latest echo, for the next one's cues
     latest: Confidence | None = None
 
 
@@ -54,12 +57,15 @@ class Judge:
 
     def _judge(self, echoes: Echoes, places: Places) -> list[tuple[int, Message]]:
         rows = np.lexsort((echoes.train, echoes.channel))
-        early = positions(lengths_of(train_starts(echoes.channel[rows], echoes.train[rows]))) < FIRST_LOOK
+        position = positions(lengths_of(train_starts(echoes.channel[rows], echoes.train[rows])))
+        looks = np.searchsorted(LOOKS, position + 1 - self._model.least_echoes, "right")
         keys: list[TrainKey] = list(zip(places.source, places.channel, places.train, strict=True))
         self._unsettled |= {keys[row]: _Unsettled() for row in np.flatnonzero(echoes.position == 0).tolist()}
         messages: list[tuple[int, Message]] = []
-        for look in (rows[early], rows[~early]):
-            if wanted := [row for row in look.tolist() if keys[row] in self._unsettled]:
+        for look in range(len(LOOKS) + 1):
+            if self._unsettled and (
+                wanted := [row for row in rows[looks == look].tolist() if keys[row] in self._unsettled]
+            ):
                 messages += self._integrate(echoes, places, keys, wanted)
         return messages
 
@@ -68,25 +74,38 @@ class Judge:
     ) -> Iterator[tuple[int, Message]]:
         """Adds `rows`, which are grouped by train, to their trains, up to the echo that settles each."""
         assert echoes.responses is not None
-        gateway, picked = self._model.gateway, np.array(rows)
-        starts = train_starts(echoes.channel[picked], echoes.train[picked])
-        counts, evidence = echoes.position[picked] + 1, gateway.evidence(echoes.responses[picked])
-        for first in np.flatnonzero(starts & (counts > 1)).tolist():
-            evidence[first] += self._unsettled[keys[rows[first]]].total
+        model, picked = self._model, np.array(rows)
+        starts, counts = (
+            train_starts(echoes.channel[picked], echoes.train[picked]),
+            echoes.position[picked] + 1,
+        )
+        firsts = np.flatnonzero(starts).tolist()
+        trains = [self._unsettled[keys[rows[first]]] for first in firsts]
+        windows = (
+            None
+            if echoes.windows is None or not model.hears_waveforms
+            else echoes.windows[picked].astype(float)
+        )
+        observed = Observed(echoes.responses[picked], windows, echoes.time_s[picked], starts)
+        evidence, marks = model.evidence(observed, np.array([train.marks for train in trains]))
+        for first, train in zip(firsts, trains, strict=True):
+            evidence[first] += train.total
         totals = running_totals(evidence, starts)
-        ratios = gateway.ratios(totals, counts)
-        stopped = stops(ratios, lengths_of(starts), self._criterion)
+        ratios = model.ratios_of(model.scores(totals, counts))
+        stopped = stops(
+            ratios, lengths_of(starts), self._criterion, (model.least_echoes - counts[starts]).clip(0)
+        )
         all_counts, all_ratios = counts.tolist(), ratios.tolist()
-        for first, used, settled in zip(
-            np.flatnonzero(starts).tolist(), stopped.echoes.tolist(), stopped.settled.tolist(), strict=True
+        for first, train, used, settled in zip(
+            firsts, trains, stopped.echoes.tolist(), stopped.settled.tolist(), strict=True
         ):
-            train = self._unsettled[key := keys[rows[first]]]
+            key = keys[rows[first]]
             for index in range(first, first + used):
-                row, by_label = rows[index], dict(zip(self._model.labels, all_ratios[index], strict=True))
+                row, by_label = rows[index], dict(zip(model.labels, all_ratios[index], strict=True))
                 when = places.sample[row], places.time_s[row], places.utc[row]
                 train.latest = Confidence(*key, *when, all_counts[index], by_label)
                 yield row + 1, train.latest
-            train.total = totals[index]
+            train.total, train.marks = totals[index], NO_MARKS if marks is None else marks[index]
             if settled:
                 yield row + 1, self._decide(key, settled=True)
 

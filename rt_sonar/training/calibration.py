@@ -1,6 +1,7 @@
 """Cross-validation, and the temperature that makes a model's ratios keep their promise on held-out trains."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,33 +25,39 @@ TEMPERATURES = 1.04 ** np.arange(-8, 150)
 
 
 def cross_validated(
-    rng: np.random.Generator, model: Model, data: DataSet, folds: np.ndarray
+    rng: np.random.Generator, model: Model, blind: Sequence[Model], data: DataSet, folds: np.ndarray
 ) -> tuple[Model, Validation]:
-    """Calibrates and scores a model whose nth network has not seen the trains of the nth fold."""
-    responses, count = data.responses(model.ear), int(folds.max()) + 1
-    repeats = min(max(1, HELD_OUT_ECHOES // len(responses)), MOST_REPEATS, int(data.lengths.max()))
-    logits = np.empty((repeats, len(responses), len(model.labels)))
-    for repeat in range(repeats):
-        reordered = responses[shuffled(rng, data.lengths)] if repeat else responses
-        for fold in range(count):
-            rows, blind = np.repeat(folds == fold, data.lengths), model.gateway.only(slice(fold, fold + 1))
-            logits[repeat, rows] = blind.logits_along(reordered[rows], data.lengths[folds == fold])
-    model = calibrated(model, data.picked(np.tile(np.arange(len(folds)), repeats)), np.concatenate(logits))
+    """Calibrates and scores a model.
 
-    scores = Evaluation(model, data, CRITERION, model.gateway.ratios_of(logits[0])).scorecard()
-    units = {label: Counter(data.units[data.labels == label]).most_common(1)[0][0] for label in scores.labels}
+    Each of the `blind` ones is like it, but has not seen one of the folds.
+    """
+    repeats = min(max(1, HELD_OUT_ECHOES // len(data.rows)), MOST_REPEATS, int(data.lengths.max()))
+    scores = np.empty(
+        (repeats, len(data.rows), len(model.labels) + len(model.targets) * bool(model.fit_test))
+    )
+    for fold, judge in enumerate(blind):
+        parts = []
+        for echoes, lengths in data.only(folds == fold).observed(model.ear):
+            evidence = judge.evidence(echoes)[0]
+            orders = [slice(None), *(shuffled(rng, lengths) for _ in range(1, repeats))]
+            parts.append([judge.scores_along(evidence[order], lengths) for order in orders])
+        scores[:, np.repeat(folds == fold, data.lengths)] = np.concatenate(parts, axis=1)
+    model = calibrated(model, data.picked(np.tile(np.arange(len(folds)), repeats)), np.concatenate(scores))
+
+    card = Evaluation(model, data, CRITERION, model.ratios_of(scores[0])).scorecard()
+    units = {label: Counter(data.units[data.labels == label]).most_common(1)[0][0] for label in card.labels}
     whole = {label: unit for label, unit in units.items() if unit != "trains"}
-    return model, Validation(**structs.asdict(scores), folds=count, whole=whole)
+    return model, Validation(**structs.asdict(card), folds=len(blind), whole=whole)
 
 
-def calibrated(model: Model, truth: GroundTruth, logits: np.ndarray) -> Model:
-    """The model at the lowest temperature at which held-out trains, with these logits, keep the promise."""
+def calibrated(model: Model, truth: GroundTruth, scores: np.ndarray) -> Model:
+    """The model at the lowest temperature at which held-out trains, with these scores, keep the promise."""
 
     def at(temperature: float) -> Model:
         return replace(model, gateway=replace(model.gateway, temperature=temperature))
 
     for temperature in TEMPERATURES.round(3).tolist():
-        held_out = Evaluation(at(temperature), truth, CRITERION, at(temperature).gateway.ratios_of(logits))
+        held_out = Evaluation(at(temperature), truth, CRITERION, at(temperature).ratios_of(scores))
         if _keeps_the_promise(held_out):
             break
     # If no temperature kept the promise while deciding anything, double it. The averaged model is more

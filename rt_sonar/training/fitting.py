@@ -8,10 +8,12 @@ from typing import Protocol
 import numpy as np
 from tqdm import tqdm
 
+from rt_sonar.model.cues import Observed
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
+from rt_sonar.model.model import Model
 from rt_sonar.model.trains import lengths_of, positions, running_totals, shuffled
-from rt_sonar.training.augment.draws import log_uniform
+from rt_sonar.training.augment.draws import Augmented, log_uniform, unknown_times_s
 from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.hyperparameters import Hyperparameters
 
@@ -33,44 +35,49 @@ JOINED_TRAINS = 24
 
 
 class Augmenter(Protocol):
-    """Gives responses to fit on, train after train. `lengths` counts each train's echoes."""
+    """Gives echoes to fit on, train after train. `lengths` counts each train's echoes."""
 
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
-    ) -> np.ndarray:
-        """The responses to real trains, as they might have been heard another time."""
+    ) -> Augmented:
+        """Real trains, as they might have been heard another time."""
 
-    def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
-        """The responses to synthetic trains that are none of the targets."""
+    def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> Augmented:
+        """Synthetic trains that are none of the targets."""
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The data with each train's right output. `train_mask`, networks × trains, marks what each network sees.
+    """The data with each train's right output.
 
-    With synthetic unknowns, the last of the `outputs` is `unknown`.
+    `train_mask`, networks × trains, marks what each network sees.
     """
 
     data: DataSet
     truth: np.ndarray
-    outputs: int
     train_mask: np.ndarray
     augmenter: Augmenter
 
 
-def fit(rng: np.random.Generator, examples: TrainingSet, hyper: Hyperparameters) -> Gateway:
-    return _Fitting(rng, examples, hyper).run()
+def fit(rng: np.random.Generator, examples: TrainingSet, design: Model, hyper: Hyperparameters) -> Gateway:
+    """Fits a gateway for the labels, the ear and the cues of `design`.
+
+    With synthetic unknowns, `unknown` is last.
+    """
+    return _Fitting(rng, examples, design, hyper).run()
 
 
 class _Fitting:
-    def __init__(self, rng: np.random.Generator, examples: TrainingSet, hyper: Hyperparameters) -> None:
-        self._rng, self._examples, self._hyper = rng, examples, hyper
+    def __init__(
+        self, rng: np.random.Generator, examples: TrainingSet, design: Model, hyper: Hyperparameters
+    ) -> None:
+        self._rng, self._examples, self._hyper, self._outputs = rng, examples, hyper, len(design.labels)
         self._gateway = Gateway(hyper.integrator, Mlp((), (), hyper.activation))
-        self._steps_done = 0
+        self._design, self._steps_done = replace(design, gateway=self._gateway), 0
         _, lengths, evidence = self._real_trains()
         sample, _ = self._prefixes(evidence, lengths)
         self._centre, self._scaling = _conditioning(sample, hyper.whitening)
-        sizes = (sample.shape[1], hyper.hidden, examples.outputs)
+        sizes = (sample.shape[1], hyper.hidden, self._outputs)
         self._network = Mlp.random(rng, len(examples.train_mask), sizes, hyper.activation)
 
     def run(self) -> Gateway:
@@ -107,7 +114,7 @@ class _Fitting:
             real = lengths, evidence, examples.truth[trains], examples.train_mask[:, trains].T
             unknowns = [self._unknown_trains(lengths)] if self._hyper.synthetic_unknowns else []
             lengths, evidence, truth, weights = map(np.concatenate, zip(real, *unknowns, strict=True))
-            certain = np.eye(examples.outputs, dtype=np.float32)[np.repeat(truth, lengths)]
+            certain = np.eye(self._outputs, dtype=np.float32)[np.repeat(truth, lengths)]
             weights = np.repeat(weights, lengths, axis=0).T[..., None].astype(np.float32)
             for _ in range(PASSES if lengths.max() > 1 else 1):
                 inputs, first = self._prefixes(evidence, lengths)
@@ -115,7 +122,7 @@ class _Fitting:
                 if self._hyper.synthetic_unknowns and self._hyper.sequential:
                     # One misplaced echo looks like a stranger, so `unknown` waits for a second.
                     early = first & (certain[:, -1] == 1)
-                    targets[early] += FIRST_SMOOTHING * (1 / examples.outputs - targets[early])
+                    targets[early] += FIRST_SMOOTHING * (1 / self._outputs - targets[early])
                 order = rng.permutation(len(inputs))
                 for rows in order[: len(order) // batch * batch].reshape(-1, batch):
                     yield inputs[rows], targets[rows], weights[:, rows]
@@ -128,10 +135,17 @@ class _Fitting:
         trains = trains[np.lexsort((*self._examples.train_mask[:, trains], self._examples.truth[trains]))]
         lengths = usable[trains]
         starts = data.starts[trains] + rng.integers(data.lengths[trains] - lengths + 1)
-        rows = data.rows[np.repeat(starts, lengths) + positions(lengths)]
-        responses = self._examples.augmenter.augmented(rng, rows, lengths, data.labels[trains])
+        rows = np.repeat(starts, lengths) + positions(lengths)
+        echoes = self._examples.augmenter.augmented(rng, data.rows[rows], lengths, data.labels[trains])
         heads = np.flatnonzero(~self._joins(trains, lengths))
-        return trains[heads], np.add.reduceat(lengths, heads), self._gateway.evidence(responses)
+        return (
+            trains[heads],
+            np.add.reduceat(lengths, heads),
+            self._evidence(echoes, data.times_s[rows], lengths),
+        )
+
+    def _evidence(self, echoes: Augmented, times_s: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return self._design.evidence(Observed(*echoes, times_s, positions(lengths) == 0))[0]
 
     def _joins(self, trains: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Marks short trains that are to carry on the one before, which is of the same label and fold.
@@ -153,12 +167,13 @@ class _Fitting:
         Gives their lengths, their evidence, their right output, and their weight for each network.
         """
         lengths = self._rng.choice(real_lengths, round(UNKNOWNS * len(real_lengths)))
-        evidence = self._gateway.evidence(self._examples.augmenter.unknowns(self._rng, lengths))
+        echoes = self._examples.augmenter.unknowns(self._rng, lengths)
+        evidence = self._evidence(echoes, unknown_times_s(self._rng, lengths), lengths)
         whole = self._gateway.inputs(np.add.reduceat(evidence, np.cumsum(lengths) - lengths), lengths)
         unknown = self._gateway.outputs(self._network.forward(self._conditioned(whole))[-1])[..., -1]
         weeding = self._steps_done >= WEEDING_FROM * self._hyper.steps
         weights = np.where(weeding & (unknown <= LIKE_THE_DATA), WEEDED, 1)
-        return lengths, evidence, np.full(len(lengths), self._examples.outputs - 1), weights.T
+        return lengths, evidence, np.full(len(lengths), self._outputs - 1), weights.T
 
     def _prefixes(self, evidence: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The gateway's inputs after each echo, and whether that echo is a first one.

@@ -16,7 +16,7 @@ class Hyperparameters:
 
     It is `final_networks` fitted to all the data or, with none, the folds' own networks. `whitening` runs
     from 0, which only centres the inputs, to 1, which also decorrelates them. Without `sequential` the model
-    will only ever judge single echoes.
+    will only ever judge single echoes. `steadiness` is a cue, and `least_echoes` goes to the model.
     """
 
     integrator: Integrator
@@ -30,6 +30,8 @@ class Hyperparameters:
     whitening: float = 0.0
     synthetic_unknowns: bool = True
     sequential: bool = True
+    steadiness: bool = False
+    least_echoes: int = 1
 
 
 ECHOES = Hyperparameters("average", "relu", hidden=80, steps=13_000, whitening=0.3)

@@ -10,8 +10,12 @@ import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.model.analytic import has_analytic
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.cues import Cues
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway
+from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import MAX_LABELS
 from rt_sonar.settings import Analysis
@@ -24,6 +28,7 @@ from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.groups import folds_of
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.estimate_band import BandEstimate, estimate_band
+from rt_sonar.training.fit_limits import learn_fit_tests
 from rt_sonar.training.fitting import TrainingSet, fit
 from rt_sonar.training.hyperparameters import Hyperparameters, Recipe, hyperparameters_for
 
@@ -69,20 +74,29 @@ def train_on(
 
     chosen = hyperparameters or hyperparameters_for(len(data.rows), ear, recipe, effort)
     train_mask = np.arange(count + (chosen.final_networks if chosen else 1))[:, None] != folds
+    model = Model("new", labels, Gateway("plain", Mlp((), (), "sigmoid")), ear)
     if chosen:
-        augmenter = (
-            WindowAugmenter(rng, ear, estimate or estimate_band(data, ear.band_hz))
-            if ear and data.rate_hz
-            else EnvelopeAugmenter(data.rows)
-        )
-        gateway = fit(rng, TrainingSet(data, truth, len(labels), train_mask, augmenter), chosen)
+        of_waveforms = bool(ear and data.rate_hz and recipe == "default" and has_analytic(ear))
+        if ear and data.rate_hz:
+            estimate = estimate or estimate_band(data, ear.band_hz)
+        gate = ear.front_end.gate if of_waveforms and ear and isinstance(ear.front_end, Cochlea) else None
+        model = replace(model, cues=Cues(gate, chosen.steadiness), least_echoes=chosen.least_echoes)
+        augmenter = WindowAugmenter(rng, ear, estimate) if ear and estimate else EnvelopeAugmenter(data.rows)
+        gateway = fit(rng, TrainingSet(data, truth, train_mask, augmenter), model, chosen)
     else:
         gateway = _fit_1988(rng, data, np.eye(len(labels))[truth], train_mask)
 
-    model, validation = cross_validated(rng, Model("new", labels, gateway, ear), data, folds)
+    blind = [replace(model, gateway=gateway.only(slice(fold, fold + 1))) for fold in range(count)]
+    model = replace(model, gateway=gateway.only(slice(count if len(train_mask) > count else 0, None)))
+    if recipe == "default":
+        fit_test, blind_tests = learn_fit_tests(data, ear, model.targets, folds, of_waveforms)
+        model = replace(model, fit_test=fit_test)
+        blind = [replace(each, fit_test=test) for each, test in zip(blind, blind_tests, strict=True)]
+
+    model, validation = cross_validated(rng, model, blind, data, folds)
     model.provenance.update(rt_sonar=version("rt-sonar"), recipe=recipe, seed=seed)
     model.provenance["validation"] = msgspec.to_builtins(validation)
-    return replace(model, gateway=model.gateway.only(slice(count if len(train_mask) > count else 0, None)))
+    return model
 
 
 def _targets(data: DataSet) -> tuple[str, ...]:

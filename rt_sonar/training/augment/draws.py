@@ -1,8 +1,20 @@
 """Random draws that the augmenters share."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 MIXED = 0.6  # the share of synthetic trains in which unlike sounds follow each other
+INTERVALS_S = (0.002, 0.5)
+JITTERS = (1e-4, 1.0)  # from a machine's steady rhythm to none at all
+UNTIMED = 0.1
+
+
+class Augmented(NamedTuple):
+    """Echoes to fit on. Envelopes have no windows."""
+
+    responses: np.ndarray
+    windows: np.ndarray | None = None
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float, size: int) -> np.ndarray:
@@ -15,9 +27,19 @@ def each_echo(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(values.astype(np.float32), lengths)[:, None]
 
 
-def mixed(rng: np.random.Generator, responses: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def mixed(rng: np.random.Generator, echoes: Augmented, lengths: np.ndarray) -> Augmented:
     """In some trains, replaces a share of the echoes by those of other trains."""
-    shares = rng.uniform(0.3, 0.9, len(lengths)) * (rng.random(len(lengths)) < MIXED)
-    swapped = rng.random(len(responses)) < np.repeat(shares, lengths)
-    responses[swapped] = responses[rng.integers(len(responses), size=swapped.sum())]
-    return responses
+    shares, count = rng.uniform(0.3, 0.9, len(lengths)) * (rng.random(len(lengths)) < MIXED), lengths.sum()
+    rows = np.where(
+        rng.random(count) < np.repeat(shares, lengths), rng.integers(count, size=count), np.arange(count)
+    )
+    return Augmented(echoes.responses[rows], None if echoes.windows is None else echoes.windows[rows])
+
+
+def unknown_times_s(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+    """Times for synthetic trains, of any pace and any steadiness. Some trains have none."""
+    paces_s, jitters = (
+        np.repeat(log_uniform(rng, *span, len(lengths)), lengths) for span in (INTERVALS_S, JITTERS)
+    )
+    untimed = np.repeat(rng.random(len(lengths)) < UNTIMED, lengths)
+    return np.where(untimed, np.nan, np.cumsum(paces_s * rng.lognormal(0, jitters)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rt_sonar.training.augment.draws import each_echo, mixed
+from rt_sonar.training.augment.draws import Augmented, each_echo, mixed
 from rt_sonar.training.augment.synthetic_unknowns import unknown_envelopes
 
 SPECKLE = 0.5  # nepers rms, at most, by which another target's bands differ
@@ -18,8 +18,8 @@ class EnvelopeAugmenter:
 
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
-    ) -> np.ndarray:
-        return self._jittered(rng, rows, lengths)
+    ) -> Augmented:
+        return Augmented(self._jittered(rng, rows, lengths))
 
     def _jittered(self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         def by_train() -> np.ndarray:
@@ -36,11 +36,13 @@ class EnvelopeAugmenter:
         varied *= varied
         return varied
 
-    def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+    def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> Augmented:
         """Draws unknown envelopes, and jitters most of them too, so that jitter does not mark a real one."""
         envelopes = unknown_envelopes(rng, lengths)
         jittered = each_echo(rng.random(len(lengths)) < 0.7, lengths)
-        return mixed(rng, np.where(jittered, self._jittered(rng, envelopes, lengths), envelopes), lengths)
+        return mixed(
+            rng, Augmented(np.where(jittered, self._jittered(rng, envelopes, lengths), envelopes)), lengths
+        )
 
 
 def _amplitudes(envelopes: np.ndarray) -> np.ndarray:

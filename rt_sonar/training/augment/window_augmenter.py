@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rt_sonar.events.internal import BATCH
 from rt_sonar.model.front_end import Ear
-from rt_sonar.training.augment.draws import each_echo, log_uniform, mixed
+from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, mixed
 from rt_sonar.training.augment.synthetic_unknowns import unknown_windows
 from rt_sonar.training.estimate_band import BandEstimate
 
@@ -17,6 +17,8 @@ GENTLER_SNR_DB = (16, 32)  # used if one label is plain noise, which a drowned e
 UNKNOWN_SNR_DB = (6, 45)
 MISPLACED = 0.04  # the share of echoes in which noise, or a later highlight, is taken for the first
 FARTHEST_MISPLACED = 64
+OFFSET = 0.15  # the share of trains whose windows all lie a little early or late, as another detector might cut them
+FARTHEST_OFFSET = 8
 CLEARER = 0.2  # the share of trains whose weak filters are muted
 TILT = 0.3  # rms, in nepers of power from the bank's middle to its ends
 CLICK_ENERGY = 4.0  # of a click with a peak of 1
@@ -28,11 +30,8 @@ class WindowAugmenter:
     response."""
 
     def __init__(self, rng: np.random.Generator, ear: Ear, estimate: BandEstimate) -> None:
-        self._front_end, self._low_hz, self._empty_labels = (
-            ear.front_end,
-            ear.band_hz[0],
-            estimate.empty_labels,
-        )
+        self._front_end, self._low_hz = ear.front_end, ear.band_hz[0]
+        self._empty_labels = estimate.empty_labels
         self._band = ear.band_hz[0] / ear.front_end.rate_hz, ear.band_hz[1] / ear.front_end.rate_hz
         self._noises = sliding_window_view(
             _noises(rng, estimate.noise, self._band), ear.front_end.length, axis=1
@@ -40,34 +39,31 @@ class WindowAugmenter:
 
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
-    ) -> np.ndarray:
+    ) -> Augmented:
         peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))[:, None]
         snr_db = rng.uniform(*GENTLER_SNR_DB if self._empty_labels else ADDED_SNR_DB, len(lengths))
         snr_db[np.isin(labels, self._empty_labels)] = 0  # New noise, which cannot be learnt by heart.
         noise = 10 ** (-snr_db / 20) * (rng.random(len(lengths)) < NOISIER)
-        return self._responses(rng, rows / (peaks + np.float32(1e-30)), lengths, noise)
+        return self._varied(rng, rows / (peaks + np.float32(1e-30)), lengths, noise)
 
-    def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+    def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> Augmented:
         noise = 10 ** (-log_uniform(rng, *UNKNOWN_SNR_DB, len(lengths)) / 20)
         windows = unknown_windows(rng, lengths, self._front_end, self._band)
         # A long sound is found by its energy, with its peak far lower than a click's need be.
         energies = np.square(windows[np.cumsum(lengths) - 1]).sum(axis=1)
         noise *= np.maximum(energies / CLICK_ENERGY, 1) ** rng.uniform(0, 0.7, len(lengths))
-        responses = self._responses(rng, windows, lengths, noise)
+        responses, noisy = self._varied(rng, windows, lengths, noise)
         spreads = UNKNOWN_TILT * rng.random(len(lengths)) ** 2
         responses *= np.repeat(_gains(rng, spreads, responses.shape[1], ripples=6), lengths, axis=0)
-        return mixed(rng, responses, lengths)
+        return mixed(rng, Augmented(responses, noisy), lengths)
 
-    def _responses(
+    def _varied(
         self, rng: np.random.Generator, windows: np.ndarray, lengths: np.ndarray, noise_rms: np.ndarray
-    ) -> np.ndarray:
-        trains, echoes, front_end, length = (
-            len(lengths),
-            len(windows),
-            self._front_end,
-            self._front_end.length,
-        )
-        shifts = rng.integers(-2, 3, echoes)
+    ) -> Augmented:
+        """Moves the windows and adds noise to them, in place, and varies their responses."""
+        trains, echoes, front_end, length = len(lengths), len(windows), self._front_end, windows.shape[1]
+        offset = rng.integers(-FARTHEST_OFFSET, FARTHEST_OFFSET + 1, trains) * (rng.random(trains) < OFFSET)
+        shifts = rng.integers(-2, 3, echoes) + np.repeat(offset, lengths)
         misplaced = rng.random(echoes) < MISPLACED
         shifts[misplaced] = rng.integers(-FARTHEST_MISPLACED, FARTHEST_MISPLACED + 1, misplaced.sum())
         colours, rms = np.repeat(rng.integers(COLOURS, size=trains), lengths), each_echo(noise_rms, lengths)
@@ -78,14 +74,15 @@ class WindowAugmenter:
             rolled = sliding_window_view(np.tile(windows[rows], 2), length, axis=1)
             noisy = rolled[np.arange(len(rolled)), shifts[rows] % length]
             noisy += rms[rows] * self._noises[colours[rows], offsets[rows]]
-            responses[rows] = front_end.respond(front_end.clean(noisy, self._low_hz))
+            windows[rows] = front_end.clean(noisy, self._low_hz)
+            responses[rows] = front_end.respond(windows[rows])
 
         # Noise cannot be taken out of a window, but muting the weak filters looks much like it.
         muted = each_echo(log_uniform(rng, 0.01, 0.3, trains) * (rng.random(trains) < CLEARER), lengths)
         responses *= (responses / (responses + muted * responses.mean(axis=1, keepdims=True) + 1e-30)) ** 2
         gains = _gains(rng, np.full(trains, TILT), responses.shape[1], ripples=2)
         responses *= np.repeat(gains, lengths, axis=0)
-        return responses
+        return Augmented(responses, windows)
 
 
 def _gains(rng: np.random.Generator, spreads: np.ndarray, bands: int, ripples: int) -> np.ndarray:

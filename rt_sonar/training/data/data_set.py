@@ -1,16 +1,19 @@
 """Labelled trains: one at a time as they are read, and all together as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from rt_sonar.evaluation.outcomes import Evaluation, GroundTruth
-from rt_sonar.events.internal import BATCH
+from rt_sonar.model.cues import Observed
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import CRITERION
+from rt_sonar.model.trains import positions
+
+AT_ONCE = 1024  # echoes
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,12 @@ class LabelledTrain:
     group: object
     selections: frozenset[int] = frozenset()
     moment: int | None = None
+    times_s: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class DataSet(GroundTruth):
-    """Trains with their echoes. `rows` holds them train after train, as in `LabelledTrain`.
+    """Trains with their echoes. `rows` and `times_s` hold them train after train, as in `LabelledTrain`.
 
     Trains that share one of the `groups` are never split between fitting and validation. `units` says whether
     each train's group is one of "files", "groups" or "trains".
@@ -42,6 +46,7 @@ class DataSet(GroundTruth):
     groups: np.ndarray
     units: np.ndarray
     rows: np.ndarray
+    times_s: np.ndarray
     rate_hz: int | None
 
     @classmethod
@@ -57,6 +62,12 @@ class DataSet(GroundTruth):
             groups=np.array([groups.setdefault(train.group, len(groups)) for train in trains]),
             units=np.full(len(trains), "trains", object),
             rows=np.concatenate([train.rows for train in trains], dtype=np.float32),
+            times_s=np.concatenate(
+                [
+                    np.full(len(train.rows), np.nan) if train.times_s is None else train.times_s
+                    for train in trains
+                ]
+            ),
             rate_hz=trains[0].rate_hz,
         )
 
@@ -69,18 +80,30 @@ class DataSet(GroundTruth):
 
     def only(self, wanted: np.ndarray) -> "DataSet":
         """The trains that a mask marks."""
-        rows, truth = self.rows[np.repeat(wanted, self.lengths)], vars(self.picked(wanted))
-        return DataSet(
-            **truth, groups=self.groups[wanted], units=self.units[wanted], rows=rows, rate_hz=self.rate_hz
+        rows, columns = (
+            np.repeat(wanted, self.lengths),
+            {"groups": self.groups[wanted], "units": self.units[wanted]},
         )
+        columns |= vars(self.picked(wanted)) | {"rows": self.rows[rows], "times_s": self.times_s[rows]}
+        return DataSet(**columns, rate_hz=self.rate_hz)
+
+    def observed(self, ear: Ear | None) -> Iterator[tuple[Observed, np.ndarray]]:
+        """The echoes as a model gets them, a few whole trains at a time, with those trains' lengths."""
+        cuts = np.flatnonzero(np.diff(self.starts // AT_ONCE)) + 1
+        for start, lengths in zip(self.starts[np.r_[0, cuts]], np.split(self.lengths, cuts), strict=True):
+            own = slice(start, start + lengths.sum())
+            responses, windows = self.rows[own], None
+            if self.rate_hz and ear:
+                responses, windows = ear.front_end.respond(self.rows[own]), self.rows[own].astype(np.float64)
+            yield Observed(responses, windows, self.times_s[own], positions(lengths) == 0), lengths
 
     def responses(self, ear: Ear | None) -> np.ndarray:
         """The front end's response to each echo. Envelopes are responses already."""
-        if not (self.rate_hz and ear):
-            return self.rows
-        starts = range(0, len(self.rows), BATCH)
-        return np.concatenate([ear.front_end.respond(self.rows[start : start + BATCH]) for start in starts])
+        return np.concatenate([echoes.responses for echoes, _ in self.observed(ear)])
 
     def judged_by(self, model: Model, criterion: float = CRITERION) -> Evaluation:
-        logits = model.gateway.logits_along(self.responses(model.ear), self.lengths)
-        return Evaluation(model, self, criterion, model.gateway.ratios_of(logits))
+        scores = [
+            model.scores_along(model.evidence(echoes)[0], lengths)
+            for echoes, lengths in self.observed(model.ear)
+        ]
+        return Evaluation(model, self, criterion, model.ratios_of(np.concatenate(scores)))

@@ -71,7 +71,9 @@ class LabelledRecording:
         moments = _moments(spans_s, ACROSS_ARRAY_S if np.ptp(channels) else 0)
         for ((number, label), own), moment in zip(members.items(), moments.tolist(), strict=True):
             within = frozenset(owners[own].tolist() if self.selections else ())
-            yield LabelledTrain(label, rows[own], rate_hz, name, number, self.path, within, moment)
+            yield LabelledTrain(
+                label, rows[own], rate_hz, name, number, self.path, within, moment, times_s[own]
+            )
 
     def _owners(self, times_s: np.ndarray, channels: np.ndarray, warn: Warn) -> np.ndarray:
         """The index of the selection that each echo lies in, or −1."""
