@@ -11,7 +11,7 @@ from rt_sonar.errors import InputError, UsageError
 from rt_sonar.events.internal import Item
 from rt_sonar.events.messages import Closed, End, Message
 from rt_sonar.events.tally import Tally
-from rt_sonar.pipeline import Pipeline
+from rt_sonar.pipeline import Pipeline, settings_for_model
 from rt_sonar.settings import Analysis, settings_from
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.sound import ArrayReader
@@ -26,7 +26,7 @@ def classify(
     at full scale, or floats with full scale 1. `settings` are the analysis options, such as
     `model="porpoise"`, `band=(100e3, 160e3)` or `channel=2`. What cannot be done raises `SonarError`.
     """
-    checked = settings_from({**settings, "rate": rate_hz})
+    checked = settings_for_model({**settings, "rate": rate_hz})
     if others := sorted(settings.keys() - set(Analysis.__struct_fields__)):
         raise UsageError(f"{others[0]} is for the command line; here the results are yours to use")
     if isinstance(source, np.ndarray) == (rate_hz is None):

@@ -1,6 +1,6 @@
 """The stages in their order, and the loop that runs them all in one process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,8 @@ from rt_sonar.formats.start_times import parse_time, zone
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model
-from rt_sonar.settings import NODES, Analysis
+from rt_sonar.settings import NODES, Analysis, Settings, settings_from
+from rt_sonar.settings.parsing import setting_name
 from rt_sonar.sources.reader import Reader, closed_after
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.decision import Decider
@@ -30,6 +31,21 @@ class Stage(Protocol):
     """Takes one item at a time, and returns what the next stage takes. It does no I/O."""
 
     def push(self, item: Item) -> list[Any]: ...
+
+
+def settings_for_model(values: Mapping[str, Any]) -> Settings:
+    """Checks settings as users write them, and adds those that the model keeps, unless they are given.
+
+    A range of `none` listens passively with a model that was trained with a range.
+    """
+    given = {setting_name(name): value for name, value in values.items() if value is not None}
+    passive = str(given.get("range", "")).lower() == "none"
+    name = settings_from({"model": given.get("model")}).analysis.model
+    ear = None if "model" not in given or name.lower() == "none" else load_model(name).ear
+    kept = ear.kept() if ear else {}
+    if passive:
+        return settings_from(kept | {"click_channel": None} | given | {"range": None})
+    return settings_from(kept | given)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import SEGMENTER, format_option, plot_option, setting_options, settings_of
+from rt_sonar.cli.options import SEGMENTER, format_option, given, plot_option, setting_options
 from rt_sonar.errors import UsageError
 
 
@@ -22,10 +22,10 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     is right only if it is not decided.
     """
     from rt_sonar.evaluation.report import as_json, as_text
-    from rt_sonar.pipeline import Pipeline
+    from rt_sonar.pipeline import Pipeline, settings_for_model
     from rt_sonar.training.data.loading import LabelledFiles
 
-    settings = settings_of(options).analysis
+    settings = settings_for_model(given(options)).analysis
     if not (model := Pipeline.prepare(settings).model):
         raise UsageError("--model none decides nothing, so there is nothing to score: name a model")
     files = LabelledFiles(data)

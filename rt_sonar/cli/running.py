@@ -15,7 +15,7 @@ from rt_sonar.formats.config import read_config
 from rt_sonar.formats.opening import STANDARD_INPUT
 from rt_sonar.model.model_file import shipped_models
 from rt_sonar.outputs.outputs import Outputs, open_outputs
-from rt_sonar.pipeline import Pipeline
+from rt_sonar.pipeline import Pipeline, settings_for_model
 from rt_sonar.settings import Settings, settings_from
 from rt_sonar.sources.finding import find_inputs
 
@@ -27,7 +27,7 @@ def for_files(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
 
     A station's settings may be used for that too: its device is then left alone.
     """
-    settings = settings_from(values | NOT_LIVE)
+    settings = settings_for_model(values | NOT_LIVE)
     if not settings.files.inputs:
         raise UsageError("name at least one recording, folder, file of recorded trains or table")
     pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
@@ -42,7 +42,7 @@ def for_live(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
     if "model" not in values:
         choices = ", ".join(shipped_models())
         raise UsageError(f"live input needs --model: a file from `rt-sonar train`, none, or one of {choices}")
-    settings = settings_from(values | {"inputs": None})
+    settings = settings_for_model(values | {"inputs": None})
     if (live := settings.live_input).stdin == bool(live.device):
         raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
     pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
@@ -112,7 +112,7 @@ def run_separate_node(name: str, config: str) -> int:
     from rt_sonar.station.node_config import NodeConfig, station_folder
 
     values = read_config(Path(config))
-    settings = settings_from(values)
+    settings = settings_from(values | {"range": None, "click_channel": None})  # The model has a say in these.
     if settings.live or not settings.files.inputs:
         try:
             settings, pipeline = for_live(values)
@@ -126,7 +126,7 @@ def run_separate_node(name: str, config: str) -> int:
     elif name == "capture":  # It is the only node that needs the files.
         settings, pipeline = for_files(values)
     else:
-        settings = settings_from(values | NOT_LIVE)
+        settings = settings_for_model(values | NOT_LIVE)
         pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
     node, watchdog = NodeConfig(settings, pipeline, station_folder(settings.network)), Watchdog()
     if name != "decision":

@@ -18,27 +18,22 @@ STRANGER = -1
 class GroundTruth:
     """What is known of each train, in arrays with one value a train.
 
-    `sources` and `numbers` name a train as `classify` would. Trains that share one of the `duplicate_ids` are
-    copies of each other, and together count as one.
+    `sources` and `numbers` name a train as `classify` would. `weights` is the share of an independent case
+    that each counts as: less than 1 if it has copies or near repeats, or is much like the others of its
+    group.
     """
 
     labels: np.ndarray
     lengths: np.ndarray
     sources: np.ndarray
     numbers: np.ndarray
-    duplicate_ids: np.ndarray
+    weights: np.ndarray
 
     @cached_property
     def starts(self) -> np.ndarray:
         """The index of each train's first echo, with the trains laid end to end."""
         starts: np.ndarray = np.cumsum(self.lengths) - self.lengths
         return starts
-
-    @cached_property
-    def weights(self) -> np.ndarray:
-        """The share of an independent train that each counts as."""
-        weights: np.ndarray = 1 / np.bincount(self.duplicate_ids)[self.duplicate_ids]
-        return weights
 
     @cached_property
     def coded_labels(self) -> tuple[np.ndarray, np.ndarray]:
@@ -54,13 +49,15 @@ class GroundTruth:
 class Evaluation:
     """A model's ratios on labelled trains, under the stopping rule. The properties have one value a train.
 
-    `ratios` is echoes × outputs, and goes on past the echo at which a train stopped.
+    `ratios` is echoes × outputs, and goes on past the echo at which a train stopped. `trained_on` counts the
+    trains that are known to have been in the model's training data.
     """
 
     model: Model
     data: GroundTruth
     criterion: float
     ratios: np.ndarray
+    trained_on: int = 0
 
     def at(self, criterion: float) -> Self:
         return replace(self, criterion=criterion)
@@ -120,5 +117,7 @@ class Evaluation:
             all=score(self.truth != STRANGER),
             labels={label: score(self.data.labels == label) for label in self.true_labels()},
             strangers=score(self.truth == STRANGER),
-            independent=Score(*(weights @ counts).round(3).tolist()) if weights.min() < 1 else None,
+            independent=Score(*(weights @ counts).round(3).tolist())
+            if weights.sum() <= len(weights) - 1
+            else None,
         )

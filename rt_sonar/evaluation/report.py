@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
-from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -12,7 +11,6 @@ import msgspec
 from rt_sonar.display.text_table import text_table
 from rt_sonar.display.wording import printable, ratio
 from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
-from rt_sonar.evaluation.validation import validation_of
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.stopping import outcome_of
 
@@ -88,22 +86,11 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
             "says nothing of how well the model tells its own labels apart. If they mean the same things, "
             "rename them in the data."
         )
-    if likeness := _likeness_to_training_data(evaluation):
+    if seen := evaluation.trained_on:
         yield (
-            f"The model was trained on data with {likeness}. If it is this data, these figures flatter the "
-            "model: for those on held-out trains, run rt-sonar models with its name or file."
+            f"The model was trained on these very echoes ({seen:,} trains or more), so these figures "
+            "flatter it: for those on held-out trains, run rt-sonar models with its name or file."
         )
-
-
-def _likeness_to_training_data(evaluation: Evaluation) -> str | None:
-    """Says how the data resembles the model's own: by its files' names, or by its number of trains a
-    label."""
-    fitted, validation = evaluation.model.provenance.get("data"), validation_of(evaluation.model)
-    names = dict.fromkeys(PurePath(source).name for source in dict.fromkeys(evaluation.data.sources))
-    if isinstance(fitted, list) and (seen := [name for name in names if name in fitted]):
-        return f"the same name ({_names(seen)})"
-    counts = {label: own.trains for label, own in validation.labels.items()} if validation else {}
-    return "just as many trains of each label" if counts == Counter(evaluation.data.labels.tolist()) else None
 
 
 def _names(names: list[str]) -> str:

@@ -43,8 +43,8 @@ class Score(Struct, frozen=True):
 class Scorecard(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The scores of each true label's trains, of `all` that bear one of the model's labels, and of the rest.
 
-    Deciding a stranger is a wrong decision. If some trains are copies, `independent` counts all trains again,
-    with the copies of each together counting as one.
+    Deciding a stranger is a wrong decision. If some trains are not independent, `independent` counts all
+    trains again by their weights.
     """
 
     all: Score
@@ -101,6 +101,7 @@ class Scorecard(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.independent:
             count, cases = self.all.trains + self.strangers.trains, self.independent.trains
             lines.append(
-                f"Some trains are copies, so the {count:,.0f} count as {cases:,.0f} independent ones."
+                "Some trains are copies or much alike, "
+                f"so the {count:,.0f} count as {cases:,.0f} independent ones."
             )
         return "\n".join(lines)

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Literal
 
 import msgspec
 
+from rt_sonar.display.wording import percent
 from rt_sonar.evaluation.score import Scorecard
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
@@ -13,24 +15,47 @@ from rt_sonar.model.stopping import CRITERION
 FEW_TRAINS = 10  # of a label
 ENOUGH_TRAINS = 74  # decided without an error, to show that the criterion is met
 
+Unit = Literal["trains", "selections", "files", "sets of near repeats", "groups"]
+# What a score shows, by what was held out whole. The weakest comes first.
+GOOD_FOR: dict[Unit, str] = {
+    "trains": "more trains of the same targets, recorded in the same way. They say nothing of another day, "
+    "place or target: to test that, put each in a sub-folder or a group",
+    "selections": "other stretches of the same recordings. They say nothing of another day, place or target: "
+    "to test that, add recordings of them",
+    "files": "new recordings like these. If several files come from one day, place or target, put them in "
+    "one sub-folder",
+    "sets of near repeats": "new placements like these. The sets were found from the echoes: if you know "
+    "which trains belong together, or that they are independent, give each its group",
+    "groups": "new groups like these",
+}
+
 
 class Validation(Scorecard, frozen=True, kw_only=True):
     """The scores on held-out trains.
 
-    `whole` names the labels whose "files" or "groups" were held out whole.
+    `whole` names the labels of which more than single trains were held out, and says what. `baselines` are
+    the shares of trains that plain methods get right on the same folds.
     """
 
     folds: int
-    whole: dict[str, str] = msgspec.field(default_factory=dict)
+    whole: dict[str, Unit] = msgspec.field(default_factory=dict)
+    baselines: dict[str, float] = msgspec.field(default_factory=dict)
 
     def report(self) -> str:
-        labels = defaultdict(list)
+        labels: dict[Unit, list[str]] = defaultdict(list)
         for label in self.labels:
             labels[self.whole.get(label, "trains")].append(repr(label))
         units = " and ".join(
             f"{unit} of {', '.join(own)}" if len(labels) > 1 else unit for unit, own in labels.items()
         )
-        return f"On held-out {units} ({self.folds} folds, criterion {CRITERION}):\n\n{self.as_text()}"
+        lines = [f"On held-out {units} ({self.folds} folds, criterion {CRITERION}):", "", self.as_text()]
+        if self.baselines:
+            scores = " and ".join(f"{name} for {percent(share)}" for name, share in self.baselines.items())
+            lines.append(
+                f"Forced to choose, it is right for {percent(self.all.guessed / self.all.trains)}; {scores}."
+            )
+        weakest: Unit = min(labels, key=list(GOOD_FOR).index) if labels else "trains"
+        return "\n".join([*lines, f"These figures hold for {GOOD_FOR[weakest]}."])
 
     def cautions(self) -> Iterator[str]:
         """Warnings about data that is too scarce, or too mixed, to show that the criterion is met."""
@@ -49,8 +74,8 @@ class Validation(Scorecard, frozen=True, kw_only=True):
         else:
             yield (
                 f"there is too little data to show that {CRITERION:.0%} of decisions are right, which takes "
-                f"{ENOUGH_TRAINS} decided trains even if none is wrong. The model errs toward undecided: "
-                "add trains, and check their labels"
+                f"{ENOUGH_TRAINS} independent decided trains even if none is wrong. The model errs toward "
+                "undecided: add trains, and check their labels"
             )
 
 
@@ -67,6 +92,8 @@ def describe(model: Model) -> str:
     takes = "envelope tables"
     if ear := model.ear:
         takes = f"{ear.front_end.describe()}, found in {ear.band_hz[0]:.0f} to {ear.band_hz[1]:.0f} Hz"
+        if kept := ear.kept_options():
+            takes += f", with {kept}"
     if validation := validation_of(model):
         return f"It takes {takes}.\n\n{validation.report()}"
     return f"It takes {takes}.\n\nIt holds no record of its validation: see its card, or run evaluate."

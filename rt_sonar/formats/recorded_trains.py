@@ -25,8 +25,8 @@ class RecordedTrains:
     """One row an echo, in the file's order.
 
     `windows` is float32, N × samples: integers are scaled to full scale 1, and floats keep whatever scale
-    they had. `train`, `channel` and `group` are int64, `time_s` is float64 and `label` is str. Channels count
-    from 1.
+    they had. `train` and `channel` are int64, `time_s` is float64, and `label` and `group` are str. Channels
+    count from 1.
     """
 
     windows: np.ndarray
@@ -60,18 +60,20 @@ def _checked(arrays: dict[str, np.ndarray]) -> RecordedTrains:
         raise _BadArrayError(f"has no {missing[0]!r}: recorded trains need {', '.join(REQUIRED)}")
     windows = _windows(arrays.pop("windows"))
     rate_hz = _rate_hz(arrays.pop("sample_rate_hz"))
-    convert = {"train": _whole, "time_s": _times, "channel": _channels, "label": _labels, "group": _whole}
+    convert = {"train": _whole, "time_s": _times, "channel": _channels, "label": _labels, "group": _labels}
     columns = {key: convert[key](key, _column(key, array, len(windows))) for key, array in arrays.items()}
     trains = RecordedTrains(windows=windows, rate_hz=rate_hz, **columns)
-    if trains.label is not None:
+    for key, names in (("label", trains.label), ("group", trains.group)):
+        if names is None:
+            continue
         _, first, index = np.unique(trains.train, return_index=True, return_inverse=True)
-        differs = trains.label != trains.label[first[index]]
+        differs = names != names[first[index]]
         if differs.any():
             row = differs.argmax()
             other = first[index[row]]
             raise _BadArrayError(
-                f"train {trains.train[row]} has the label {trains.label.item(other)!r} in row {other} but "
-                f"{trains.label.item(row)!r} in row {row}: give each train its own number"
+                f"train {trains.train[row]} has the {key} {names.item(other)!r} in row {other} but "
+                f"{names.item(row)!r} in row {row}: give each train its own number"
             )
     return trains
 
@@ -146,14 +148,14 @@ def _labels(key: str, values: np.ndarray) -> np.ndarray:
     if values.dtype.kind not in "USbiuf":
         raise _BadArrayError(f"{key!r} holds {values.dtype.name}: save it as text or numbers")
     if values.dtype.kind == "f":
-        _require(np.isfinite(values), key, values, "a label")
+        _require(np.isfinite(values), key, values, f"a {key}")
     distinct, index = np.unique(values, return_inverse=True)
     try:
         texts = [_text(value) for value in distinct]
     except (UnicodeError, SystemError):  # numpy's answer to a code point that does not exist
         raise _BadArrayError(f"{key!r} is not UTF-8 text: save it as str") from None
     labels: np.ndarray = np.array(texts, str)[index]
-    _require(labels != "", key, labels, "a label")
+    _require(labels != "", key, labels, f"a {key}")
     return labels
 
 

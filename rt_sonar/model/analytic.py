@@ -42,4 +42,5 @@ def _matrix(
     from_middle = abs(2 * np.fft.rfftfreq(length, 1 / rate_hz) - sum(band_hz)) / (band_hz[1] - band_hz[0])
     gains = np.cos(np.pi / 2 * np.clip((from_middle - FLAT) / ROLL_OFF, 0, 1))
     response = np.fft.ifft(gains, length)
-    return response[np.arange(0, length, step) - np.arange(length)[:, None]].view(np.float64).astype(dtype)
+    matrix: np.ndarray = response[np.arange(0, length, step) - np.arange(length)[:, None]]
+    return matrix.view(np.float64).astype(dtype)

@@ -1,5 +1,4 @@
-"""What the gateway may be told besides each echo's response: its shape in time, and the train's
-steadiness."""
+"""What the gateway may be told besides a response: the echo's shape in time, and the train's steadiness."""
 
 from typing import NamedTuple
 

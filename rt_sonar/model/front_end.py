@@ -1,14 +1,14 @@
 """What a model hears with: a front end, which owns its window, and the band in which echoes are found."""
 
-from typing import Annotated, ClassVar, Protocol
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.errors import InputError
-from rt_sonar.settings import Rate
+from rt_sonar.settings import KEPT, Analysis, Rate
 
 CLICK_LENGTH = 256  # samples in the window of the 1993 paper and of the shipped click models
 CLICK_ONSET = 48  # where the first highlight lies in that window
@@ -54,11 +54,33 @@ class Ear(Struct, frozen=True):
     """A model's front end, with the band and the threshold by which the segmenter finds its echoes.
 
     The trainer has an ear before it has a network. Without a threshold, the rate of false echoes sets one.
+    `trained_with` has the segmenter's other settings in training, which are the defaults in use. A model that
+    has learnt from slower recordings takes any from `lowest_rate_hz` up, in as much of the band as they hold.
     """
 
     front_end: FrontEnd
     band_hz: tuple[float, float]
     threshold_db: float | None = None
+    trained_with: Analysis = Analysis()
+    lowest_rate_hz: int | None = None
+
+    def keeping(self, settings: Analysis) -> Self:
+        """The ear with those of the settings that a model keeps."""
+        return structs.replace(
+            self, trained_with=Analysis(**{name: getattr(settings, name) for name in KEPT})
+        )
+
+    def kept(self) -> dict[str, Any]:
+        """The settings that it keeps, where they differ from the usual ones."""
+        values = {name: getattr(self.trained_with, name) for name in KEPT}
+        return {name: value for name, value in values.items() if value != getattr(Analysis(), name)}
+
+    def kept_options(self) -> str:
+        """The settings that it keeps, as a command line would give them."""
+        spans = {
+            name: ":".join(f"{part:g}" for part in np.ravel(value)) for name, value in self.kept().items()
+        }
+        return " ".join(f"--{name.replace('_', '-')} {span}" for name, span in spans.items())
 
 
 class ClickWindow(Struct, frozen=True, kw_only=True):

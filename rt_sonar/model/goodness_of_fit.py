@@ -23,10 +23,9 @@ AT_ONCE = 256  # echoes
 
 
 def vectors_of(ear: Ear | None, echoes: Observed, of_waveforms: bool) -> np.ndarray:
-    """What is tested of each echo, scaled to a length of 1: its analytic signal, or its response's square
-    root."""
-    if of_waveforms:
-        assert ear and echoes.windows is not None
+    """Each echo's analytic signal, or the square root of its response, scaled to a length of 1."""
+    if of_waveforms and ear:
+        assert echoes.windows is not None
         vectors = analytic(ear, echoes.windows)
     else:
         vectors = np.sqrt(echoes.responses.clip(0), dtype=np.float64)

@@ -24,7 +24,7 @@ from rt_sonar.model.gateway import Gateway, Integrator
 from rt_sonar.model.goodness_of_fit import FitTest, vectors_of
 from rt_sonar.model.mlp import Activation, Mlp
 from rt_sonar.model.model import Model
-from rt_sonar.settings import Positive
+from rt_sonar.settings import Analysis, Positive, Rate
 
 VERSION = 2  # Version 1 lacks the fields that have defaults here, and its cochleas state no window.
 MAX_BYTES = 64 * 2**20
@@ -53,6 +53,8 @@ class _Header(_Versioned):
     cues: Cues = Cues()
     fit_limits: list[Annotated[float, Meta(ge=-100, le=100)]] | None = None
     least_echoes: Annotated[int, Meta(ge=1, le=MOST_LEAST_ECHOES)] = 1
+    segmenter: Analysis = Analysis()
+    lowest_rate_hz: Rate | None = None
 
 
 def shipped_models() -> list[str]:
@@ -98,6 +100,8 @@ def save_model(model: Model, path: Path) -> None:
         model.cues,
         model.fit_test.limits.tolist() if model.fit_test else None,
         model.least_echoes,
+        ear.trained_with if ear else Analysis(),
+        ear.lowest_rate_hz if ear else None,
     )
     arrays: dict[str, Any] = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
     for layer, (weights, biases) in enumerate(zip(network.weights, network.biases, strict=True)):
@@ -182,7 +186,9 @@ def _ear(header: _Header) -> Ear | None:
         return None
     if not (front_end and band_hz and band_hz[0] < band_hz[1] <= front_end.rate_hz / 2):
         raise ValueError("its band does not fit its front end")
-    return Ear(front_end, band_hz, header.threshold_db)
+    return Ear(front_end, band_hz, header.threshold_db, lowest_rate_hz=header.lowest_rate_hz).keeping(
+        header.segmenter
+    )
 
 
 def _layer(arrays: dict[str, np.ndarray], key: str, kinds: str = "f") -> np.ndarray:

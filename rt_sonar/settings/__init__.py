@@ -4,6 +4,7 @@ The command line, a TOML file and the Python API all fill in the same parts.
 """
 
 from rt_sonar.settings.declarations import (
+    KEPT,
     MAX_CHANNELS,
     MAX_RATE_HZ,
     NODES,
@@ -22,6 +23,6 @@ from rt_sonar.settings.declarations import (
 from rt_sonar.settings.parsing import DECLARED, settings_from
 
 __all__ = [
-    "DECLARED", "MAX_CHANNELS", "MAX_RATE_HZ", "NODES", "Analysis", "Encoding", "Exports", "Files",
+    "DECLARED", "KEPT", "MAX_CHANNELS", "MAX_RATE_HZ", "NODES", "Analysis", "Encoding", "Exports", "Files",
     "Keys", "LiveInput", "Network", "Positive", "Rate", "Settings", "Storage", "settings_from",
 ]  # fmt: skip

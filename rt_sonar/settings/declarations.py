@@ -9,6 +9,8 @@ from rt_sonar.errors import UsageError
 
 MAX_RATE_HZ = 10_000_000
 MAX_CHANNELS = 256
+# The settings that a model keeps from its training, besides its band and its threshold.
+KEPT = ("train_gap", "train_limit", "range", "click_channel", "sound_speed")
 NODES = ("capture", "segmenter", "cochlea", "decision")
 
 Positive = Annotated[float, Meta(gt=0, le=1e12)]

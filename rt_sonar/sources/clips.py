@@ -14,7 +14,7 @@ from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.recorded_trains import read_trains
 from rt_sonar.formats.start_times import start_time
 from rt_sonar.settings import Analysis
-from rt_sonar.sources.reader import Reader, file_of
+from rt_sonar.sources.reader import Origin, Reader, file_of
 from rt_sonar.store.corrections import reviewed_trains
 
 ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
@@ -70,10 +70,9 @@ class EnvelopeReader(Reader):
         done = 0
         for batch in read_batches(self._path):
             numbers = done + np.arange(len(batch.values))
-            self.labels = (
-                {}
-                if batch.labels is None
-                else dict(zip(numbers.tolist(), batch.labels.tolist(), strict=True))
+            self.labels, self.groups = (
+                {} if names is None else dict(zip(numbers.tolist(), names.tolist(), strict=True))
+                for names in (batch.labels, batch.groups)
             )
             for rows in _pieces(numbers * ROW_INTERVAL_S, span_s):
                 yield _untimed(self.source, done + rows.start, batch.values[rows], numbers[rows])
@@ -92,6 +91,10 @@ class ReviewedTrainsReader(Reader):
             )
         super().__init__(self._source_of(0))
         self.labels = {number: train.label for number, train in enumerate(self._trains)}
+        self.origins = {
+            number: Origin(train.source, train.train, train.source_rate_hz, train.recording, train.times_s)
+            for number, train in enumerate(self._trains)
+        }
 
     def items(self, span_s: float | None = None) -> Iterator[Clips]:
         done = 0

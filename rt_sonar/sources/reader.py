@@ -4,23 +4,40 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from rt_sonar.events.internal import Block, Clips, File, Source
 from rt_sonar.events.messages import Closed
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 
 
+class Origin(NamedTuple):
+    """Where a stored train was first heard: its source's name, its number there, and that source's own rate.
+
+    `recording` is the same for all trains of one sound, whatever its file was called.
+    """
+
+    source: str
+    train: int
+    rate_hz: int
+    recording: int
+    times_s: np.ndarray
+
+
 class Reader(ABC):
     """An input that is open for one pass. It knows no model, and raises InputError for what it cannot read.
 
-    If the input says what its trains are, `labels` and `groups` hold that by train number, at least for the
-    item that `items` gave last.
+    If the input says what its trains are, `labels`, `groups` and `origins` hold that by train number, at
+    least for the item that `items` gave last.
     """
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.labels: dict[int, str] = {}
         self.groups: dict[int, object] = {}
+        self.origins: dict[int, Origin] = {}
 
     @abstractmethod
     def items(self, span_s: float | None = None) -> Iterator[Block | Clips]:

@@ -21,7 +21,8 @@ from rt_sonar.store.same_sound import pass_on_reviews
 LONGEST_LABEL = 100
 NEAR_S = 60.0
 _WINDOWS = (
-    f"SELECT rate_hz, samples FROM trains AS t CROSS JOIN windows AS w ON {same_train('w', 't')} "
+    f"SELECT rate_hz, samples, e.time_s FROM trains AS t CROSS JOIN windows AS w ON {same_train('w', 't')} "
+    "LEFT JOIN echoes AS e ON e.source_id = w.source_id AND e.position = w.position "
     "WHERE t.source_id = ? AND t.channel IS ? AND t.train = ? "
     "AND w.position BETWEEN t.first_position AND t.position ORDER BY w.position"
 )
@@ -40,13 +41,18 @@ class TrainId(NamedTuple):
 class Reviewed(Struct, frozen=True):
     """A train with an operator's latest label, which is `unknown` if it is none of the targets.
 
-    `windows` is echoes × samples, float32.
+    `windows` is echoes × samples, float32, at `rate_hz`. Times that are not known are NaN. `source` and
+    `train` name it as the page does.
     """
 
     label: str
     windows: np.ndarray
     rate_hz: int
     source: str
+    train: int
+    source_rate_hz: int
+    recording: int
+    times_s: np.ndarray
 
 
 def review(path: Path, trains: Iterable[TrainId], label: str | None) -> None:
@@ -110,13 +116,14 @@ def reviewed_trains(path: Path) -> Iterator[Reviewed]:
     """
     with LogReader(path) as reader:
         labelled = reader.rows(
-            "SELECT r.label, name, r.source_id, r.channel, r.train, c.source_id, c.channel, c.train "
+            "SELECT r.label, name, rate_hz, recording, "
+            "r.source_id, r.channel, r.train, c.source_id, c.channel, c.train "
             "FROM reviews AS r JOIN sources ON sources.id = r.source_id "
             "JOIN corrections AS c ON c.id = correction "
             "WHERE is_current ORDER BY r.source_id, r.channel, r.train"
         )
         missing, taken = 0, set()
-        for label, source, *ids in labelled:
+        for label, source, rate_hz, recording, *ids in labelled:
             for train in (TrainId(*ids[:3]), TrainId(*ids[3:])):
                 if rows := reader.rows(_WINDOWS, train):
                     break
@@ -124,7 +131,9 @@ def reviewed_trains(path: Path) -> Iterator[Reviewed]:
                 missing += 1
             elif train not in taken:
                 taken.add(train)
-                windows = np.stack([np.frombuffer(samples, "<f4") for _, samples in rows])
-                yield Reviewed(label, windows, rows[0][0], source)
+                rates_hz, samples, times_s = zip(*rows, strict=True)
+                windows = np.stack([np.frombuffer(own, "<f4") for own in samples])
+                heard = source, ids[2], rate_hz or rates_hz[0], recording, np.array(times_s, float)
+                yield Reviewed(label, windows, rates_hz[0], *heard)
         if missing:
             logger.warning("%s: %d reviewed trains are left out, as it has no windows of them", path, missing)

@@ -9,14 +9,17 @@ from msgspec import structs
 
 from rt_sonar.evaluation.outcomes import Evaluation, GroundTruth
 from rt_sonar.evaluation.validation import Validation
+from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import CRITERION
 from rt_sonar.model.trains import shuffled
 from rt_sonar.training.data.data_set import DataSet
+from rt_sonar.training.data.near_repeats import nearest
 
 # Each held-out train is judged several times, with its echoes reordered, which steadies the temperature.
 HELD_OUT_ECHOES = 150_000
 MOST_REPEATS = 16
+MOST_NEIGHBOURS = 2000  # trains that the baseline compares each held-out one with
 OTHER_CRITERIA = (0.7, 0.8, 0.9, 0.99)
 MARGIN = 1.1  # New targets are a little harder than held-out ones, so errors count this much.
 UNSEEN_ERRORS = 0.5  # Jeffreys's prior: the errors that a run without any still leaves possible.
@@ -39,15 +42,30 @@ def cross_validated(
         parts = []
         for echoes, lengths in data.only(folds == fold).observed(model.ear):
             evidence = judge.evidence(echoes)[0]
-            orders = [slice(None), *(shuffled(rng, lengths) for _ in range(1, repeats))]
+            orders = [np.arange(len(evidence)), *(shuffled(rng, lengths) for _ in range(1, repeats))]
             parts.append([judge.scores_along(evidence[order], lengths) for order in orders])
         scores[:, np.repeat(folds == fold, data.lengths)] = np.concatenate(parts, axis=1)
-    model = calibrated(model, data.picked(np.tile(np.arange(len(folds)), repeats)), np.concatenate(scores))
+    repeated = data.picked(np.tile(np.arange(len(folds)), repeats))
+    model = calibrated(model, replace(repeated, weights=repeated.weights / repeats), np.concatenate(scores))
 
     card = Evaluation(model, data, CRITERION, model.ratios_of(scores[0])).scorecard()
     units = {label: Counter(data.units[data.labels == label]).most_common(1)[0][0] for label in card.labels}
     whole = {label: unit for label, unit in units.items() if unit != "trains"}
-    return model, Validation(**structs.asdict(card), folds=len(blind), whole=whole)
+    baselines = _baselines(data, data.profiles(model.ear), folds)
+    return model, Validation(**structs.asdict(card), folds=len(blind), whole=whole, baselines=baselines)
+
+
+def _baselines(data: DataSet, profiles: np.ndarray, folds: np.ndarray) -> dict[str, float]:
+    """The share of the targets' trains that plain methods get right, on the same folds as the model."""
+    labels, right = data.coded_labels[1], np.empty(len(folds), bool)
+    for own in (folds == fold for fold in np.unique(folds)):
+        others = np.flatnonzero(~own)[:: -(-(~own).sum() // MOST_NEIGHBOURS)]
+        right[own] = labels[others[nearest(profiles[own], profiles[others])[0]]] == labels[own]
+    scored = data.labels != UNKNOWN
+    shares = right[scored].mean(), np.bincount(labels[scored]).max() / scored.sum()
+    return dict(
+        zip(("the nearest neighbour", "the commonest label"), np.round(shares, 4).tolist(), strict=True)
+    )
 
 
 def calibrated(model: Model, truth: GroundTruth, scores: np.ndarray) -> Model:

@@ -1,5 +1,6 @@
 """Chooses from the data how a model listens: its front end, and the band in which it finds echoes."""
 
+import logging
 from contextlib import suppress
 
 from msgspec import structs
@@ -7,13 +8,15 @@ from msgspec import structs
 from rt_sonar.errors import UsageError
 from rt_sonar.model.chirp import Chirp
 from rt_sonar.model.cochlea import Cochlea
-from rt_sonar.model.front_end import Ear
+from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear
 from rt_sonar.settings import Analysis
-from rt_sonar.stages.segmenter.plan import USABLE
+from rt_sonar.stages.segmenter.plan import USABLE, default_band
 from rt_sonar.training.data.data_set import DataSet
-from rt_sonar.training.data.loading import LabelledFiles, NoEchoError
+from rt_sonar.training.data.loading import LabelledFiles, NoEchoError, Rates
 from rt_sonar.training.estimate_band import LOWEST, BandEstimate, estimate_band
 from rt_sonar.training.hyperparameters import Recipe
+
+log = logging.getLogger(__name__)
 
 
 def choose_ear(
@@ -26,13 +29,23 @@ def choose_ear(
     if sweep:
         if settings.band:
             raise UsageError("a chirp is listened for in its own band: leave out --band")
-        chirp = Chirp(files.rate_hz(), *sweep)
+        chirp = Chirp(files.rates.lowest_hz, *sweep)
         return Ear(chirp, chirp.band_hz, settings.threshold), None
     if files.tables:
         return None, None
-    estimate = estimate_band(_first_pass(files, settings), settings.band)
+    rates = files.rates
+    estimate = estimate_band(_first_pass(files, settings), settings.band, rates.lowest_hz)
     cochlea = estimate.cochlea if recipe == "default" else Cochlea.of_1993(estimate.window)
-    return Ear(cochlea, estimate.band_hz, settings.threshold), estimate
+    if rates.lowest_hz == rates.highest_hz:
+        return Ear(cochlea, estimate.band_hz, settings.threshold), estimate
+    if estimate.band_hz[1] >= estimate.top_hz:
+        log.warning(
+            "%s: was sampled at %d Hz, so the model listens only below %.0f Hz",
+            rates.slowest,
+            rates.lowest_hz,
+            estimate.top_hz,
+        )
+    return Ear(cochlea, estimate.band_hz, settings.threshold, lowest_rate_hz=rates.lowest_hz), estimate
 
 
 def _first_pass(files: LabelledFiles, settings: Analysis) -> DataSet:
@@ -40,9 +53,23 @@ def _first_pass(files: LabelledFiles, settings: Analysis) -> DataSet:
 
     It warns of nothing, because the band that is finally chosen may find the echoes that this one misses.
     """
-    if files.recordings and not settings.band:
-        rate_hz = files.rate_hz()
-        with suppress(NoEchoError):
-            return files.require_labels(files.load(settings, quietly=True))
-        settings = structs.replace(settings, band=(LOWEST * rate_hz, USABLE * rate_hz))
-    return files.require_labels(files.load(settings, quietly=True))
+    rates = files.rates
+
+    def heard_in(band_hz: tuple[float, float]) -> DataSet:
+        window = ClickWindow(rate_hz=rates.highest_hz, length=rates.clip_length or CLICK_LENGTH)
+        ear = (
+            None
+            if rates.lowest_hz == rates.highest_hz
+            else Ear(window, band_hz, lowest_rate_hz=rates.lowest_hz)
+        )
+        return files.require_labels(files.load(structs.replace(settings, band=band_hz), ear, quietly=True))
+
+    if settings.band or not files.recordings:
+        return heard_in(settings.band or _widest(rates))
+    with suppress(NoEchoError):
+        return heard_in(default_band(rates.lowest_hz))
+    return heard_in(_widest(rates))
+
+
+def _widest(rates: Rates) -> tuple[float, float]:
+    return LOWEST * rates.lowest_hz, USABLE * rates.lowest_hz

@@ -29,7 +29,7 @@ class BandEstimate:
     """The echoes' band, and the `gate` of samples in their window in which they lie.
 
     `noise` is the background's power at evenly spaced frequencies from 0 to half the rate. `empty_labels` are
-    those whose windows hold nothing else.
+    those whose windows hold nothing else. Nothing above `top_hz` is of use.
     """
 
     window: ClickWindow
@@ -37,18 +37,25 @@ class BandEstimate:
     gate: tuple[int, int]
     noise: np.ndarray
     empty_labels: list[str]
+    top_hz: float
 
     @property
     def cochlea(self) -> Cochlea:
         """The default filter bank. It reaches past the band, to hear the noise there and other sounds."""
         low_hz, high_hz = self.band_hz
-        top_hz = max(high_hz, min(1.1 * high_hz, USABLE * self.window.rate_hz))
+        top_hz = max(high_hz, min(1.1 * high_hz, self.top_hz))
         return Cochlea.fine(self.window, 0.8 * low_hz, top_hz, self.gate)
 
 
-def estimate_band(data: DataSet, band_hz: tuple[float, float] | None = None) -> BandEstimate:
-    """Estimates the band, unless it is given, and the rest. Every label counts equally."""
+def estimate_band(
+    data: DataSet, band_hz: tuple[float, float] | None = None, lowest_rate_hz: int | None = None
+) -> BandEstimate:
+    """Estimates the band, unless it is given, and the rest. Every label counts equally.
+
+    Some of the windows may have been resampled from a rate as low as `lowest_rate_hz`.
+    """
     assert data.rate_hz
+    top_hz = USABLE * (lowest_rate_hz or data.rate_hz)
     if (length := data.rows.shape[1]) > MAX_LENGTH:
         raise InputError(
             f"{data.sources[0]}: its windows are over {MAX_LENGTH} samples long: give their --chirp"
@@ -68,7 +75,9 @@ def estimate_band(data: DataSet, band_hz: tuple[float, float] | None = None) -> 
         excesses.append(np.where(power - noise > by_chance, power - noise, 0))
     excess = np.sum(excesses, axis=0)
     frequencies_hz = np.fft.rfftfreq(length, 1 / data.rate_hz)
-    band_hz = band_hz or _band_hz(*_span(frequencies_hz, excess.sum(axis=0), BAND_SHARES), data.rate_hz)
+    band_hz = band_hz or _band_hz(
+        *_span(frequencies_hz, excess.sum(axis=0), BAND_SHARES), data.rate_hz, top_hz
+    )
 
     in_band = (band_hz[0] <= frequencies_hz) & (frequencies_hz <= band_hz[1])
     onset = CLICK_ONSET if length == CLICK_LENGTH else _onset(np.concatenate(samples), in_band)
@@ -78,7 +87,7 @@ def estimate_band(data: DataSet, band_hz: tuple[float, float] | None = None) -> 
     strengths = np.sum(excesses, axis=(1, 2))
     empty = [label for label, own in zip(labels, strengths, strict=True) if own < EMPTY * strengths.max()]
     window = ClickWindow(rate_hz=data.rate_hz, length=length, onset=onset)
-    return BandEstimate(window, band_hz, (start, stop), np.mean(noises, axis=0), empty)
+    return BandEstimate(window, band_hz, (start, stop), np.mean(noises, axis=0), empty, top_hz)
 
 
 def _levelled(windows: np.ndarray) -> np.ndarray:
@@ -112,8 +121,8 @@ def _span(places: np.ndarray, energies: np.ndarray, shares: tuple[float, float])
     return float(first), float(last)
 
 
-def _band_hz(low_hz: float, high_hz: float, rate_hz: int) -> tuple[float, float]:
+def _band_hz(low_hz: float, high_hz: float, rate_hz: int, top_hz: float) -> tuple[float, float]:
     """Rounds a band and widens it to an octave, since a narrow filter rings and misplaces echoes."""
-    high_hz = min(max(high_hz, 4 * LOWEST * rate_hz), USABLE * rate_hz)
+    high_hz = min(max(high_hz, 4 * LOWEST * rate_hz), top_hz)
     low_hz = max(min(0.9 * low_hz, high_hz / 2), LOWEST * rate_hz)
-    return float(f"{low_hz:.2g}"), min(float(f"{high_hz:.3g}"), USABLE * rate_hz)
+    return float(f"{low_hz:.2g}"), min(float(f"{high_hz:.3g}"), top_hz)

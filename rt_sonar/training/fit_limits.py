@@ -11,9 +11,7 @@ WEAKEST_COMPONENT = 0.005  # of the power that all the components have over the 
 PASSING = 0.995  # the share of a label's held-out trains that is within its limit
 SPREADS = 3  # With few trains that share says little, so the limit is also this far over their median.
 ALLOWANCE = 0.05  # added to the limit, for other noise and other recorders
-LOWEST_WAVEFORM_LIMIT = (
-    0.2  # Faint echoes of any label need this much, even if all the training ones are clear.
-)
+LOWEST_WAVEFORM_LIMIT = 0.2  # Faint echoes need this much, even if all the training ones are clear.
 
 
 def learn_fit_tests(
@@ -31,9 +29,8 @@ def learn_fit_tests(
 
         misfits = np.empty(len(vectors))
         for fold, basis in enumerate(bases[-1][:count]):
-            misfits[fold_of == fold] = FitTest(basis[None], np.zeros(1)).misfits(vectors[fold_of == fold])[
-                :, 0
-            ]
+            held_out = fold_of == fold
+            misfits[held_out] = FitTest(basis[None], np.zeros(1)).misfits(vectors[held_out]).ravel()
         limits.append(_limit(np.add.reduceat(misfits, own.starts) / own.lengths))
     stacked = np.array(bases)
     stacked = stacked[..., : max(1, stacked.any(axis=(0, 1, 2)).sum())]
@@ -43,8 +40,7 @@ def learn_fit_tests(
 
 
 def _components(scatter: np.ndarray) -> np.ndarray:
-    """The principal components, strongest first, with zeros for those that hardly stand out from the
-    noise."""
+    """The principal components, strongest first. Those that hardly stand out from the noise are zero."""
     powers, axes = (part[..., ::-1] for part in np.linalg.eigh(scatter))
     most = max(1, int(MOST_COMPONENTS * len(powers)))
     excess = powers[:most] - powers[most]

@@ -34,7 +34,7 @@ class Hyperparameters:
     least_echoes: int = 1
 
 
-ECHOES = Hyperparameters("average", "relu", hidden=80, steps=13_000, whitening=0.3)
+ECHOES = Hyperparameters("average", "relu", hidden=80, steps=10_000, whitening=0.3)
 ECHOES_1993 = Hyperparameters(
     "accumulator", "sigmoid", hidden=32, steps=13_000, final_networks=1, whitening=1, synthetic_unknowns=False
 )

@@ -29,9 +29,10 @@ from rt_sonar.training.data.groups import folds_of
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.estimate_band import BandEstimate, estimate_band
 from rt_sonar.training.fit_limits import learn_fit_tests
-from rt_sonar.training.fitting import TrainingSet, fit
+from rt_sonar.training.fitting import Augmenter, TrainingSet, fit
 from rt_sonar.training.hyperparameters import Hyperparameters, Recipe, hyperparameters_for
 
+MOST_FINGERPRINTS = 2000  # of trains, by which `evaluate` knows the training data
 HIDDEN_1988 = 12
 MOST_STEPS_1988 = 300_000
 
@@ -45,6 +46,7 @@ def train(
 ) -> Model:
     """Chooses an ear for the files, reads them as it hears them, and trains on that."""
     ear, estimate = choose_ear(files, settings, recipe, sweep)
+    ear = ear and ear.keeping(settings)
     data = files.require_labels(files.load(settings, ear))
     model = train_on(data, ear, recipe, seed, estimate=estimate)
     model.provenance["data"] = [Path(source).name for source in dict.fromkeys(data.sources)][:100]
@@ -74,14 +76,16 @@ def train_on(
 
     chosen = hyperparameters or hyperparameters_for(len(data.rows), ear, recipe, effort)
     train_mask = np.arange(count + (chosen.final_networks if chosen else 1))[:, None] != folds
+    of_waveforms = bool(ear and data.rate_hz and recipe == "default" and has_analytic(ear))
     model = Model("new", labels, Gateway("plain", Mlp((), (), "sigmoid")), ear)
     if chosen:
-        of_waveforms = bool(ear and data.rate_hz and recipe == "default" and has_analytic(ear))
-        if ear and data.rate_hz:
-            estimate = estimate or estimate_band(data, ear.band_hz)
         gate = ear.front_end.gate if of_waveforms and ear and isinstance(ear.front_end, Cochlea) else None
         model = replace(model, cues=Cues(gate, chosen.steadiness), least_echoes=chosen.least_echoes)
-        augmenter = WindowAugmenter(rng, ear, estimate) if ear and estimate else EnvelopeAugmenter(data.rows)
+        augmenter: Augmenter = (
+            WindowAugmenter(rng, ear, estimate or estimate_band(data, ear.band_hz))
+            if ear and data.rate_hz
+            else EnvelopeAugmenter(data.rows)
+        )
         gateway = fit(rng, TrainingSet(data, truth, train_mask, augmenter), model, chosen)
     else:
         gateway = _fit_1988(rng, data, np.eye(len(labels))[truth], train_mask)
@@ -95,6 +99,7 @@ def train_on(
 
     model, validation = cross_validated(rng, model, blind, data, folds)
     model.provenance.update(rt_sonar=version("rt-sonar"), recipe=recipe, seed=seed)
+    model.provenance["fingerprints"] = sorted(data.fingerprints())[:MOST_FINGERPRINTS]
     model.provenance["validation"] = msgspec.to_builtins(validation)
     return model
 
@@ -114,9 +119,10 @@ def _targets(data: DataSet) -> tuple[str, ...]:
         )
     for label in labels:
         if len(np.unique(data.groups[data.labels == label])) < 2:
-            distinct = len(np.unique(data.duplicate_ids[data.labels == label]))
+            own = data.labels == label
             copies = " (identical or simultaneous ones count as one)" if counts[label] > 1 else ""
-            what = "trains of one group only" if distinct > 1 else f"only one train{copies}"
+            stated = counts[label] > 1 and "groups" in data.units[own]
+            what = "trains of one group only" if stated else f"only one train{copies}"
             raise InputError(
                 f"{data.place(label)}: the label {label!r} has {what}, so none can be held out to test it: "
                 "add more, or check its spelling"

@@ -18,7 +18,7 @@ from rt_sonar.events.messages import Decision
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
-from rt_sonar.model.model_file import load_model, save_model
+from rt_sonar.model.model_file import save_model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
 from rt_sonar.stages.decision import Decider
@@ -37,7 +37,18 @@ def data_set(labels, lengths, rows=None):
     rows = np.zeros((sum(lengths), 60)) if rows is None else rows
     numbers, sources = np.arange(len(labels)), np.full(len(labels), "made", object)
     units = np.full(len(labels), "trains", object)
-    return DataSet(np.array(labels, object), np.array(lengths), sources, *[numbers] * 3, units, rows, None)
+    return DataSet(
+        np.array(labels, object),
+        np.array(lengths),
+        sources,
+        numbers,
+        np.ones(len(labels)),
+        numbers,
+        units,
+        rows,
+        np.full(len(rows), np.nan),
+        None,
+    )
 
 
 def by_hand(*trains):
@@ -67,7 +78,7 @@ def test_a_label_called_undecided_has_a_column_of_its_own():
 
 def test_copies_do_not_narrow_the_interval():
     once, twice = by_hand(*[("a", SURE_A)] * 5), by_hand(*[("a", SURE_A)] * 10)
-    twice = replace(twice, data=replace(twice.data, duplicate_ids=np.arange(10) // 2))
+    twice = replace(twice, data=replace(twice.data, weights=np.full(10, 0.5)))
     assert twice.scorecard().bounds == once.scorecard().bounds
 
 
@@ -184,16 +195,16 @@ def test_numeric_labels_are_not_guessed(table):
     assert evaluate(*arguments)["score"]["strangers"] == 3
 
 
-def test_scoring_the_training_data_is_pointed_out():
-    trained = replace(EVERY_CASE, model=replace(EVERY_CASE.model, provenance={"data": ["made"]}))
-    assert "flatter" in json.loads(as_json(trained))["cautions"][0]
-    assert "flatter" not in as_text(EVERY_CASE)
-
-
-@pytest.mark.parametrize(("rocks", "pointed_out"), [(97, True), (96, False)])
-def test_a_renamed_copy_of_the_training_data_is_pointed_out(rocks, pointed_out):
-    data = data_set(["cylinder"] * 111 + ["rock"] * rocks, [1] * (111 + rocks))
-    assert ("flatter" in as_text(data.judged_by(load_model("cylinder-rock")))) == pointed_out
+@pytest.mark.parametrize(("seed", "pointed_out"), [(0, True), (1, False)])
+def test_the_training_data_is_known_by_its_content_and_not_its_name(seed, pointed_out):
+    own, scored = (
+        data_set(["rock"] * 9, [1] * 9, np.random.default_rng(n).random((9, 60))) for n in (0, seed)
+    )
+    model = replace(TWO_HALVES, provenance={"data": ["made"], "fingerprints": sorted(own.fingerprints())})
+    assert (
+        any("flatter" in text for text in json.loads(as_json(scored.judged_by(model)))["cautions"])
+        == pointed_out
+    )
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,9 @@ def test_arrays_as_matlab_would_have_them(saved):
         train=column, group=column.T, channel=column, time_s=column, label=column, sample_rate_hz=[[5e5]]
     )
     trains = read_trains(path)
-    for whole in (trains.train, trains.group, trains.channel):
+    for whole in (trains.train, trains.channel):
         np.testing.assert_array_equal(whole, np.array([1, 1, 2, 2], np.int64), strict=True)
-    assert trains.label.tolist() == ["1", "1", "2", "2"]
+    assert trains.label.tolist() == trains.group.tolist() == ["1", "1", "2", "2"]
     assert trains.rate_hz == 500_000
 
 
@@ -76,7 +76,7 @@ def test_no_rows(saved):
         ({"train": [[1, 2], [3, 4]]}, "'train' has the shape"),
         ({"train": [1, 1, 1.5, 2]}, "'train' has 1.5 in row 2"),
         ({"train": list("aabb")}, "'train' holds"),
-        ({"group": [1, 1, 1, 1e30]}, "'group' .* row 3"),
+        ({"group": [1, 1, 1, 1e30]}, "train 9 has the group '1' in row 2 but .* row 3"),
         ({"time_s": [0, np.nan, 1, 2]}, "'time_s' has nan in row 1"),
         ({"channel": [1, 1, -1, 1]}, "'channel' has -1 in row 2"),
         ({"label": list("aaab")}, "train 9 has the label 'a' in row 2 but 'b' in row 3"),

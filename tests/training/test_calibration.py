@@ -19,7 +19,13 @@ MODEL = Model("walks", ("a", "b"), Gateway("average", Mlp((), (), "relu")))
 
 def truth_of(classes, echoes):
     numbers = np.arange(len(classes))
-    return GroundTruth(np.array(["a", "b"], object)[classes], np.full(len(classes), echoes), *[numbers] * 3)
+    return GroundTruth(
+        np.array(["a", "b"], object)[classes],
+        np.full(len(classes), echoes),
+        numbers,
+        numbers,
+        np.ones(len(classes)),
+    )
 
 
 def walks(seed, trains, boast, signal=0.5, echoes=30):
@@ -70,7 +76,7 @@ def test_clear_trains_do_not_hide_the_errors_on_faint_ones():
 def test_copies_of_a_train_earn_no_more_trust_than_the_train():
     truth, logits = walks(0, 8, 1, 6, 1)
     copies, repeated = truth.picked(np.arange(32) // 4), logits.repeat(4, axis=0)
-    cases = (truth, logits), (copies, repeated), (replace(copies, duplicate_ids=np.arange(32)), repeated)
+    cases = (truth, logits), (replace(copies, weights=np.full(32, 0.25)), repeated), (copies, repeated)
     once, copied, independent = (calibrated(MODEL, *case).gateway.temperature for case in cases)
     assert once == copied > independent
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from commands import run
+from commands import messages, only, run
 from sounds import RATE_HZ, add_clicks, hiss, pcm
 
 from rt_sonar.errors import InputError
@@ -101,11 +101,17 @@ def test_nothing_is_left_out_silently(tmp_path, caplog):
         assert named in caplog.text
 
 
-def test_mixed_rates_are_refused_unless_a_model_sets_the_rate(tmp_path):
+def test_a_model_sets_the_rate_of_mixed_recordings(tmp_path):
     record(tmp_path / "a/x.wav"), record(tmp_path / "b/y.wav", rate_hz=384_000)
-    with pytest.raises(InputError, match=r"y.wav: .*384000 Hz, but .*x.wav .*500000 Hz"):
-        load(tmp_path)
     assert load(tmp_path, model="bottles").rate_hz == 500_000
+
+
+def test_sub_folders_are_groups_unless_a_label_has_only_one(tmp_path):
+    for seed, folder in enumerate(["a/day1", "a/day1/x", "a/day2", "b/wav", "b/wav"]):
+        record(tmp_path / folder / f"{seed}.wav", FIRST_S, seed=seed)
+    data = load(tmp_path)
+    assert data.groups.tolist() == [0, 0, 1, 2, 3]
+    assert data.units.tolist() == ["groups"] * 3 + ["files"] * 2
 
 
 def test_whole_files_are_held_out_for_each_label_that_has_two(tmp_path):
@@ -150,7 +156,11 @@ def test_an_accent_is_the_same_however_it_is_encoded(tmp_path):
 
 def test_recorded_trains_keep_their_numbers_and_groups(tmp_path):
     windows = np.arange(4.0)[:, None] * np.ones(256)
-    columns = {"train": [7, 2, 7, 5], "label": ["a", "Unknown", "a", "b"], "group": [1, 1, 1, 3]}
+    columns = {
+        "train": [7, 2, 7, 5],
+        "label": ["a", "Unknown", "a", "b"],
+        "group": ["bay", "bay", "bay", "3"],
+    }
     np.savez(tmp_path / "x.npz", windows=windows, sample_rate_hz=RATE_HZ, **columns)
     data = load(tmp_path / "x.npz")
     assert (data.numbers.tolist(), data.groups.tolist()) == ([2, 5, 7], [0, 1, 0])
@@ -169,6 +179,27 @@ def test_tables_keep_their_labels_unless_the_model_spells_them_out(tmp_path):
         load(table, model="bottles")
     with pytest.raises(InputError, match="no label column"):
         load(write(table, "\n".join(rows)))
+
+
+def test_a_tables_group_column_gives_the_groups(tmp_path):
+    rows = [",".join(map(str, row)) for row in np.random.default_rng(0).random((4, 60))]
+    heading = ",".join(f"band{number}" for number in range(60))
+    lines = [f"{row},M,{group}" for row, group in zip(rows, ["May", "June", "May", "July"], strict=True)]
+    table = write(tmp_path / "x.csv", "\n".join([f"{heading},label,group", *lines]))
+    assert load(table).groups.tolist() == [0, 1, 0, 2]
+
+
+def test_a_logs_channels_and_repeated_analyses_count_once(tmp_path):
+    log, recording = tmp_path / "log.db", record(tmp_path / "x.wav", channels=2)
+    for criterion in (0.9, 0.96):
+        run("classify", recording, "--train-gap", 0.05, "--criterion", criterion, "--db", log)
+    for decision in range(1, 9):
+        add_correction(log, decision, "shrimp")
+    data = load(log)
+    assert (len(data.labels), data.weights.sum(), len(set(data.groups))) == (4, 2, 2)
+    logged = only("train", messages("export", log))
+    assert sorted(data.numbers.tolist()) == sorted(train["train"] for train in logged)
+    assert data.place("shrimp").startswith(f"{log}: {recording}, train ")
 
 
 def test_a_log_gives_its_reviewed_trains_only(tmp_path):

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,21 @@ import soundfile
 from commands import command, messages, only, run
 from sounds import RATE_HZ, add_clicks, gabor, hiss, pcm
 
+import rt_sonar
 from rt_sonar.errors import InputError
 from rt_sonar.evaluation.score import Score
-from rt_sonar.evaluation.validation import Validation, validation_of
+from rt_sonar.evaluation.validation import Validation, describe, validation_of
+from rt_sonar.events.internal import Source
+from rt_sonar.events.messages import Decision
 from rt_sonar.model.chirp import Chirp
 from rt_sonar.model.model_file import load_model, save_model
+from rt_sonar.pipeline import settings_for_model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene, chirp_scene
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.store.corrections import add_correction
+from rt_sonar.training.choose_ear import choose_ear
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.estimate_band import estimate_band
 from rt_sonar.training.recipes import train, train_on
@@ -266,7 +273,7 @@ def test_a_few_reviewed_trains_train_with_a_warning_and_decide_little(tmp_path):
     [
         ("aaaa", [0, 1, 2, 3], "only the label 'a'"),
         (["a", "a", "unknown", "unknown"], [0, 1, 2, 3], "only the label 'a'"),
-        ("aaab", [0, 1, 2, 3], r"x.npz, train 3 .*'b' has only one train"),
+        ("aaab", [0, 1, 2, 3], r"x.npz, train 3: .*'b' has only one train"),
         ("aabb", [0, 1, 2, 2], "'b' has trains of one group only"),
     ],
 )
@@ -276,6 +283,60 @@ def test_data_that_cannot_be_validated_is_refused(tmp_path, labels, groups, name
     )
     with pytest.raises(InputError, match=named):
         train(LabelledFiles([str(path)]), Analysis())
+
+
+def two_pitches(folder, rates_hz):
+    """Recordings of one train each, of a low click or a high one, at each rate in turn."""
+    rng = np.random.default_rng(0)
+    for number, rate_hz in enumerate(rates_hz * 12):
+        for label, centre_hz in (("low", 70e3), ("high", 125e3)):
+            samples = np.roll(hiss(0.2, rate_hz=rate_hz), 997 * number + len(label), axis=0)
+            at = (np.arange(0.05, 0.15, 0.01) * rate_hz).astype(int)
+            add_clicks(samples, at, 25, 0, rate_hz, centre_hz=centre_hz * rng.uniform(0.9, 1.1))
+            (folder / label).mkdir(exist_ok=True)
+            soundfile.write(folder / label / f"{number:02}.wav", pcm(samples), rate_hz)
+
+
+def test_a_model_learns_from_several_rates_and_keeps_its_settings(tmp_path):
+    two_pitches(tmp_path, [500_000, 384_000])
+    model = train(LabelledFiles([str(tmp_path)]), Analysis(train_gap=0.04, train_limit=0.2))
+    save_model(model, path := tmp_path / "model.npz")
+    assert "with --train-gap 0.04 --train-limit 0.2" in describe(load_model(str(path)))
+    for name in ("high/00.wav", "high/01.wav"):
+        opened, *stream = rt_sonar.classify(tmp_path / name, model=str(path))
+        assert (opened.train_gap_s, opened.train_limit_s) == (0.04, 0.2)
+        assert [message.best_guess for message in stream if isinstance(message, Decision)] == ["high"]
+    (opened,) = only("opened", messages("classify", tmp_path / name, "--model", path, "--train-gap", 0.5))
+    assert (opened["train_gap_s"], opened["train_limit_s"]) == (0.5, 0.2)
+
+
+def test_a_kept_range_can_be_turned_off_and_does_not_refuse_cut_echoes(tmp_path):
+    model = load_model("bottles")
+    ear = model.ear.keeping(Analysis(range=(2, 5), click_channel=2, channel=(1,)))
+    save_model(replace(model, ear=ear), path := tmp_path / "active.npz")
+    assert settings_for_model({"model": path}).analysis == Analysis(
+        model=str(path), range=(2, 5), click_channel=2
+    )
+    assert settings_for_model({"model": path, "range": "none"}).analysis == Analysis(model=str(path))
+    assert len(decisions(clickers(tmp_path / "x.npz", 0, 1, 3)[0], path)) == 3
+
+
+def test_a_model_from_a_log_takes_the_slower_recordings_that_the_log_came_from(tmp_path):
+    samples = hiss(2, rate_hz=384_000)
+    add_clicks(
+        samples,
+        [40_000 + 180_000 * n + 4000 * k for n in range(4) for k in range(8)],
+        30,
+        0,
+        384_000,
+        centre_hz=150e3,
+    )
+    soundfile.write(tmp_path / "x.wav", pcm(samples), 384_000)
+    run("classify", tmp_path / "x.wav", "--train-gap", 0.1, "--db", tmp_path / "log.db")
+    for decision, label in enumerate("abab", 1):
+        add_correction(tmp_path / "log.db", decision, label)
+    ear, _ = choose_ear(LabelledFiles([str(tmp_path / "log.db")]), Analysis(), "default", None)
+    assert SegmenterPlan.of(Source("x.wav", 384_000), Analysis(), ear).band_hz == ear.band_hz
 
 
 def test_the_output_never_replaces_data(tmp_path):

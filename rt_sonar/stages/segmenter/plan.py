@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import structs
 
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.noise import NoiseFloor
@@ -16,6 +17,7 @@ from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear, FrontEnd
 from rt_sonar.settings import Analysis
 
 USABLE = 0.46  # of the sample rate; above it, anti-aliasing filters cut in
+HIGHEST = 0.49  # of the sample rate: the top of a band that a slow recorder cuts short
 FALSE_ECHO_EVERY_S = 3600
 FALSE_ECHO_EVERY_CLICKS = 200
 
@@ -53,8 +55,12 @@ class SegmenterPlan:
             ear.front_end if ear else ClickWindow(rate_hz=rate_hz, length=source.clip_length or CLICK_LENGTH)
         )
         band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
+        if ear and ear.lowest_rate_hz and rate_hz >= ear.lowest_rate_hz and not analysis.band:
+            band_hz = band_hz[0], min(band_hz[1], HIGHEST * rate_hz)
         _check_rate(rate_hz, band_hz, ear)
         if source.kind == "clips":
+            if ear and analysis.range == ear.trained_with.range:  # They were cut from that range.
+                analysis = structs.replace(analysis, range=None, click_channel=None)
             _check_clips(source, analysis, front_end)
         return cls(
             source,
@@ -115,7 +121,9 @@ def default_band(rate_hz: int) -> tuple[float, float]:
 
 def _check_rate(rate_hz: int, band_hz: tuple[float, float], ear: Ear | None) -> None:
     needed_hz = band_hz[1]
-    if ear and rate_hz < ear.front_end.rate_hz:
+    if ear and ear.lowest_rate_hz:
+        needed_hz = ear.lowest_rate_hz / 2 if rate_hz < ear.lowest_rate_hz else needed_hz
+    elif ear and rate_hz < ear.front_end.rate_hz:
         needed_hz = max(needed_hz, float(ear.front_end.centres_hz.max())) * 0.5 / USABLE
     if needed_hz > rate_hz / 2:
         whose = "the model" if ear and band_hz == ear.band_hz else "the band"

@@ -1,7 +1,8 @@
 """Labelled trains: one at a time as they are read, and all together as arrays."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from hashlib import blake2b
 from typing import Self
 
 import numpy as np
@@ -16,12 +17,18 @@ from rt_sonar.model.trains import positions
 AT_ONCE = 1024  # echoes
 
 
+def fingerprint(rows: np.ndarray) -> str:
+    """A digest of one train's echoes."""
+    return blake2b(rows.astype(np.float32).tobytes(), digest_size=8).hexdigest()
+
+
 @dataclass(frozen=True)
 class LabelledTrain:
     """One train, whose `rows` are windows at `rate_hz` or, without a rate, envelopes.
 
-    Trains that share a `group` are kept together in cross-validation. A recording's trains also say
-    which of its `selections` they lie in, and share a `moment` if they overlap in time.
+    Trains that share a `group`, which the data states, are kept together in cross-validation. A train that
+    was heard in a `recording` says which of its `selections` it lies in, and which sub-`folder` of its
+    label's holds that. Trains of a recording share a `moment` if they overlap in time.
     """
 
     label: str
@@ -29,18 +36,20 @@ class LabelledTrain:
     rate_hz: int | None
     source: str
     number: int
-    group: object
+    group: object = None
+    times_s: np.ndarray | None = None
+    recording: object = None
+    folder: str | None = None
     selections: frozenset[int] = frozenset()
     moment: int | None = None
-    times_s: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class DataSet(GroundTruth):
     """Trains with their echoes. `rows` and `times_s` hold them train after train, as in `LabelledTrain`.
 
-    Trains that share one of the `groups` are never split between fitting and validation. `units` says whether
-    each train's group is one of "files", "groups" or "trains".
+    Trains that share one of the `groups` are never split between fitting and validation. `units` says what
+    kind of group each train's is.
     """
 
     groups: np.ndarray
@@ -51,15 +60,16 @@ class DataSet(GroundTruth):
 
     @classmethod
     def of(cls, trains: Sequence[LabelledTrain]) -> Self:
-        """Gathers the trains, with the groups that they state. None is taken for a copy of another."""
+        """Gathers the trains, with the groups that they state. Each counts as an independent case."""
         groups: dict[object, int] = {}
+        keys = (object() if train.group is None else train.group for train in trains)
         return cls(
             labels=np.array([train.label for train in trains], object),
             lengths=np.array([len(train.rows) for train in trains]),
             sources=np.array([train.source for train in trains], object),
             numbers=np.array([train.number for train in trains]),
-            duplicate_ids=np.arange(len(trains)),
-            groups=np.array([groups.setdefault(train.group, len(groups)) for train in trains]),
+            weights=np.ones(len(trains)),
+            groups=np.array([groups.setdefault(key, len(groups)) for key in keys]),
             units=np.full(len(trains), "trains", object),
             rows=np.concatenate([train.rows for train in trains], dtype=np.float32),
             times_s=np.concatenate(
@@ -74,18 +84,21 @@ class DataSet(GroundTruth):
     def place(self, label: str) -> str:
         """Says where a label's first train is, for a message."""
         first = (self.labels == label).argmax()
-        return (
-            f"{self.sources[first]}, {'train' if self.rate_hz else 'return'} {self.numbers[first]} (from 0)"
+        number = self.numbers[first]
+        return f"{self.sources[first]}, " + (
+            f"train {number}" if self.rate_hz else f"return {number} (from 0)"
         )
 
     def only(self, wanted: np.ndarray) -> "DataSet":
         """The trains that a mask marks."""
-        rows, columns = (
-            np.repeat(wanted, self.lengths),
-            {"groups": self.groups[wanted], "units": self.units[wanted]},
+        rows = np.repeat(wanted, self.lengths)
+        own = {"groups": self.groups[wanted], "units": self.units[wanted]}
+        return replace(
+            self, **vars(self.picked(wanted)), **own, rows=self.rows[rows], times_s=self.times_s[rows]
         )
-        columns |= vars(self.picked(wanted)) | {"rows": self.rows[rows], "times_s": self.times_s[rows]}
-        return DataSet(**columns, rate_hz=self.rate_hz)
+
+    def fingerprints(self) -> set[str]:
+        return set(map(fingerprint, np.split(self.rows, self.starts[1:])))
 
     def observed(self, ear: Ear | None) -> Iterator[tuple[Observed, np.ndarray]]:
         """The echoes as a model gets them, a few whole trains at a time, with those trains' lengths."""
@@ -101,9 +114,21 @@ class DataSet(GroundTruth):
         """The front end's response to each echo. Envelopes are responses already."""
         return np.concatenate([echoes.responses for echoes, _ in self.observed(ear)])
 
+    def profiles(self, ear: Ear | None) -> np.ndarray:
+        """A plain summary of each train: its mean response as amplitudes, scaled to a length of 1."""
+        parts = []
+        for echoes, lengths in self.observed(ear):
+            powers = echoes.responses.clip(0).astype(np.float64)
+            powers /= powers.sum(axis=1, keepdims=True) + 1e-300
+            means = np.add.reduceat(powers, np.flatnonzero(echoes.starts)) / lengths[:, None]
+            parts.append(np.sqrt(means).astype(np.float32))
+        return np.concatenate(parts)
+
     def judged_by(self, model: Model, criterion: float = CRITERION) -> Evaluation:
         scores = [
             model.scores_along(model.evidence(echoes)[0], lengths)
             for echoes, lengths in self.observed(model.ear)
         ]
-        return Evaluation(model, self, criterion, model.ratios_of(np.concatenate(scores)))
+        known = model.provenance.get("fingerprints")
+        seen = len(self.fingerprints().intersection(map(str, known))) if isinstance(known, list) else 0
+        return Evaluation(model, self, criterion, model.ratios_of(np.concatenate(scores)), seen)

@@ -5,8 +5,10 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -26,8 +28,14 @@ from rt_sonar.sources.registry import open_input, reader_for
 from rt_sonar.sources.sound import RecordingReader
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain
-from rt_sonar.training.data.groups import duplicate_ids_of, groups_of
-from rt_sonar.training.data.recordings import folded, label_recordings, rows_to_keep
+from rt_sonar.training.data.groups import grouped
+from rt_sonar.training.data.recordings import (
+    ACROSS_ARRAY_S,
+    folded,
+    label_recordings,
+    moments_of,
+    rows_to_keep,
+)
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +48,23 @@ class NoEchoError(InputError):
     """No echo was found where the labels say that there are some."""
 
 
+class Rates(NamedTuple):
+    """The lowest and the highest sample rate in some data, and the source that has the lowest.
+
+    A model works at the highest, and listens only to what the lowest can hold.
+    """
+
+    lowest_hz: int
+    highest_hz: int
+    slowest: str
+    clip_length: int | None
+
+
 class LabelledFiles:
     """The files that a command line names, sorted by kind but not yet read. `paths` lists them all."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        folder_labels: dict[Path, str] = {}
+        folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
         seen: set[Path] = set()
         for name in names:
@@ -90,10 +110,9 @@ class LabelledFiles:
                     f"{other.source}: holds {_kind(other)}, but {trains[0].source} holds {_kind(trains[0])}: "
                     "a model takes one kind, so convert one or leave it out"
                 )
-        data, duplicate_ids = DataSet.of(trains), duplicate_ids_of(trains)
-        labels = _spelled_alike(data.labels, spellings)
-        groups, units = groups_of(trains, labels, duplicate_ids, fewest_groups)
-        return replace(data, labels=labels, groups=groups, units=units, duplicate_ids=duplicate_ids)
+        data = DataSet.of(trains)
+        data = replace(data, labels=_spelled_alike(data.labels, spellings))
+        return grouped(data, trains, ear, fewest_groups)
 
     def require_labels(self, data: DataSet) -> DataSet:
         """Returns the data if every label of the recordings has an echo in it.
@@ -110,28 +129,33 @@ class LabelledFiles:
                 )
         return data
 
-    def rate_hz(self) -> int:
-        """The sample rate that all the recordings and logs share."""
-        rates: dict[int, Path] = {}
+    @cached_property
+    def rates(self) -> Rates:
+        """The span of the sample rates of the recordings, and of those from which the cut echoes came."""
+        heard: dict[int, str] = {}
+        working: dict[int, int | None] = {}
         for path in [*self._cut, *(recording.path for recording in self.recordings)]:
             with open_input(path, Analysis()) as reader:
-                rates.setdefault(reader.source.rate_hz or 0, path)
-        if not rates:
+                source = reader.source
+                heard = {origin.rate_hz: origin.source for origin in reader.origins.values()} | heard
+            if source.rate_hz:
+                heard.setdefault(source.rate_hz, source.name)
+                working[source.rate_hz] = working.get(source.rate_hz) or source.clip_length
+        if not working:
             raise InputError(f"{name_of(self.paths[0])}: --chirp needs recordings of the returns: name some")
-        (rate_hz, path), *others = rates.items()
-        if others:
-            raise InputError(
-                f"{name_of(others[0][1])}: holds sound at {others[0][0]} Hz, but {name_of(path)} at "
-                f"{rate_hz} Hz: resample one or leave it out"
-            )
-        return rate_hz
+        clip_length = next(filter(None, working.values()), None)
+        return Rates(min(heard), max(working), heard[min(heard)], clip_length)
 
 
-def _folder_label(named: Path, recording: Path) -> str:
-    """The name of the folder just inside the named one, or else of the one that the recording lies in."""
+def _folder_label(named: Path, recording: Path) -> tuple[str, str | None]:
+    """A recording's label, and the sub-folder of that label's folder in which it lies.
+
+    The label is the name of the folder just inside the named one, or else of the one that the recording is
+    in.
+    """
     inside = recording.relative_to(named).parts[:-1]
     folder = inside[0] if inside else Path(os.path.normpath(recording.absolute())).parent.name
-    return name_of(Path(folder)).strip()
+    return name_of(Path(folder)).strip(), folded(inside[1]) if len(inside) > 1 else None
 
 
 def _holds_selections(path: Path) -> bool:
@@ -160,7 +184,7 @@ def _trains_of(reader: Reader, segmenter: Segmenter, ear: Ear | None) -> list[La
     name, is_table = reader.source.name, reader.source.kind == "envelopes"
     if is_table and ear and not ear.front_end.takes_envelopes:
         raise InputError(f"{name}: is an envelope table, but the model takes sound")
-    parts: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
+    parts: dict[tuple[int, int], list[tuple[np.ndarray, float]]] = defaultdict(list)
     trains = []
     for clips in reader.items():
         assert isinstance(clips, Clips)
@@ -174,13 +198,45 @@ def _trains_of(reader: Reader, segmenter: Segmenter, ear: Ear | None) -> list[La
             (echoes,) = segmenter.push(clips)
             assert isinstance(echoes, Echoes)
             rows, rate_hz = rows_to_keep(echoes, ear)
-        columns = (column.tolist() for column in (clips.train, clips.channel, clips.last))
-        for row, number, channel, last in zip(rows, *columns, strict=True):
-            parts[number, channel].append(row)
+        columns = (column.tolist() for column in (clips.train, clips.channel, clips.time_s, clips.last))
+        for row, number, channel, time_s, last in zip(rows, *columns, strict=True):
+            parts[number, channel].append((row, time_s))
             if last:
-                own, group = np.array(parts.pop((number, channel))), reader.groups.get(number, (name, number))
-                trains.append(LabelledTrain(reader.labels[number], own, rate_hz, name, number, group))
-    return sorted(trains, key=attrgetter("number"))
+                own, times_s = map(np.array, zip(*parts.pop((number, channel)), strict=True))
+                label, group = reader.labels[number], reader.groups.get(number)
+                trains.append(LabelledTrain(label, own, rate_hz, name, number, group, times_s))
+    trains.sort(key=attrgetter("number"))
+    return _as_first_heard(trains, reader) if reader.origins else _with_channels_as_copies(trains)
+
+
+def _with_channels_as_copies(trains: list[LabelledTrain]) -> list[LabelledTrain]:
+    """Marks the trains that have one number on several channels as copies of each other."""
+    channels = Counter(train.number for train in trains)
+    return [
+        replace(train, recording=(train.source, train.number), moment=0)
+        if channels[train.number] > 1
+        else train
+        for train in trains
+    ]
+
+
+def _as_first_heard(trains: list[LabelledTrain], log_reader: Reader) -> list[LabelledTrain]:
+    """Gives a log's trains the names, recordings and moments that they had in the sound."""
+    by_recording = defaultdict(list)
+    for train in trains:
+        origin = log_reader.origins[train.number]
+        source, recording = f"{train.source}: {origin.source}", (train.source, origin.recording)
+        by_recording[recording].append(
+            replace(train, source=source, number=origin.train, recording=recording, times_s=origin.times_s)
+        )
+    placed = []
+    for own in by_recording.values():
+        spans_s = np.array([np.asarray(train.times_s)[[0, -1]] for train in own])
+        moments = np.where(
+            np.isnan(spans_s).any(axis=1), -1 - np.arange(len(own)), moments_of(spans_s, ACROSS_ARRAY_S)
+        )
+        placed += [replace(train, moment=moment) for train, moment in zip(own, moments.tolist(), strict=True)]
+    return placed
 
 
 def _spelled_alike(labels: np.ndarray, preferred: Sequence[str]) -> np.ndarray:

@@ -37,11 +37,15 @@ def folded(label: str) -> str:
 
 @dataclass(frozen=True)
 class LabelledRecording:
-    """A recording whose selections say what it holds. Without any, all of it bears `label`."""
+    """A recording whose selections say what it holds. Without any, all of it bears `label`.
+
+    `folder` is the sub-folder of its label's folder that it lies in.
+    """
 
     path: Path
     label: str
     selections: Sequence[Selection]
+    folder: str | None = None
 
     @property
     def places(self) -> dict[str, str]:
@@ -68,12 +72,11 @@ class LabelledRecording:
         for row in np.flatnonzero(owners >= 0).tolist():
             members[int(numbers[row]), labels[owners[row]]].append(row)
         spans_s = np.array([times_s[[own[0], own[-1]]] for own in members.values()]).reshape(-1, 2)
-        moments = _moments(spans_s, ACROSS_ARRAY_S if np.ptp(channels) else 0)
+        moments = moments_of(spans_s, ACROSS_ARRAY_S if np.ptp(channels) else 0)
         for ((number, label), own), moment in zip(members.items(), moments.tolist(), strict=True):
             within = frozenset(owners[own].tolist() if self.selections else ())
-            yield LabelledTrain(
-                label, rows[own], rate_hz, name, number, self.path, within, moment, times_s[own]
-            )
+            place = self.path, self.folder, within, moment
+            yield LabelledTrain(label, rows[own], rate_hz, name, number, None, times_s[own], *place)
 
     def _owners(self, times_s: np.ndarray, channels: np.ndarray, warn: Warn) -> np.ndarray:
         """The index of the selection that each echo lies in, or −1."""
@@ -100,13 +103,12 @@ class LabelledRecording:
         return owners
 
 
-def _moments(spans_s: np.ndarray, reach_s: float) -> np.ndarray:
-    """Gives spans that overlap, or come within reach, the same number.
-
-    They must be sorted by their starts.
-    """
-    starts_s, ends_s = spans_s.T
-    return np.cumsum(starts_s > np.r_[-np.inf, np.maximum.accumulate(ends_s)][:-1] + reach_s)
+def moments_of(spans_s: np.ndarray, reach_s: float) -> np.ndarray:
+    """Gives spans that overlap, or come within reach, the same number."""
+    order = np.argsort(spans_s[:, 0], kind="stable")
+    starts_s, ends_s = spans_s[order].T
+    begins_another = starts_s > np.r_[-np.inf, np.maximum.accumulate(ends_s)][:-1] + reach_s
+    return np.cumsum(begins_another)[np.argsort(order)]
 
 
 def _segment(
@@ -136,9 +138,12 @@ def rows_to_keep(echoes: Echoes, ear: Ear | None) -> tuple[np.ndarray, int | Non
 
 
 def label_recordings(
-    folder_labels: dict[Path, str], tables: Sequence[Path]
+    folder_labels: dict[Path, tuple[str, str | None]], tables: Sequence[Path]
 ) -> tuple[list[LabelledRecording], list[Path]]:
-    """Pairs recordings with `tables` and with the label files beside them. Also returns all those files."""
+    """Pairs recordings with `tables` and with the label files beside them. Also returns all those files.
+
+    `folder_labels` has each recording's label and sub-folder, as its place among the folders gives them.
+    """
     beside = {table.resolve(): (table, path) for path in folder_labels for table in label_files(path)}
     named = {table.resolve(): (table, _namesake(table, list(folder_labels))) for table in tables}
     by_name = defaultdict(list)
@@ -163,9 +168,9 @@ def label_recordings(
 
     annotated = {path.parent for path in selections}
     recordings = []
-    for path, label in folder_labels.items():
+    for path, (label, folder) in folder_labels.items():
         if selections.get(path) or path.parent not in annotated:
-            recordings.append(LabelledRecording(path, label, selections.get(path, ())))
+            recordings.append(LabelledRecording(path, label, selections.get(path, ()), folder))
         else:
             log.warning("%s: has no labels, unlike others in its folder, so it is left out", name_of(path))
     return recordings, [table for table, _ in (named | beside).values()]

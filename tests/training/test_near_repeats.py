@@ -1,0 +1,54 @@
+"""Pings of one placement are one case, whether or not the data says so."""
+
+import numpy as np
+import pytest
+
+from rt_sonar.evaluation.validation import validation_of
+from rt_sonar.model.model_file import load_model
+from rt_sonar.sim import bottles
+from rt_sonar.training.data.data_set import DataSet, LabelledTrain
+from rt_sonar.training.data.groups import grouped
+from rt_sonar.training.recipes import train_on
+
+EAR = load_model("bottles").ear
+
+
+def pings(seed, placements, repeats, snr_db=30, group=lambda placement: None):
+    """Single echoes of saline bottles in a random order, with labels that say nothing of them."""
+    rng = np.random.default_rng(seed)
+    echoes = [bottles.echo_train(rng, "saline", 1) * 10 ** (snr_db / 20) for _ in range(placements)]
+    order = rng.permutation(np.arange(placements).repeat(repeats)).tolist()
+    trains = [
+        LabelledTrain("ab"[n % 2], echoes[n] + rng.standard_normal((1, 256)), 500_000, "rig", n, group(n))
+        for n in order
+    ]
+    return grouped(DataSet.of(trains), trains, EAR, fewest=2)
+
+
+@pytest.mark.parametrize(
+    ("placements", "repeats", "snr_db"), [(12, 40, 30), (12, 40, 40), (40, 4, 35), (6, 700, 30)]
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_placements_pings_are_held_out_together_and_count_once(seed, placements, repeats, snr_db):
+    data = pings(seed, placements, repeats, snr_db)
+    assert placements / 2 <= data.weights.sum() <= 1.3 * placements
+    assert len(set(zip(data.numbers, data.groups, strict=True))) <= 1.3 * placements
+
+
+@pytest.mark.parametrize("snr_db", [10, 25, 60])
+def test_different_targets_are_no_repeats(snr_db):
+    assert pings(0, 200, 1, snr_db).weights.sum() > 180
+
+
+def test_a_group_counts_by_how_alike_its_trains_are():
+    alike, varied = pings(0, 10, 20, group=str), pings(0, 200, 1, group=lambda n: n % 10)
+    assert alike.weights.sum() < 15 < 130 < varied.weights.sum()
+
+
+def test_labels_drawn_by_lot_decide_nothing_new():
+    model = train_on(pings(0, 12, 40), EAR, effort=0.3)
+    assert pings(1, 100, 1).judged_by(model).decided.mean() <= 0.02
+    validation = validation_of(model)
+    assert "On held-out sets of near repeats" in validation.report()
+    assert "the commonest label for 50.0%" in validation.report()
+    assert "too little data" in next(validation.cautions())
