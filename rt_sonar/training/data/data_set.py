@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from rt_sonar.evaluation.outcomes import Evaluation, GroundTruth
+from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.cues import Observed
-from rt_sonar.model.front_end import Ear
+from rt_sonar.model.front_end import ClickWindow, Ear
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import CRITERION
 from rt_sonar.model.trains import positions
@@ -115,7 +116,13 @@ class DataSet(GroundTruth):
         return np.concatenate([echoes.responses for echoes, _ in self.observed(ear)])
 
     def profiles(self, ear: Ear | None) -> np.ndarray:
-        """A plain summary of each train: its mean response as amplitudes, scaled to a length of 1."""
+        """A plain summary of each train: its mean response as amplitudes, scaled to a length of 1.
+
+        A cochlea's filters are made fine for this, since through coarse ones different targets look alike.
+        """
+        if ear and isinstance(own := ear.front_end, Cochlea):
+            window = ClickWindow(rate_hz=own.rate_hz, length=own.length, onset=own.onset)
+            ear = Ear(Cochlea.fine(window, *ear.band_hz, own.gate), ear.band_hz)
         parts = []
         for echoes, lengths in self.observed(ear):
             powers = echoes.responses.clip(0).astype(np.float64)
