@@ -81,6 +81,7 @@ class Correlator:
 
         likeness = (peaks / own * np.sqrt(own_energy / np.maximum(energies[at], 1e-20)))[..., 0]
         over_noise = (peaks**2 / own)[..., 0] * self._width
+        likeness = np.minimum(likeness, 1)
         likeness *= (over_noise > math.log(lags * self._width / CHANCE)) & (likeness > LEAST_LIKENESS)
         delays, heights = self._lags[at[2]] + share.astype(np.float64), peaks / own * trust[at]
         delays[rows, references], heights[rows, references], likeness[rows, references] = 0, 1, 1
