@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 class ArrayCheck:
     """The step that reports faults of the array, and withholds directions while its places are in doubt.
 
-    Some pulses fit even wrong places, so no one pulse can tell. The step removes the columns `cost`, `heard`
-    and `delays`. `channels` are the hydrophones'.
+    Some pulses fit even wrong places, so no one pulse can tell. The step removes the columns `cost`,
+    `peak_db`, `heard` and `delays`. `channels` are the hydrophones'.
     """
 
     def __init__(self, source: str, geometry: Geometry, channels: tuple[int, ...]) -> None:
@@ -49,7 +49,7 @@ class ArrayCheck:
             return pulses, settled
         pulses = dict(pulses)
         costs, heard, delays = (pulses.pop(name) for name in ("cost", "heard", "delays"))
-        self._count_misses(heard[pulses["snr_db"] >= CLEAR_DB])
+        self._count_misses(heard[pulses.pop("peak_db") >= CLEAR_DB])
         columns = pulses["sample"], heard @ (1 << np.arange(heard.shape[1])), costs, self._huddled(delays)
         trusted = np.fromiter(map(self._trusts, *(each.tolist() for each in columns)), bool, count(pulses))
         for name in ("bearing_deg", "elevation_deg"):
@@ -86,7 +86,7 @@ class ArrayCheck:
         """Weighs one more pulse. `heard` has a bit for each hydrophone that heard it."""
         # A pulse that comes to other hydrophones later than their places allow is detected twice.
         again = sample - self._last_sample < MAX_SPACING_M * self._geometry.samples_per_m
-        again = again and not heard & self._last_heard
+        again = again and heard > 0 and self._last_heard > 0 and not heard & self._last_heard
         self._last_sample, self._last_heard = sample, heard
         if again or cost > MOST_COST or (huddled and self._doubt > 0):
             self._doubt = min(self._doubt + MISFIT_DOUBT, MOST_DOUBT)

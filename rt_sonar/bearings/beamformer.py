@@ -23,7 +23,7 @@ class Beamformer:
     """
 
     def __init__(self, geometry: Geometry, band: tuple[float, float], cut: tuple[int, int]) -> None:
-        self.geometry, (lead, self._length) = geometry, cut
+        self.geometry, self.band, (lead, self._length) = geometry, band, cut
         self.reach = round(BEYOND_APERTURE * geometry.aperture + BEYOND_M * geometry.samples_per_m)
         self._correlator = Correlator(band, self._length, self.reach)
         self.size = self._correlator.size
@@ -36,7 +36,8 @@ class Beamformer:
 
         It gives the column `cut`, and those that two later steps read. For `Continuity`, each candidate
         direction has its angles, its chance, and the cycles by which it delays the sound across the array.
-        For `ArrayCheck` there are the best one's `cost`, and each hydrophone's `heard` and `delays`.
+        For `ArrayCheck` there are the best one's `cost`, the reference's `peak_db` over its noise, and each
+        hydrophone's `heard` and `delays`.
         """
         ramp = np.linspace(0, 1, self.size, dtype=np.float32)
         # A stretch that starts and ends at zero has no edges to ring.
@@ -64,6 +65,7 @@ class Beamformer:
             "candidate_chances": chances / chances.sum(axis=1, keepdims=True) * (known & known[:, :1]),
             "candidate_cycles": waves.seen * self._cycles,
             "cost": waves.costs[:, 0],
+            "peak_db": crests.peak_db,
             "heard": heard,
             "delays": np.where(heard, delays, waves.arrivals * fits),
         }
@@ -75,6 +77,7 @@ class Beamformer:
             "candidate_chances": np.zeros((pulses, CANDIDATES)),
             "candidate_cycles": np.zeros((pulses, CANDIDATES, 3)),
             "cost": np.zeros(pulses),
+            "peak_db": np.zeros(pulses),
             "heard": np.zeros((pulses, len(self.geometry)), bool),
             "delays": np.zeros((pulses, len(self.geometry))),
         }
@@ -84,9 +87,9 @@ class Beamformer:
 
         Each is weighted by its signal over its noise (maximal-ratio combining), so a poor one does no harm.
         """
-        weights = (heights / np.vecdot(heights, heights)[:, None]).astype(np.float32)
-        phases = (delays[..., None] * (2 * np.pi * np.fft.rfftfreq(self.size))).astype(np.float32)
+        weights = heights / np.vecdot(heights, heights)[:, None]
+        phases = delays[..., None] * (2 * np.pi * np.fft.rfftfreq(self.size)).astype(np.float32)
         shifts = np.empty_like(spectra)
         shifts.real, shifts.imag = np.cos(phases), np.sin(phases)
-        summed = np.fft.irfft((spectra * shifts * weights[..., None]).sum(axis=1), self.size, norm="forward")
-        return summed[:, self.reach : self.reach + self._length]
+        summed = np.fft.irfft((spectra * shifts * weights[..., None]).sum(axis=1), self.size)
+        return summed[:, self.reach : self.reach + self._length] * self.size

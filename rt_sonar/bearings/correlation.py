@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import runs
+from rt_sonar.dsp.arrays import decibels, runs
 
 CRESTS = 5
 GATE_UNDER_PEAK = 0.1  # the pulse lasts while its power is within 10 dB of its peak,
@@ -25,12 +25,14 @@ class Crests(NamedTuple):
 
     `delays` count samples after the reference hydrophone. A height is the amplitude of the pulse there, over
     the reference's, with each in units of its own noise. `likeness`, for each hydrophone, is the correlation
-    coefficient at its highest crest, or 0 if it did not hear the pulse.
+    coefficient at its highest crest, or 0 if it did not hear the pulse. `peak_db` is the reference's
+    signal-to-noise ratio.
     """
 
     delays: np.ndarray
     heights: np.ndarray
     likeness: np.ndarray
+    peak_db: np.ndarray
 
 
 class Correlator:
@@ -42,32 +44,32 @@ class Correlator:
     def __init__(self, band: tuple[float, float], length: int, reach: int) -> None:
         self.reach, self._length = reach, length
         self.size = _quick_size(length + 2 * self.reach)
-        self._lags = np.arange(-self.reach, self.reach)
+        self._lags = np.arange(-reach, reach, dtype=np.float32)
         low, high = band
         cycles = np.fft.rfftfreq(self.size)
         outside = np.maximum(low - cycles, cycles - high) / (min(low, high - low) / 4)
-        self._filter = (np.cos(np.pi / 2 * np.clip(outside, 0, 1)) ** 2).astype(np.float32)
+        self._filter = (2 * self.size * np.cos(np.pi / 2 * np.clip(outside, 0, 1)) ** 2).astype(np.float32)
+        # Delaying a product by `reach` puts its lags in order, from the most negative.
+        self._in_order = (self.size * np.exp(-2j * np.pi * reach * cycles)).astype(np.complex64)
         self._width = high - low
 
-    def analytic(self, spectra: np.ndarray) -> np.ndarray:
+    def _analytic(self, spectra: np.ndarray) -> np.ndarray:
         """The sound inside the band as a complex signal, whose magnitude is its envelope."""
-        return np.fft.ifft(spectra * (2 * self._filter), self.size, norm="forward")
+        return np.fft.ifft(spectra * self._filter, self.size)
 
     def crests(self, spectra: np.ndarray, references: np.ndarray) -> Crests:
         """Takes pulses × hydrophones × bins, scaled so that the squared envelope of noise has a mean of 1."""
         rows, lags = np.arange(len(spectra)), len(self._lags)
-        signals = self.analytic(spectra)
+        signals = self._analytic(spectra)
         powers = signals.real**2 + signals.imag**2
         gates, starts, stops = self._gates(powers[rows, references])
         templates = np.fft.fft(signals[rows, references] * gates, norm="forward")[:, : spectra.shape[2]]
-        # Delaying the other side by `reach` puts the lags in order, from the most negative.
-        templates *= np.exp(2j * np.pi * self.reach / self.size * np.arange(spectra.shape[2]))
-        products = self.analytic(spectra * templates.conj()[:, None])[..., : lags + 1] * self.size
+        products = self._analytic(spectra * (templates.conj() * self._in_order)[:, None])[..., : lags + 1]
         sizes = np.abs(products)
         own = np.maximum(sizes[rows, references, self.reach], 1e-20)[:, None, None]
 
         sums = runs(np.cumsum(powers, axis=2, dtype=np.float64), lags)
-        energies = sums[rows, :, stops - self.reach] - sums[rows, :, starts - self.reach]
+        energies = (sums[rows, :, stops - self.reach] - sums[rows, :, starts - self.reach]).astype(np.float32)
         own_energy = energies[rows, references, self.reach][:, None, None]
         trust = np.minimum(LOUDER * own_energy / np.maximum(energies, 1e-20), 1)
 
@@ -83,9 +85,9 @@ class Correlator:
         over_noise = (peaks**2 / own)[..., 0] * self._width
         likeness = np.minimum(likeness, 1)
         likeness *= (over_noise > math.log(lags * self._width / CHANCE)) & (likeness > LEAST_LIKENESS)
-        delays, heights = self._lags[at[2]] + share.astype(np.float64), peaks / own * trust[at]
+        delays, heights = self._lags[at[2]] + share, peaks / own * trust[at]
         delays[rows, references], heights[rows, references], likeness[rows, references] = 0, 1, 1
-        return Crests(delays, heights, likeness)
+        return Crests(delays, heights, likeness, decibels(2 * powers[rows, references].max(axis=1)))
 
     def _gates(self, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gates that keep each pulse and shut out the noise around it, and where they open and shut."""

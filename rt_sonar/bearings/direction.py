@@ -18,7 +18,7 @@ SLACK_M = 0.0005
 MISFIT_COST = 0.01  # of that usual misfit, as a share of a crest's height
 MOST_COST = 0.12  # for each hydrophone; beyond it, no direction explains the pulse
 CANDIDATES = 6
-NEWTON_STEPS = 4
+NEWTON_STEPS = 3
 
 
 class Waves(NamedTuple):
@@ -49,9 +49,9 @@ def plane_waves(geometry: Geometry, crests: Crests, references: np.ndarray) -> W
     lacks = 1 - crests.heights / np.maximum(crests.heights.max(axis=2, keepdims=True), 1e-20)
     trials = _trial_delays(offsets * heard[..., None], crests.delays, geometry.dimensions)
     chosen = _nearest_crests(trials, crests.delays, lacks, misfit_cost)
-    at = rows[:, None, None], np.arange(len(geometry))[:, None], chosen
+    at = chosen + np.arange(0, lacks.size, CRESTS).reshape(*heard.shape, 1)
     shares = (heard / counts[:, None])[:, None]
-    delays = crests.delays[at]
+    delays = crests.delays.take(at).astype(np.float64)
     delays -= shares @ delays
 
     centred = (offsets - shares @ offsets) * heard[..., None]
@@ -59,7 +59,7 @@ def plane_waves(geometry: Geometry, crests: Crests, references: np.ndarray) -> W
     spanned = geometry.spans(spreads / counts[:, None])
     along = centred @ axes * spanned[:, None]
     toward = _unit_least_squares(-along.mT @ delays, spreads, spanned)
-    costs = (shares @ (lacks[at] + misfit_cost * (delays + along @ toward) ** 2))[:, 0]
+    costs = (shares @ (lacks.take(at) + misfit_cost * (delays + along @ toward) ** 2))[:, 0]
     costs *= (counts / np.maximum(counts - 1, 1))[:, None]  # The reference's own crest costs nothing.
 
     best, costs = _cheapest(costs, (chosen * heard[..., None]).mT @ CRESTS ** np.arange(len(geometry)))
@@ -100,10 +100,11 @@ def _nearest_crests(
     trials: np.ndarray, delays: np.ndarray, lacks: np.ndarray, misfit_cost: float
 ) -> np.ndarray:
     """For each trial delay, the crest that costs least."""
-    chosen, least = np.zeros(trials.shape, np.intp), np.full(trials.shape, np.inf)
-    for crest in range(delays.shape[2]):
+    trials = trials.astype(np.float32)
+    chosen, least = np.zeros(trials.shape, np.int8), np.full(trials.shape, np.inf, np.float32)
+    for crest in range(CRESTS):
         costs = lacks[..., crest, None] + misfit_cost * (trials - delays[..., crest, None]) ** 2
-        chosen[costs < least] = crest
+        np.maximum(chosen, (costs < least) * np.int8(crest), out=chosen)
         np.minimum(least, costs, out=least)
     return chosen
 

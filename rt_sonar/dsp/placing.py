@@ -16,7 +16,7 @@ def onsets_in(waveforms: np.ndarray, lengths: np.ndarray, trigger: Trigger) -> n
     )
     for width in np.unique(widths).tolist():
         rows = np.flatnonzero(widths == width)
-        sound = _extended(
+        sound = extended(
             waveforms, firsts[rows], lengths[rows], -int(trigger.delay), width + len(trigger.taps)
         )
         onsets[rows] = _onsets(trigger.envelope(sound), lengths[rows], trigger)
@@ -25,7 +25,7 @@ def onsets_in(waveforms: np.ndarray, lengths: np.ndarray, trigger: Trigger) -> n
 
 def cuts_from(waveforms: np.ndarray, lengths: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
     """`length` samples of each waveform from its index in `starts`, as waveforms × samples."""
-    return _extended(waveforms, lengths.cumsum() - lengths, lengths, starts, length)
+    return extended(waveforms, lengths.cumsum() - lengths, lengths, starts, length)
 
 
 def _onsets(envelope: np.ndarray, lengths: np.ndarray, trigger: Trigger) -> np.ndarray:
@@ -40,7 +40,7 @@ def _onsets(envelope: np.ndarray, lengths: np.ndarray, trigger: Trigger) -> np.n
     return onsets
 
 
-def _extended(
+def extended(
     waveforms: np.ndarray, firsts: np.ndarray, lengths: np.ndarray, starts: np.ndarray | int, length: int
 ) -> np.ndarray:
     """Runs of samples in which each waveform's ends stand in for what lies beyond them, so no step rings."""

@@ -52,7 +52,9 @@ class ClickReader(TimedReader):
             assert rate_hz
             starts, settled = timeline.place(stored)
             rows, channels, firsts = self._waveforms(stored, (starts >= first) & (starts < (stop or np.inf)))
-            for part in pieces(np.maximum.accumulate(starts[rows]) / rate_hz, span_s):
+            begins = np.flatnonzero(np.diff(rows, prepend=-1, append=-1))  # A click's channels stay together.
+            for clicks in pieces(np.maximum.accumulate(starts[rows[begins[:-1]]]) / rate_hz, span_s):
+                part = slice(begins[clicks.start], begins[clicks.stop])
                 own, heard = rows[part], True
                 since, done = done, max(done, min(int(settled[own[-1]]), stop or 1 << 62))
                 columns = channels[part], starts[own], stored.unix_s[own] + shift_s, stored.uid[own]

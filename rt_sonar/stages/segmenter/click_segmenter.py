@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rt_sonar.bearings.stored_clicks import steered_clicks
 from rt_sonar.dsp.placing import cuts_from, onsets_in
 from rt_sonar.dsp.pulses import Pulses
 from rt_sonar.events.internal import CLIPPING, Block, Clicks, Item
@@ -21,7 +22,7 @@ class ClickSegmenter(SoundSegmenter):
         lead, length = self._plan.windowing.cut
         onsets = onsets_in(clicks.waveforms, clicks.length, self._plan.trigger)
         cuts = cuts_from(clicks.waveforms, clicks.length, onsets - lead, length)
-        return {
+        pulses = {
             "sample": clicks.start + onsets,
             "channel": clicks.channel,
             "unix_s": clicks.stamp_s + onsets / self._plan.rate_hz,
@@ -29,3 +30,6 @@ class ClickSegmenter(SoundSegmenter):
             "clipped": np.maximum(cuts.max(axis=1), -cuts.min(axis=1)) >= CLIPPING,
             "cut": cuts,
         }
+        if beamformer := self._plan.beamformer():
+            return steered_clicks(clicks, pulses, beamformer, self._plan.hydrophones)
+        return pulses

@@ -60,6 +60,8 @@ class SegmenterPlan:
         _check_rate(rate_hz, band_hz, ear)
         if analysis.range and source.kind != "sound":
             raise InputError("its echoes are already cut, so --range does not apply")
+        if source.kind == "clips" and analysis.hydrophones:
+            raise InputError("its echoes are already cut, each from one channel: leave out --hydrophones")
         if source.kind == "clips":
             _check_clips(source, front_end)
         return cls(
