@@ -34,6 +34,7 @@ class ArrayCheck:
     def __init__(self, source: str, geometry: Geometry, channels: tuple[int, ...]) -> None:
         self._source, self._geometry, self._channels = source, geometry, np.array(channels)
         self._missed = np.zeros(len(channels), np.int64)
+        self._alone = 0  # clear pulses in a row that only one hydrophone heard
         self._doubt = FIRST_DOUBT
         self._last_sample, self._last_heard = -math.inf, 0
         self._warned: set[str] = set()
@@ -69,8 +70,11 @@ class ArrayCheck:
             for channel in self.dead:
                 self._warn(
                     f"the hydrophone on channel {channel} does not hear what the others hear: "
-                    "it seems to be dead, and is left out"
+                    "it is dead, or farther from them than --hydrophones says, and is left out"
                 )
+            self._alone = self._alone + 1 if row.sum() == 1 and not self.dead else 0
+            if self._alone >= 2 * DEAD_AFTER:
+                self._warn_of_places()
 
     def _huddled(self, delays: np.ndarray) -> np.ndarray:
         """Whether each pulse's delays would suit the places if those were centimetres.

@@ -16,7 +16,7 @@ from rt_sonar.bearings.geometry import Geometry
 SLACK_OF_APERTURE = 0.01
 SLACK_M = 0.0005
 MISFIT_COST = 0.01  # of that usual misfit, as a share of a crest's height
-MOST_COST = 0.12  # for each hydrophone; beyond it, no direction explains the pulse
+MOST_COST = 0.07  # for each hydrophone; beyond it, no direction explains the pulse
 CANDIDATES = 6
 NEWTON_STEPS = 3
 

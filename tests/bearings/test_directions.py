@@ -5,7 +5,12 @@ import pytest
 from arrays import IRREGULAR, PAIR, TETRAHEDRON, TRIANGLE, echoes_of, errors_deg, porpoises_on, scaled
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sounds import HISS, RATE_HZ, gabor, hiss, pcm
+from recorders import clicks_of, pgdf
+from sounds import HISS, RATE_HZ, gabor, hiss, of, pcm
+
+import rt_sonar
+from rt_sonar.bearings import continuity
+from rt_sonar.events.messages import Echo
 
 SIXTEEN = tuple(map(tuple, np.random.default_rng(0).uniform(-0.3, 0.3, (16, 3)).tolist()))
 TEN_METRES = scaled(PAIR, 40)
@@ -128,3 +133,27 @@ def test_an_echo_has_both_range_and_bearing(click_channel):
     assert [(echo.channel, echo.range_m, echo.bearing_deg) for echo in echoes] == [
         (2, pytest.approx(6, abs=0.02), pytest.approx(270, abs=1))
     ] * 2
+
+
+def test_pamguards_clicks_get_directions(tmp_path):
+    """More waveforms than a batch holds, of three channels, so that a click could be cut in two."""
+    sound, at = hiss(0.5, channels=3), np.arange(200) * 1200 + 1000
+    for sample in at:
+        add_click(sound, TRIANGLE, (900, -900, 0), sample)
+    (path := tmp_path / "clicks.pgdf").write_bytes(pgdf(clicks_of(pcm(sound), at, lead=150), 0.5))
+    messages = rt_sonar.classify(path, model="none", hydrophones=TRIANGLE, click_rate=RATE_HZ)
+    echoes = sorted(of(Echo, messages), key=lambda echo: echo.sample)
+    assert [(echo.uid, echo.channel) for echo in echoes] == [(uid, 1) for uid in range(1, 201)]
+    assert [echo.sample for echo in echoes] == pytest.approx(at, abs=3)
+    assert [echo.bearing_deg for echo in echoes] == pytest.approx([135] * 200, abs=0.3)
+
+
+def test_earlier_clicks_keep_a_faint_one_on_its_cycle(monkeypatch):
+    scene, samples = porpoises_on(TETRAHEDRON, trains=4, snaps_per_s=0, snr_db=(20, 24))
+
+    def slips():
+        return np.sum(errors_deg(scene, echoes_of(samples, TETRAHEDRON, band=(100e3, 160e3))) > 5)
+
+    supported = slips()
+    monkeypatch.setattr(continuity, "MEMORY_S", 0)
+    assert supported < 0.6 * slips()
