@@ -5,6 +5,7 @@ The command line, a TOML file and the Python API all fill in the same parts.
 
 from rt_sonar.settings.declarations import (
     KEPT,
+    LONGEST_PULSE_S,
     MAX_CHANNELS,
     MAX_RATE_HZ,
     MIN_RATE_HZ,
@@ -24,7 +25,23 @@ from rt_sonar.settings.declarations import (
 from rt_sonar.settings.parsing import DECLARED, settings_from
 
 __all__ = [
-    "DECLARED", "KEPT", "MAX_CHANNELS", "MAX_RATE_HZ", "MIN_RATE_HZ", "NODES", "Analysis", "Encoding",
-    "Exports", "Files", "Keys", "LiveInput", "Network", "Positive", "Rate", "Settings", "Storage",
+    "DECLARED",
+    "KEPT",
+    "LONGEST_PULSE_S",
+    "MAX_CHANNELS",
+    "MAX_RATE_HZ",
+    "MIN_RATE_HZ",
+    "NODES",
+    "Analysis",
+    "Encoding",
+    "Exports",
+    "Files",
+    "Keys",
+    "LiveInput",
+    "Network",
+    "Positive",
+    "Rate",
+    "Settings",
+    "Storage",
     "settings_from",
 ]  # fmt: skip
