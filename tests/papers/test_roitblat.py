@@ -91,7 +91,7 @@ def test_groups_are_held_out_whole(data):
 def test_a_label_with_too_few_trains_is_named(data):
     labels = data.labels.copy()
     labels[:3] = "rare"
-    with pytest.raises(InputError, match=r"train 0 .* 'rare' has too few trains"):
+    with pytest.raises(InputError, match=r"train 0: .* 'rare' has too few trains"):
         hold_out(rng(), replace(data, labels=labels))
 
 
