@@ -77,7 +77,8 @@ def roitblat(data: tuple[str, ...], seed: int, form: str, plot: Path | None, **o
 
     if not data and any(options.values()):
         raise UsageError("simulated echoes are already cut: give DATA, or leave out the segmenter's options")
-    settings, files = settings_of(options).analysis, LabelledFiles(data)
+    settings = settings_of(options).analysis
+    files = LabelledFiles(data, settings.sample_rate)
     if plot:
         from rt_sonar.display.drawing import drawing_into
         from rt_sonar.papers.roitblat.figures import FIGURES

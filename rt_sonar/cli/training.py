@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rt_sonar.cli.options import SEGMENTER, seed_option, setting_options, settings_of
+from rt_sonar.cli.options import SEGMENTER, plot_option, seed_option, setting_options, settings_of
 from rt_sonar.cli.spans import CHIRP
 from rt_sonar.errors import UsageError
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 )
 @seed_option("Repeats a model.")
 @click.option("--chirp", "sweep", type=CHIRP, help="The recordings hold returns of this linear sweep.")
+@plot_option
 @setting_options(*SEGMENTER)
 def train(
     data: tuple[str, ...],
@@ -39,40 +40,43 @@ def train(
     recipe: "Recipe",
     seed: int,
     sweep: tuple[float, float, float] | None,
+    plot: Path | None,
     **options: Any,
 ) -> None:
     """Train and calibrate a model, and say how good it is.
 
-    DATA is any of: a folder with one folder of recordings a label; recordings with Raven or Audacity labels,
-    beside them or named too; recorded trains (.npz); envelope tables; a log with reviewed trains.
+    DATA is any of: a folder with one folder of recordings or pings a label; recordings with Raven or Audacity labels,
+    beside them or named too; recorded trains or pings with labels; envelope tables; a log with reviewed
+    trains.
     """
+    from rt_sonar.display.repeats import counting_repeats
+    from rt_sonar.evaluation.hearing import hearing_of
     from rt_sonar.evaluation.validation import describe, validation_of
     from rt_sonar.formats.overwriting import Content, Output, content_of, refuse_overwriting
     from rt_sonar.model.model_file import save_model
     from rt_sonar.training import recipes
     from rt_sonar.training.data.loading import LabelledFiles
 
-    settings, files = settings_of(options).analysis, LabelledFiles(data)
+    settings = settings_of(options).analysis
+    files = LabelledFiles(data, settings.sample_rate)
     refuse_overwriting([Output(output, "train", Content.MODEL)], files.paths)
     if not os.access(output.parent, os.W_OK):
         raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")
     if output.exists() and not (output.is_file() and (not output.stat().st_size or content_of(output))):
         raise UsageError(f"{output}: is there already and is not a model: choose another name, or delete it")
-    _warn_only_once()
-    model = recipes.train(files, settings, recipe, seed, sweep)
+    if plot:
+        from rt_sonar.display.drawing import drawing_into
+        from rt_sonar.outputs.heard import draw_heard
+
+        draw = drawing_into(plot, {"heard": draw_heard}, inputs=[*files.paths, output])
+    with counting_repeats():
+        model = recipes.train(files, settings, recipe, seed, sweep, draw if plot else None)
     save_model(model, output)
     click.echo(f"Wrote {click.format_filename(output)}\n{describe(model)}")
     validation = validation_of(model)
     assert validation
-    for caution in validation.cautions():
+    for caution in (*hearing_of(model).cautions(), *validation.cautions()):
         logging.getLogger(__name__).warning("%s", caution)
-
-
-def _warn_only_once() -> None:
-    """Drops repeated warnings. Training reads each file more than once, and would repeat them each time."""
-    seen: dict[str, logging.LogRecord] = {}
-    for handler in logging.root.handlers:
-        handler.addFilter(lambda record: seen.setdefault(record.getMessage(), record) is record)
 
 
 @click.command(short_help="List the shipped models, or describe one.")

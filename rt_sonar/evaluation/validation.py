@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from rt_sonar.display.wording import percent
+from rt_sonar.evaluation.hearing import hearing_of
 from rt_sonar.evaluation.score import Scorecard
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
@@ -95,5 +96,6 @@ def describe(model: Model) -> str:
         if kept := ear.kept_options():
             takes += f", with {kept}"
     if validation := validation_of(model):
-        return f"It takes {takes}.\n\n{validation.report()}"
+        heard = "".join(f"{line}\n" for line in hearing_of(model).lines(model))
+        return f"It takes {takes}.\n{heard}\n{validation.report()}"
     return f"It takes {takes}.\n\nIt holds no record of its validation: see its card, or run evaluate."

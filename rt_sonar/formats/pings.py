@@ -2,15 +2,17 @@
 
 from itertools import chain
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.formats.grid import Grid, Lines, RowError, number, read_lines
-from rt_sonar.formats.npz import MAX_BYTES, read_array
+from rt_sonar.formats.npz import MAX_BYTES, array_names, read_array
+from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
 from rt_sonar.formats.opening import name_of, reading
 from rt_sonar.formats.ping_matrix import FEWEST_SAMPLES, RAGGED
-from rt_sonar.formats.recorded_trains import OPTIONAL, RecordedTrains, trains_of
+from rt_sonar.formats.recorded_trains import OPTIONAL, RecordedTrains, read_trains, trains_of
 
 MATRIX_SUFFIXES = frozenset({".mat", ".npy"})
 RATE_NAMES = ("sample_rate_hz", "fs", "sample_rate", "samplerate", "sampling_rate", "sr")
@@ -20,11 +22,24 @@ COMMENTS = ("%", "#")
 
 
 def read_pings(path: Path, rate_hz: int | None) -> RecordedTrains:
-    """Reads a `.npy`, `.mat` or text file. `rate_hz` is needed unless the file states its own."""
+    """Reads an `.npz`, `.npy`, `.mat` or text file. `rate_hz` is needed unless the file states its own."""
     suffix, name = path.suffix.lower(), name_of(path)
+    if suffix == ".npz":
+        return read_trains(path, rate_hz)
     if suffix == ".npy":
         return trains_of({"pings": read_array(path, "pings")}, name, rate_hz)
     return trains_of(_matlab_arrays(path) if suffix == ".mat" else _text_arrays(path), name, rate_hz)
+
+
+def is_ping_file(path: Path) -> bool:
+    """Whether a file has the name and the look of pings."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix == ".npz" and path.is_file():
+            return "pings" in array_names(path)
+        return suffix in MATRIX_SUFFIXES or (suffix in TABLE_SUFFIXES and holds_pings(path))
+    except (OSError, BadZipFile):
+        return True  # Its reader will say what is wrong.
 
 
 def holds_pings(path: Path) -> bool:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rt_sonar.model.front_end import Ear
+from rt_sonar.model.front_end import ClickWindow, Ear
 
 LONGEST = 1024  # samples: the matrix grows with the square of a window's length
 OVERSAMPLING = 1.7  # points a second, for each hertz of the band
@@ -13,7 +13,7 @@ FLAT, ROLL_OFF = 0.6, 0.8  # of the filter, in half widths of the band
 
 def has_analytic(ear: Ear) -> bool:
     """Whether a model with this ear always has its echoes' windows, and they are short enough."""
-    return not ear.front_end.takes_envelopes and ear.front_end.length <= LONGEST
+    return isinstance(ear.front_end, ClickWindow) and ear.front_end.length <= LONGEST
 
 
 def step_of(ear: Ear) -> int:

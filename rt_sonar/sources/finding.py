@@ -13,19 +13,22 @@ from rt_sonar.formats.named_times import recorders_reading
 from rt_sonar.formats.npz import array_names
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 from rt_sonar.formats.pamguard import is_another_modules
-from rt_sonar.formats.pings import MATRIX_SUFFIXES, holds_pings
+from rt_sonar.formats.pings import is_ping_file
 
 log = logging.getLogger(__name__)
 
 
 def find_inputs(names: Iterable[str]) -> list[Path]:
-    """The files named, each once, with each folder's recordings in its place, in name order at any depth."""
+    """The files named, each once, with each folder's recordings in its place, in name order at any depth.
+
+    A folder without recordings gives its files of pings.
+    """
     paths: list[Path] = []
     for path in map(Path, names):
         found = (
             _without_duplicated_clicks(list(_recordings_in(path, _is_recording))) if path.is_dir() else [path]
         )
-        if not (found := found or list(_recordings_in(path, _is_pings))):
+        if not (found := found or list(_recordings_in(path, is_ping_file))):
             raise InputError(
                 f"{name_of(path)}: there is no WAV, W64, AIFF or FLAC file in this folder, "
                 "nor any clicks or pings"
@@ -80,17 +83,6 @@ def _recordings_in(folder: Path, wanted: Callable[[Path], bool]) -> Iterator[Pat
         paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
         yield from filter(wanted, paths)
     yield from (Path(error.filename) for error in unreadable)  # to be named and skipped like a bad file
-
-
-def _is_pings(path: Path) -> bool:
-    """Whether a file holds pings. They are looked for only in a folder that has no recording."""
-    suffix = path.suffix.lower()
-    try:
-        if suffix == ".npz" and path.is_file():
-            return "pings" in array_names(path)
-        return suffix in MATRIX_SUFFIXES or (suffix in TABLE_SUFFIXES and holds_pings(path))
-    except (OSError, BadZipFile):
-        return True  # Its reader will say what is wrong.
 
 
 def _is_recording(path: Path) -> bool:

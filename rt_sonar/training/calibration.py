@@ -40,7 +40,7 @@ def cross_validated(
     )
     for fold, judge in enumerate(blind):
         parts = []
-        for echoes, lengths in data.only(folds == fold).observed(model.ear):
+        for echoes, lengths in data.only(folds == fold).observed(judge.ear):
             evidence = judge.evidence(echoes)[0]
             orders = [np.arange(len(evidence)), *(shuffled(rng, lengths) for _ in range(1, repeats))]
             parts.append([judge.scores_along(evidence[order], lengths) for order in orders])

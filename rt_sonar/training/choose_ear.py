@@ -1,7 +1,9 @@
 """Chooses from the data how a model listens: its front end, and the band in which it finds echoes."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -15,14 +17,30 @@ from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.loading import LabelledFiles, NoEchoError, Rates
 from rt_sonar.training.estimate_band import LOWEST, BandEstimate, estimate_band
 from rt_sonar.training.hyperparameters import Recipe
+from rt_sonar.training.long_echoes.front_ends import envelope_of
+from rt_sonar.training.long_echoes.records import Record, sample_records
+from rt_sonar.training.long_echoes.survey import survey
 
 log = logging.getLogger(__name__)
 
 
+class Choice(NamedTuple):
+    """An ear, which envelope tables do not need, and what it rests on.
+
+    That is an `estimate` for clicks. Long echoes and pings have the `records` that were surveyed. `steady` is
+    the survey's.
+    """
+
+    ear: Ear | None
+    estimate: BandEstimate | None = None
+    records: Sequence[Record] = ()
+    steady: bool = False
+
+
 def choose_ear(
     files: LabelledFiles, settings: Analysis, recipe: Recipe, sweep: tuple[float, float, float] | None
-) -> tuple[Ear | None, BandEstimate | None]:
-    """The ear for the data, which envelope tables do not need, and the estimate that it rests on, if any.
+) -> Choice:
+    """Chooses the ear for the data. For long echoes, training may yet change to a rival with its window.
 
     `sweep` is a chirp's start, stop and length.
     """
@@ -30,9 +48,20 @@ def choose_ear(
         if settings.band:
             raise UsageError("a chirp is listened for in its own band: leave out --band")
         chirp = Chirp(files.rates.lowest_hz, *sweep)
-        return Ear(chirp, chirp.band_hz, settings.threshold), None
+        return Choice(Ear(chirp, chirp.band_hz, settings.threshold))
     if files.tables:
-        return None, None
+        return Choice(None)
+    records = [] if files.rates.clip_length else sample_records(files, settings)
+    found = survey(records, settings, of_pings=bool(files.pings))
+    if not (found and found.long):
+        return Choice(*_click_ear(files, settings, recipe), records if files.pings else ())
+    if recipe == "paper":
+        raise UsageError("the 1993 design is for clicks, and these echoes are longer: leave out --recipe paper")
+    ear = Ear(envelope_of(found.window, found.band_hz), found.band_hz, settings.threshold)
+    return Choice(ear, None, records, found.steady)
+
+
+def _click_ear(files: LabelledFiles, settings: Analysis, recipe: Recipe) -> tuple[Ear, BandEstimate]:
     rates = files.rates
     estimate = estimate_band(_first_pass(files, settings), settings.band, rates.lowest_hz)
     cochlea = estimate.cochlea if recipe == "default" else Cochlea.of_1993(estimate.window)
@@ -64,7 +93,7 @@ def _first_pass(files: LabelledFiles, settings: Analysis) -> DataSet:
         )
         return files.require_labels(files.load(structs.replace(settings, band=band_hz), ear, quietly=True))
 
-    if settings.band or not files.recordings:
+    if settings.band or not (files.recordings or any(each.rows.pings for each in files.pings)):
         return heard_in(settings.band or _widest(rates))
     with suppress(NoEchoError):
         return heard_in(default_band(rates.lowest_hz))

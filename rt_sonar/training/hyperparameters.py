@@ -5,6 +5,7 @@ from typing import Literal
 
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Integrator
+from rt_sonar.model.long_window import LongWindow
 from rt_sonar.model.mlp import Activation
 
 Recipe = Literal["default", "paper"]
@@ -41,6 +42,7 @@ ECHOES_1993 = Hyperparameters(
 ENVELOPES = Hyperparameters(
     "average", "sigmoid", 64, steps=1600, batch=128, learning_rate=0.03, weight_decay=0.1, final_networks=3
 )
+LONG_ECHOES = replace(ENVELOPES, activation="relu", learning_rate=0.01, whitening=0.3, final_networks=2)
 
 
 def hyperparameters_for(
@@ -50,7 +52,9 @@ def hyperparameters_for(
 
     The steps grow slowly with the number of echoes.
     """
-    if ear and not ear.front_end.takes_envelopes:
+    if ear and isinstance(ear.front_end, LongWindow):
+        chosen, usual_echoes = LONG_ECHOES, 500
+    elif ear and not ear.front_end.takes_envelopes:
         chosen, usual_echoes = ECHOES if recipe == "default" else ECHOES_1993, 40_000
     elif recipe == "default":
         chosen, usual_echoes = replace(ENVELOPES, sequential=ear is not None), 200

@@ -72,6 +72,8 @@ class SegmenterPlan:
             raise InputError(
                 "each of its rows is from one channel, so it gives no bearing: leave out --hydrophones"
             )
+        if source.kind == "pings":  # Each record starts at its click.
+            analysis = structs.replace(analysis, click_channel=None)
         if analysis.hydrophones and isinstance(front_end, LongWindow):
             raise InputError(
                 "bearings are found only for clicks, not for long pulses: leave out --hydrophones"

@@ -20,7 +20,11 @@ from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of
 from rt_sonar.model.front_end import Ear
-from rt_sonar.settings import Analysis
+from rt_sonar.settings import LONGEST_PULSE_S, Analysis
+from rt_sonar.evaluation.hearing import Counts
+from rt_sonar.formats.pings import is_ping_file
+from rt_sonar.stages.segmenter.pings import advice_on_silent_pings
+from rt_sonar.training.data.pings import LabelledPings
 from rt_sonar.sources.clips import EnvelopeReader
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.reader import Reader
@@ -31,6 +35,7 @@ from rt_sonar.training.data.data_set import DataSet, LabelledTrain
 from rt_sonar.training.data.groups import grouped
 from rt_sonar.training.data.recordings import (
     ACROSS_ARRAY_S,
+    Warn,
     folded,
     label_recordings,
     moments_of,
@@ -61,9 +66,18 @@ class Rates(NamedTuple):
 
 
 class LabelledFiles:
-    """The files that a command line names, sorted by kind but not yet read. `paths` lists them all."""
+    """The files that a command line names, sorted by kind but not yet read. `paths` lists them all.
 
-    def __init__(self, names: Iterable[str]) -> None:
+    `sample_rate_hz` is that of pings that state none, and `arrays` are data that a program has in memory.
+    Each `load` leaves in `counts` how many of a label's pings and recordings it read, and how many were silent.
+    """
+
+    def __init__(
+        self, names: Iterable[str], sample_rate_hz: int | None = None, arrays: Sequence[LabelledPings] = ()
+    ) -> None:
+        self._sample_rate_hz, self._arrays = sample_rate_hz, arrays
+        self._ping_labels: dict[Path, tuple[str, str | None]] = {}
+        self.counts: Counts = {}
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
         seen: set[Path] = set()
@@ -72,7 +86,9 @@ class LabelledFiles:
                 if (real := path.resolve()) in seen:  # A file that is named twice counts once.
                     continue
                 seen.add(real)
-                if reader_for(path) is RecordingReader:
+                if is_ping_file(path):
+                    self._ping_labels[path] = _folder_label(Path(name), path)
+                elif reader_for(path) is RecordingReader:
                     folder_labels[path] = _folder_label(Path(name), path)
                 else:
                     others.append(path)
@@ -80,7 +96,13 @@ class LabelledFiles:
         texts = [path for path in others if path not in self._cut]
         self.tables = [] if folder_labels else texts
         self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
-        self.paths = [*folder_labels, *others, *label_files]
+        self.paths = [*folder_labels, *self._ping_labels, *others, *label_files]
+
+    @cached_property
+    def pings(self) -> list[LabelledPings]:
+        """The pings, which are read once and then held."""
+        files = tqdm(self._ping_labels.items(), "Reading pings", unit="file", disable=None, leave=False)
+        return [*self._arrays, *(LabelledPings.read(path, self._sample_rate_hz, *place) for path, place in files)]
 
     def load(
         self,
@@ -97,8 +119,20 @@ class LabelledFiles:
         whatever it leaves out, unless it reads `quietly`.
         """
         trains = [train for path in self.tables + self._cut for train in _given_trains(path, settings, ear)]
+        given: Counter[str] = Counter()
+        heard: Counter[str] = Counter()
+        warn: Warn = (lambda _: None) if quietly else log.warning
         for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
-            trains += recording.trains(settings, ear, (lambda _: None) if quietly else log.warning)
+            own = list(recording.trains(settings, ear, warn))
+            given[recording.label] += not recording.selections
+            heard[recording.label] += bool(own) and not recording.selections
+            trains += own
+        for pings in self.pings:
+            trains += _heard_pings(pings, settings, ear, given, heard, warn)
+        self.counts = {label: (total, total - heard[label]) for label, total in given.items() if total}
+        if not trains and self.pings:
+            advice = advice_on_silent_pings(self.pings[0].plan(settings, ear))
+            raise NoEchoError(f"{self.pings[0].name}: no ping gave an echo, here or elsewhere: {advice}")
         if not trains:
             raise NoEchoError(
                 f"{name_of(self.paths[0])}: no labelled echo was found in the data: "
@@ -115,17 +149,19 @@ class LabelledFiles:
         return grouped(data, trains, ear, fewest_groups)
 
     def require_labels(self, data: DataSet) -> DataSet:
-        """Returns the data if every label of the recordings has an echo in it.
+        """Returns the data if every label of the recordings and pings has an echo in it.
 
         Otherwise raises NoEchoError.
         """
         found = {folded(label) for label in (*data.labels, UNKNOWN)}
-        for label, place in (each for recording in self.recordings for each in recording.places.items()):
+        places = [each for recording in self.recordings for each in recording.places.items()]
+        places += [(label, pings.name) for pings in self.pings for label in sorted({*pings.labels})]
+        for label, place in places:
             if folded(label) not in found:
                 raise NoEchoError(
                     f"{place}: no echo was found for the label {label!r}, here or elsewhere: "
-                    "check --band and --threshold, or leave the label out. Sounds longer than about a "
-                    "millisecond are not heard"
+                    "check --band, --threshold and --range, or leave the label out. Sounds longer than "
+                    f"{1000 * LONGEST_PULSE_S:g} ms are not heard"
                 )
         return data
 
@@ -141,10 +177,28 @@ class LabelledFiles:
             if source.rate_hz:
                 heard.setdefault(source.rate_hz, source.name)
                 working[source.rate_hz] = working.get(source.rate_hz) or source.clip_length
+        for pings in self.pings:
+            rows = pings.rows
+            heard.setdefault(rows.rate_hz, pings.name)
+            working.setdefault(rows.rate_hz, None if rows.pings else rows.windows.shape[1])
         if not working:
             raise InputError(f"{name_of(self.paths[0])}: --chirp needs recordings of the returns: name some")
         clip_length = next(filter(None, working.values()), None)
         return Rates(min(heard), max(working), heard[min(heard)], clip_length)
+
+
+def _heard_pings(
+    pings: LabelledPings, settings: Analysis, ear: Ear | None, given: Counter[str], heard: Counter[str], warn: Warn
+) -> list[LabelledTrain]:
+    """The trains of some pings. It adds each label's pings to `given`, and those with an echo to `heard`."""
+    trains, wanted = list(pings.trains(settings, ear)), np.array(pings.labels)[pings.wanted(settings)]
+    given.update(wanted.tolist())
+    for train in trains:
+        heard[train.label] += len(train.rows)
+    if silent := len(wanted) - sum(len(train.rows) for train in trains):
+        advice = advice_on_silent_pings(pings.plan(settings, ear))
+        warn(f"{pings.name}: leaving out the {silent} of {len(wanted)} pings that gave no echo: {advice}")
+    return trains if pings.recording else _with_channels_as_copies(trains)
 
 
 def _folder_label(named: Path, recording: Path) -> tuple[str, str | None]:

@@ -1,0 +1,82 @@
+"""What the trainer heard in the data. A model's file keeps this, and `train` and `models` print it."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from rt_sonar.display.text_table import text_table
+from rt_sonar.display.wording import percent, printable
+from rt_sonar.model.long_window import LongWindow
+from rt_sonar.model.model import Model
+
+Counts = dict[str, tuple[int, int]]  # for each label: its pings or recordings, and those without an echo
+
+
+class Control(Struct, frozen=True):
+    """How often the first `length_s` of a held-out record, before any echo, gives its label.
+
+    `predicts` is set if that is more than luck would explain.
+    """
+
+    length_s: float
+    right: float
+    chance: float
+    predicts: bool
+
+
+class Hearing(Struct, frozen=True):
+    """`steady` is set if the strongest pulses in continuous sound had one level, as outgoing ones would.
+
+    `front_ends` says in how many folds each kind of front end was the better.
+    """
+
+    counts: Counts = {}
+    control: Control | None = None
+    steady: bool = False
+    front_ends: dict[str, int] = {}
+
+    def lines(self, model: Model) -> Iterator[str]:
+        window = model.ear.front_end if model.ear else None
+        if model.ear and isinstance(window, LongWindow) and window.listening_s:
+            advice = "" if model.ear.trained_with.range else " To leave out other things, give --range."
+            yield (
+                f"The records start with the outgoing pulse, so their first {1000 * window.listening_s[0]:.2g} ms "
+                f"are not searched for echoes.{advice}"
+            )
+        if self.front_ends:
+            wins = " and ".join(f"the {kind} in {folds}" for kind, folds in self.front_ends.items())
+            yield f"Each fold chose its front end without its own trains: {wins}."
+        if control := self.control:
+            yield (
+                f"Control: the first {1000 * control.length_s:.2g} ms of a record, before any echo, gives its label "
+                f"{percent(control.right)} of the time; chance is {percent(control.chance)}."
+            )
+        if self.counts:
+            yield f"\n{counts_table(self.counts)}"
+
+    def cautions(self) -> Iterator[str]:
+        if self.steady:
+            yield (
+                "the strongest pulses have the same level under every label, as a sonar's outgoing pulses would. "
+                "If they are, the model has learnt from them: train again with --range MIN:MAX and --sound-speed"
+            )
+        if self.control and self.control.predicts:
+            yield (
+                f"the sound before the echo predicts the label ({percent(self.control.right)} right), so the "
+                "labels differ in more than their targets, and a high score does not prove that targets are "
+                "recognised: record them in turn within each sitting, with the same gain and surroundings"
+            )
+
+
+def counts_table(counts: Counts) -> str:
+    rows = [[printable(label), f"{total:,}", f"{silent:,}"] for label, (total, silent) in sorted(counts.items())]
+    return text_table(["Label", "Pings or recordings", "Without an echo"], rows)
+
+
+def hearing_of(model: Model) -> Hearing:
+    """What a model's file records of its data's echoes, which may be nothing."""
+    try:
+        return msgspec.convert(model.provenance.get("hearing"), Hearing)
+    except msgspec.ValidationError:
+        return Hearing()

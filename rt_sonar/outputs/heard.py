@@ -1,0 +1,112 @@
+"""A picture of what was heard: echoes in their records, their windows, and each label's mean response."""
+
+import math
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from rt_sonar.display.drawing import COLOURS, figure
+from rt_sonar.display.wording import counted
+from rt_sonar.model.front_end import FrontEnd
+from rt_sonar.model.long_window import Spectrogram
+from rt_sonar.outputs.examples import SHOWN, Example, Heard, HeardLabel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import SubFigure
+
+MOST_LABELS = 8
+MOST_POINTS = 1500  # of a drawn waveform
+LONGEST_NAME = 30
+
+
+class _Stack(NamedTuple):
+    """Waveforms that are drawn one under another in a panel."""
+
+    axes: "Axes"
+    colour: str
+
+    def add(self, row: int, samples: np.ndarray, rate_hz: int, zero: int, height: float) -> None:
+        """Draws a waveform so that `height` fills its row. Whatever is higher is cut off."""
+        scaled = np.clip((samples - samples.mean()) / (height or 1), -1, 1) * 0.46 - row
+        starts = np.arange(0, len(scaled), math.ceil(len(scaled) / MOST_POINTS))
+        extremes = np.c_[np.minimum.reduceat(scaled, starts), np.maximum.reduceat(scaled, starts)]
+        self.axes.plot((starts.repeat(2) - zero) * 1000 / rate_hz, extremes.ravel(), color=self.colour, lw=0.4)
+        self.axes.set(yticks=[], ylim=(0.5 - SHOWN, 0.5), xmargin=0)
+        self.axes.spines["left"].set_visible(False)
+
+
+def draw_heard(heard: Heard, path: Path) -> None:
+    labels, front_end = heard.labels[:MOST_LABELS], heard.front_end
+    columns = [draw for draw, wanted in ((_records, any(label.examples for label in labels)), (_windows, any(label.windows is not None for label in labels))) if wanted]
+    responding = any(label.responses.size for label in labels)
+    with figure(path, 4.2 * max(1.5, len(columns) + responding), max(4, 0.8 + 1.7 * len(labels) * bool(columns))) as drawing:
+        some = f" (the first {len(labels)} of {len(heard.labels)} labels)" if heard.labels[MOST_LABELS:] else ""
+        title = f"What was heard: {front_end.describe() if front_end else 'envelopes'}{some}"
+        drawing.suptitle(title if labels else "No echo was heard")
+        parts = drawing.subfigures(1, max(1, len(columns) + responding), squeeze=False)[0]
+        for part, draw in zip(parts, columns, strict=False):
+            panels = part.subplots(len(labels), sharex=True, squeeze=False)[:, 0]
+            for axes, colour, label in zip(panels, cycle(COLOURS), labels, strict=False):
+                assert front_end
+                draw(_Stack(axes, colour), label, front_end)
+            panels[-1].set_xlabel("ms from the record's start; the window is shaded" if draw is _records else "ms from the onset")
+        if responding:
+            _responses(parts[-1], [(colour, label) for colour, label in zip(COLOURS, labels, strict=False) if label.responses.size], front_end)
+
+
+def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
+    """Each record is scaled to its echo, since the outgoing pulse would dwarf that."""
+    stack.axes.set_title(f"{label.name[:LONGEST_NAME]}: records")
+    for row, example in enumerate(label.examples):
+        samples, rate_hz = example.samples, example.rate_hz
+        start, stop = _span(example, front_end)
+        stack.add(row, samples, rate_hz, 0, abs(samples - samples.mean())[max(0, start) : stop].max())
+        if example.onset is None:
+            stack.axes.text(0.99, -row + 0.45, "no echo", transform=stack.axes.get_yaxis_transform(), ha="right", va="top", backgroundcolor="w")
+        else:
+            span_ms = np.array([start, stop]) * 1000 / rate_hz
+            stack.axes.fill_between(span_ms, -row - 0.48, -row + 0.48, color="0.88", linewidth=0, zorder=0)
+
+
+def _span(example: Example, front_end: FrontEnd) -> tuple[int, int]:
+    """The samples of a record that its window covers, or all of them if it has no echo."""
+    if example.onset is None:
+        return 0, len(example.samples)
+    ratio = example.rate_hz / front_end.rate_hz
+    start = example.onset - round(front_end.onset * ratio)
+    return start, start + math.ceil(front_end.length * ratio)
+
+
+def _windows(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
+    stack.axes.set_title(f"{label.name[:LONGEST_NAME]}: windows of {counted(label.echoes, 'echo', 'es')}")
+    for row, window in enumerate(() if label.windows is None else label.windows):
+        stack.add(row, window, front_end.rate_hz, front_end.onset, abs(window).max())
+    stack.axes.axvline(0, color="0.5", linewidth=0.6, linestyle="--")
+
+
+def _responses(part: "SubFigure", labels: Sequence[tuple[str, HeardLabel]], front_end: FrontEnd | None) -> None:
+    """Draws each label's mean in decibels, in a band that holds its middle half. An envelope has a panel a
+    filter."""
+    size = labels[0][1].responses.shape[1]
+    places, along, titles = np.arange(1.0, size + 1), "band", ["mean response, with the middle half"]
+    if isinstance(front_end, Spectrogram) and front_end.frames > 1:
+        samples = np.linspace(0, front_end.length, 2 * front_end.frames + 1)[1::2] - front_end.onset
+        places, along = samples * 1000 / front_end.rate_hz, "ms from the onset"
+        titles = [f"mean response at {hz / 1000:.3g} kHz, with the middle half" for hz in front_end.centres_hz[:: front_end.frames]]
+    elif front_end:
+        places, along = front_end.centres_hz / 1000, "kHz"
+    panels = part.subplots(len(titles), sharex=True, sharey=True, squeeze=False)[:, 0]
+    for colour, label in labels:
+        logs = label.responses if isinstance(front_end, Spectrogram) else np.log(label.responses + 1e-4 * label.responses.max(axis=1, keepdims=True) + 1e-30)
+        levels = (10 / math.log(10) * (logs - logs.max(axis=1, keepdims=True))).reshape(len(logs), len(titles), -1)
+        for axes, own in zip(panels, levels.swapaxes(0, 1), strict=True):
+            axes.fill_between(places, *np.quantile(own, [0.25, 0.75], axis=0), color=colour, alpha=0.15, lw=0)
+            axes.plot(places, own.mean(axis=0), color=colour, label=label.name[:LONGEST_NAME])
+    for axes, title in zip(panels, titles, strict=True):
+        axes.set(title=title, ylabel="dB re each echo's peak")
+    panels[-1].set_xlabel(along)
+    panels[0].legend(panels[0].lines, [label.name[:LONGEST_NAME] for _, label in labels])

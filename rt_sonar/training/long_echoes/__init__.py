@@ -1,0 +1,1 @@
+"""Training on echoes that last for milliseconds, and on whole pings."""
