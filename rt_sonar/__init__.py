@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from rt_sonar.errors import SonarError
 
 if TYPE_CHECKING:
-    from rt_sonar.api import classify, subscribe
+    from rt_sonar.api import classify, subscribe, tables
     from rt_sonar.events.messages import (
         Closed,
         Confidence,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Closed", "Confidence", "Decision", "Echo", "End", "Gap", "Message", "Opened", "SonarError", "Status",
-    "Train", "classify", "subscribe",
+    "Train", "classify", "subscribe", "tables",
 ]  # fmt: skip
 
 

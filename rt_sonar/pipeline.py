@@ -36,21 +36,26 @@ class Stage(Protocol):
 class Pipeline:
     """All that results depend on, in a form that can be sent to another process.
 
-    Without a model it only segments. `with_windows` puts each echo's window and response in its message.
+    Without a model it only segments. `with_windows` puts each echo's window and response in its message,
+    and `with_background` adds the `Background` messages.
     """
 
     analysis: Analysis
     model: Model | None
     with_windows: bool = False
+    with_background: bool = False
 
     @classmethod
-    def prepare(cls, analysis: Analysis, with_windows: bool = False) -> Self:
+    def prepare(cls, analysis: Analysis, with_windows: bool = False, with_background: bool = False) -> Self:
         """Loads the model, and checks the settings that would otherwise fail on every file."""
         zone(analysis.timezone)
         if analysis.start:
             parse_time(analysis.start, analysis.timezone)
         return cls(
-            analysis, None if analysis.model.lower() == "none" else load_model(analysis.model), with_windows
+            analysis,
+            None if analysis.model.lower() == "none" else load_model(analysis.model),
+            with_windows,
+            with_background,
         )
 
     @property
@@ -99,7 +104,7 @@ class Pipeline:
         """A new stage for one of the nodes that follow capture."""
         _keep_freed_memory()
         if node == "segmenter":
-            return Segmenter(self.analysis, self.ear, status_every_s)
+            return Segmenter(self.analysis, self.ear, status_every_s, self.with_background)
         if node == "cochlea":
             return FrontEndStage(self.ear)
         return Decider(self.analysis.criterion, self.model, self.with_windows)

@@ -7,11 +7,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 BEAT_EVERY_S = 1.0
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+INTERRUPTING = STOP_SIGNALS if sys.platform == "win32" else (*STOP_SIGNALS, signal.SIGHUP)
 
 
 class Watchdog:
@@ -76,6 +77,23 @@ def keeping_interrupts() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def deferring_signals() -> Iterator[None]:
+    """Puts off the KeyboardInterrupt of Ctrl-C, and of the signals that are handled like it, to the end."""
+    caught: list[int] = []
+
+    def interrupt() -> None:
+        if caught:
+            raise KeyboardInterrupt
+
+    with ExitStack() as stack:
+        stack.callback(interrupt)
+        for number in INTERRUPTING if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) is signal.default_int_handler:
+                stack.enter_context(handling(number, lambda number, _: caught.append(number)))
+        yield
 
 
 def end_with(parent: int, tidy: Callable[[], None]) -> None:

@@ -1,11 +1,14 @@
 import msgspec
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import soundfile
-from commands import messages
+from commands import messages, run
 from sounds import of
 
 import rt_sonar
+from rt_sonar.store.corrections import add_correction
 
 
 def verdicts(stream):
@@ -45,3 +48,20 @@ def test_an_array_gives_what_its_file_does(bottles, dtype):
 def test_mistakes_raise_at_once(arguments, settings, named):
     with pytest.raises(rt_sonar.SonarError, match=named):
         rt_sonar.classify(*arguments, **settings)
+
+
+def test_the_tables_are_the_commands_and_a_log_adds_its_reviews(bottles, tmp_path):
+    db, trains_csv, echoes_csv = (tmp_path / name for name in ("log.db", "trains.csv", "echoes.csv"))
+    start = "2024-06-01T12:00"
+    run("classify", bottles[0], "--start", start, "--db", db, "--format", "csv", "-o", trains_csv, "--echoes", echoes_csv)
+    found = rt_sonar.tables(bottles[0], start=start)
+    assert rt_sonar.tables(db) == found
+    for table, path in zip(found, (trains_csv, echoes_csv), strict=True):
+        assert pl.read_csv(path, try_parse_dates=True).to_dict(as_series=False) == table
+        assert pl.DataFrame(table).schema["utc"] == pl.Datetime("us", "UTC")
+        assert pd.DataFrame(table)["utc"].dt.hour.unique().tolist() == [12]
+    add_correction(db, 1, "air")
+    trains, echoes = rt_sonar.tables(db)
+    assert (trains["label"][0], trains["final_label"][:2]) == (found.trains["label"][0], ["air", trains["label"][1]])
+    assert echoes["final_label"].count("air") == trains["echoes"][0]
+    assert rt_sonar.tables(db, echoes=False) == (trains, {name: [] for name in echoes})

@@ -44,7 +44,7 @@ def test_getting_started_and_the_api_page_run(tmp_path):
     printed = shell("".join(blocks("docs/getting-started.md", "sh")), tmp_path)
     (shown,) = blocks("docs/getting-started.md", "text")
     assert shown.splitlines()[-1] in printed
-    (tmp_path / "example.py").write_text(blocks("docs/python.md", "python")[0])
+    (tmp_path / "example.py").write_text("".join(blocks("docs/python.md", "python")))
     assert "decided saline" in shell("python example.py", tmp_path)
 
 

@@ -23,7 +23,13 @@ OUTCOMES = click.Choice(["decided", "undecided", "unknown"], case_sensitive=Fals
 )
 @click.option("--since", metavar="TIME", help="Only trains decided from then on, such as 2024-06-01T14:00.")
 @click.option("--until", metavar="TIME", help="Only trains decided before then.")
-@click.option("--label", "labels", metavar="LABEL", multiple=True, help="Only this label; repeatable.")
+@click.option(
+    "--label",
+    "labels",
+    metavar="LABEL",
+    multiple=True,
+    help="Only trains decided or reviewed as this; repeatable.",
+)
 @click.option("--outcome", "outcomes", type=OUTCOMES, multiple=True, help="Only this outcome; repeatable.")
 @setting_options("timezone", *EXPORTS)
 def export(
@@ -38,6 +44,7 @@ def export(
 ) -> None:
     """Print what a log holds, even while a run writes it."""
     from rt_sonar.errors import UsageError
+    from rt_sonar.events.messages import UNKNOWN
     from rt_sonar.formats.start_times import parse_time
     from rt_sonar.outputs.outputs import open_outputs
     from rt_sonar.store.history import History
@@ -57,11 +64,13 @@ def export(
         if runs:
             click.echo(_table_of(log.runs()))
             return
-        labels = _as_stored(labels, log.labels())
-        details = exports.format != "csv" or any(
-            (exports.echoes, exports.windows, exports.minutes, exports.plot)
+        reviewed = [label for (label,) in log.rows("SELECT DISTINCT label FROM reviews")]
+        labels = _as_stored(labels, sorted({*log.labels(run), *reviewed} - {UNKNOWN}))
+        details = exports.format in ("text", "json") or any((exports.echoes, exports.windows, exports.plot))
+        guesses, final_labels = (labels, ()) if outcomes else ((), labels)
+        batches = log.messages(
+            run, since_s, until_s, guesses, outcomes, details=details, final_labels=final_labels
         )
-        batches = log.messages(run, since_s, until_s, labels, outcomes, details=details)
         first = next(batches, [])  # a wrong --run is refused before any output is touched
         with open_outputs(exports, [db]) as sink:
             for batch in chain([first], batches):

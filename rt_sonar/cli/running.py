@@ -30,7 +30,7 @@ def for_files(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
     settings = settings_from(values | NOT_LIVE)
     if not settings.files.inputs:
         raise UsageError("name at least one recording, folder, file of recorded trains or table")
-    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows, settings.needs_background)
     paths = find_inputs(settings.files.inputs, settings.analysis.start)
     if settings.exports.format == "audacity" and len(paths) > 1:
         raise UsageError("Audacity labels belong to one recording: give one file, or use --format raven")
@@ -45,7 +45,7 @@ def for_live(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
     settings = settings_from(values | {"inputs": None})
     if (live := settings.live_input).stdin == bool(live.device):
         raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
-    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows, settings.needs_background)
     pipeline.require_suited(Source(live.name, live.rate, live.channels))
     return settings, pipeline
 
@@ -127,7 +127,7 @@ def run_separate_node(name: str, config: str) -> int:
         settings, pipeline = for_files(values)
     else:
         settings = settings_from(values | NOT_LIVE)
-        pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+        pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows, settings.needs_background)
     node, watchdog = NodeConfig(settings, pipeline, station_folder(settings.network)), Watchdog()
     if name != "decision":
         run_node(name, node, watchdog)

@@ -16,9 +16,10 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
     bin_hz, skirt_hz = rate_hz / length, (band_hz[1] - band_hz[0]) / 4
     lowest = min(max(0, int((band_hz[0] - skirt_hz) / bin_hz)), length // 2 - 3)
     band = slice(lowest, min(max(lowest + 3, int((band_hz[1] + skirt_hz) / bin_hz) + 1), length // 2))
-    sizes = np.abs(windows)
-    peaks = sizes[np.arange(len(windows)), sizes.argmax(axis=1)]
-    windows = np.divide(windows, np.maximum(peaks, 1e-30)[:, None], out=sizes)
+    rows = np.arange(len(windows))
+    tops, bottoms = windows[rows, windows.argmax(axis=1)], windows[rows, windows.argmin(axis=1)]
+    peaks = np.maximum(tops, -bottoms)
+    windows = windows / np.maximum(peaks, 1e-30)[:, None]
 
     analytic = np.zeros((len(windows), length // 2), np.complex64)  # one point for every two samples
     analytic[:, band] = _spectra(windows)[:, band]
@@ -49,6 +50,7 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
     return {name: np.round(value.astype(np.float64) * bin_hz, -1) for name, value in bins.items()} | {
         "duration_s": np.round(points * (2 / rate_hz), 7),
         "peak_dbfs": np.round(2 * decibels(peaks), 2),
+        "peak_to_peak_dbfs": np.round(2 * decibels(tops - bottoms), 2),
     }
 
 

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from rt_sonar.events.messages import (
     MEASURES,
     MOST_S,
+    Background,
     Channels,
     Closed,
     Count,
@@ -168,7 +169,7 @@ class Echoes(Struct, frozen=True, tag=True):
         _require(((self.position >= STRAY) & (self.position < 1 << 60)).all(), "an impossible position")
 
 
-Item = Block | Clips | Echoes | Gap | Status | Closed | End
+Item = Block | Clips | Echoes | Gap | Status | Background | Closed | End
 
 
 class Batch(Struct, frozen=True, tag=True):

@@ -14,6 +14,7 @@ from rt_sonar.settings import MAX_CHANNELS, Rate
 
 UNKNOWN = "unknown"
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
+CLOCK_STEP_S = 1.0  # a station's clock has stepped if it departs this far from the count of samples
 
 Outcome = Literal["decided", "undecided", "unknown"]
 Kind = Literal["sound", "clips", "envelopes"]
@@ -103,6 +104,8 @@ class Measured(Placed, frozen=True):
     duration_s: float | None = None
     peak_dbfs: float | None = None
     peak_db_re_1upa: float | None = None
+    peak_to_peak_dbfs: float | None = None
+    peak_to_peak_db_re_1upa: float | None = None
 
 
 class Echo(Measured, frozen=True):
@@ -140,8 +143,9 @@ class Train(OfTrain, frozen=True):
     """A train has ended, with its decision if it was judged.
 
     The times are those of its first and last echoes, and `utc` that of its first. The band is the one that
-    the segmenter listened to, and `interval_s` the median time from echo to echo. Only a train that is read
-    from a log can have a `reviewed_label`.
+    the segmenter listened to, and `interval_s` the median time from echo to echo. The levels are the greatest
+    of its echoes', and the other measures their medians. Only a train that is read from a log can have a
+    `reviewed_label`.
     """
 
     start_s: Seconds | None
@@ -151,8 +155,28 @@ class Train(OfTrain, frozen=True):
     low_hz: float | None = None
     high_hz: float | None = None
     interval_s: float | None = None
+    snr_db: float | None = None
+    peak_hz: float | None = None
+    centroid_hz: float | None = None
+    bandwidth_3db_hz: float | None = None
+    bandwidth_10db_hz: float | None = None
+    peak_dbfs: float | None = None
+    peak_to_peak_dbfs: float | None = None
+    peak_db_re_1upa: float | None = None
+    peak_to_peak_db_re_1upa: float | None = None
+    buzz: bool | None = None
     decision: Decision | None = None
     reviewed_label: str | None = None
+
+    @property
+    def final_label(self) -> str | None:
+        """The label that counts: the reviewer's, or else the one that the model decided on, or `unknown`.
+
+        An undecided train's best guess does not count.
+        """
+        if self.reviewed_label or not self.decision or self.decision.outcome == "undecided":
+            return self.reviewed_label
+        return self.decision.label or UNKNOWN
 
     @classmethod
     def known_from(cls, decision: Decision) -> Self:
@@ -200,6 +224,19 @@ class Status(Stamped, frozen=True):
     strays: Count = 0
 
 
+class Background(Stamped, frozen=True):
+    """The noise in the band over at most a minute of a source, by channel. A dead channel is left out.
+
+    It goes only to the log and to the count of minutes listened: it is neither published nor printed.
+    """
+
+    source: str
+    time_s: Seconds
+    utc: Utc | None
+    duration_s: Seconds
+    noise_dbfs: dict[int, float]
+
+
 class End(Stamped, frozen=True):
     """The run has ended in order. `failed` counts unreadable inputs, and `echoes` includes the `strays`."""
 
@@ -214,7 +251,7 @@ class End(Stamped, frozen=True):
     strays: int = 0
 
 
-Message = Opened | Echo | Confidence | Decision | Train | Gap | Status | Closed | End
+Message = Opened | Echo | Confidence | Decision | Train | Gap | Status | Background | Closed | End
 
 
 def fields_of(kind: type[Struct], beyond: type[Struct] = Stamped) -> tuple[str, ...]:

@@ -12,11 +12,11 @@ from msgspec import DecodeError, Raw, Struct, msgpack, structs
 
 from rt_sonar.errors import SonarError
 from rt_sonar.events.internal import Block, Clips, Echoes, Item
-from rt_sonar.events.messages import Gap, Message, Status, unix_s_or_none
+from rt_sonar.events.messages import Background, Gap, Message, Status, unix_s_or_none
 
 VERSION = 1
 LINK_VERSION = 2
-TOPICS = {kind: kind.__name__.lower().encode() for kind in get_args(Message)}
+TOPICS = {kind: kind.__name__.lower().encode() for kind in get_args(Message) if kind is not Background}
 ARRAY_TYPES = frozenset({"<i2", "<i4", "<i8", "<f4", "<f8", "|b1"})
 
 
@@ -89,7 +89,7 @@ def decode_item(content: bytes | memoryview, trusted: bool = False) -> Item:
         item: Item = _decode_item(body)
         if not trusted and isinstance(item, Block | Clips | Echoes):
             item.check()
-        elif isinstance(item, Gap | Status):
+        elif isinstance(item, Gap | Status | Background):
             unix_s_or_none(item.utc)  # The date must exist.
     except (*_UNREADABLE, ValueError, OverflowError, SonarError) as error:
         raise MalformedError(str(error)[:200]) from None

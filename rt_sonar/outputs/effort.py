@@ -1,53 +1,89 @@
-"""When a source was really listened to: its span, less its gaps."""
+"""When a source was really listened to: its span, less its gaps and the time when every channel was dead."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 
-from rt_sonar.events.messages import Gap, Opened, unix_s_or_none
+from rt_sonar.events.messages import CLOCK_STEP_S, Background, Gap, Opened, Status, unix_s_or_none
 
 Span = tuple[float, float]
 
 
 class Effort:
-    """The listening time of one source, in Unix seconds if it is `dated` and otherwise from its start."""
+    """Works out one source's listening time from its messages.
+
+    It counts in the source's own time, and turns that into Unix seconds last, if the source is `dated`. So a
+    step of a station's clock moves the time that follows, and neither adds any nor takes any away.
+    """
 
     def __init__(self, opened: Opened | None = None) -> None:
         self._rate_hz = opened and opened.rate_hz
-        self._start = unix_s_or_none(opened.utc if opened else None)
-        self._origin = self._start or 0.0  # the time of sample 0 by the latest message, since clocks drift
+        origin_s = unix_s_or_none(opened.utc if opened else None)
+        self._origins_s = [] if origin_s is None else [origin_s]  # the Unix time of time 0, between steps
+        self._steps_s: list[float] = []
         self._first, self._last = math.inf, -math.inf
         self._lost: list[Span] = []
         self._lost_since: float | None = None  # the start of a gap of unknown length
-        self.dated = self._start is not None
+        self._status_s = self._background_s = -math.inf  # how far each kind of message has told of
+
+    @property
+    def dated(self) -> bool:
+        return bool(self._origins_s)
+
+    def take(self, message: Gap | Status | Background) -> None:
+        match message:
+            case Gap(sample=int(sample), lost_samples=int(lost)) if self._rate_hz:
+                self._lost.append((sample / self._rate_hz, (sample + lost) / self._rate_hz))
+            case Gap() if self._lost_since is None:  # It lasts from the last sign of the source to the next.
+                self._lost_since = self._last
+            case Background():
+                self.hear(message.utc, message.time_s, message.duration_s)
+                self._background_s = message.time_s + message.duration_s
+                if not message.noise_dbfs:
+                    self._lost.append((message.time_s, self._background_s))
+            case Status():
+                if not all(channel.dead for channel in message.channels):
+                    self.hear(message.utc, message.time_s)
+                elif self._background_s < 0:  # A log has few statuses, so its backgrounds tell this better.
+                    self._lost.append((self._status_s, message.time_s))
+                self._status_s = message.time_s
 
     def hear(self, utc: str | None, time_s: float, length_s: float = 0.0) -> float:
-        """Notes a sign that the source was being listened to, and returns its time."""
-        time = unix_s_or_none(utc) or time_s
-        self.dated, self._origin = utc is not None, time - time_s
-        self._first, self._last = min(self._first, time), max(self._last, time + length_s)
+        """Notes a sign that the source was running, and returns its Unix time, or else `time_s`."""
+        if (unix_s := unix_s_or_none(utc)) is not None:
+            self._follow_clock(unix_s - time_s, time_s)
+        self._first, self._last = min(self._first, time_s), max(self._last, time_s + length_s)
         if self._lost_since is not None:
-            self._lost.append((self._lost_since, time))
+            self._lost.append((self._lost_since, time_s))
             self._lost_since = None
-        return time
-
-    def lose(self, gap: Gap) -> None:
-        if gap.sample is not None and gap.lost_samples is not None and self._rate_hz:
-            start = unix_s_or_none(gap.utc) or self._origin + gap.sample / self._rate_hz
-            self._lost.append((start, start + gap.lost_samples / self._rate_hz))
-        elif self._lost_since is None:  # It lasts from the last sign of the source to the next.
-            self._lost_since = self._last
+        return time_s if unix_s is None else unix_s
 
     def spans(self, duration_s: float | None) -> list[Span]:
         """The spans that were listened to. Without a duration, they run from the first sign to the last."""
-        start, end = self._first, self._last
-        if duration_s is not None:
-            start, end = self._start or self._origin, self._origin + duration_s
+        start, end = (self._first, self._last) if duration_s is None else (0.0, duration_s)
         lost = self._lost if self._lost_since is None else [*self._lost, (self._lost_since, end)]
-        spans = []
+        spans: list[Span] = []
         for lost_from, lost_until in [*merged(lost), (end, end)]:
-            spans.append((start, min(lost_from, end)))
+            spans += self._by_the_clock(start, min(lost_from, end))
             start = max(start, lost_until)
-        return [span for span in spans if span[0] < span[1]]
+        return spans
+
+    def _by_the_clock(self, start: float, end: float) -> Iterator[Span]:
+        """Turns a span of the source into Unix seconds, cutting it where the clock stepped."""
+        while start < end:
+            step = bisect_right(self._steps_s, start)
+            until = min(end, self._steps_s[step]) if step < len(self._steps_s) else end
+            origin_s = self._origins_s[step] if self._origins_s else 0.0
+            yield origin_s + start, origin_s + until
+            start = until
+
+    def _follow_clock(self, origin_s: float, time_s: float) -> None:
+        """Notes where a sign puts the source's time 0. A drift counts as a step once it adds up to one."""
+        if not self._origins_s:
+            self._origins_s.append(origin_s)
+        elif abs(origin_s - self._origins_s[-1]) > CLOCK_STEP_S and time_s > max(self._steps_s[-1:] or [0]):
+            self._steps_s.append(time_s)
+            self._origins_s.append(origin_s)
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

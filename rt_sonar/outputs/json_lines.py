@@ -6,7 +6,7 @@ from typing import TextIO
 from msgspec import UNSET, json
 from msgspec.structs import replace
 
-from rt_sonar.events.messages import WAVEFORM_FIELDS, Echo, Message
+from rt_sonar.events.messages import WAVEFORM_FIELDS, Background, Echo, Message
 
 _WITHOUT_WAVEFORM = dict.fromkeys(WAVEFORM_FIELDS, UNSET)
 
@@ -21,6 +21,7 @@ class JsonLines:
             if type(message) is Echo and message.window is not UNSET
             else message
             for message in messages
+            if type(message) is not Background
         ]
         self._out.write(self._encoder.encode_lines(printed).decode())
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TextIO
 
-from rt_sonar.events.messages import UNKNOWN, Closed, Decision, Gap, Message, Opened, Status, Train, iso_utc
+from rt_sonar.events.messages import UNKNOWN, Background, Closed, Gap, Message, Opened, Status, Train, iso_utc
 from rt_sonar.outputs.effort import Effort, Span, merged
 from rt_sonar.outputs.spreadsheet import csv_rows, safe_text
 
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 class PositiveMinutes:
     """Counts positive minutes. A minute of the clock is positive for a label if any part of a train
-    decided as that label lies in it.
+    with that final label lies in it. If any train was reviewed, the model's own counts are given too.
 
     The rows are written at the end, as files may come in any order. Recordings with no known start share a
     last row without an hour, in which each file's minutes count from its own start.
@@ -33,24 +33,20 @@ class PositiveMinutes:
         self._dated: dict[tuple[int, str], int] = defaultdict(int)
         self._undated: dict[str, dict[tuple[int, str], int]] = defaultdict(lambda: defaultdict(int))
         self._undated_totals: dict[str, int] = defaultdict(int)
-        self._undated_s = 0.0
+        self._undated_s, self._reviewed = 0.0, False
         self._undated_sources = self._timeless_trains = 0
 
     def write(self, messages: Sequence[Message]) -> None:
         for item in messages:
             match item:
                 case Opened():
-                    self._labels.update(
-                        item.labels
-                    )  # One that is never detected still gets a column of zeros.
+                    self._labels.update(item.labels)  # Even one that is never detected gets a column.
                     self._end(item.source)  # A restarted station opens its source again.
                     self._efforts[item.source] = Effort(item)
                 case Train():
                     self._count(item)
-                case Status() if not all(channel.dead for channel in item.channels):
-                    self._efforts[item.source].hear(item.utc, item.time_s)
-                case Gap():
-                    self._efforts[item.source].lose(item)
+                case Gap() | Status() | Background():
+                    self._efforts[item.source].take(item)
                 case Closed():
                     self._end(item.source, item.duration_s)
 
@@ -61,11 +57,12 @@ class PositiveMinutes:
             return
         effort, length_s = self._efforts[train.source], train.end_s - train.start_s
         start = effort.hear(train.utc, train.start_s, length_s)
-        if decision and decision.label:
-            self._labels.add(decision.label)
+        self._labels.update(filter(None, (decision.label if decision else None, train.reviewed_label)))
+        self._reviewed |= train.reviewed_label is not None
+        columns = _columns(train)
         positive = self._dated if effort.dated else self._undated[train.source]
         for minute in range(int(start // 60), int((start + length_s) // 60) + 1)[: LONGEST_TRAIN_MIN + 1]:
-            for column in (ANY_TRAIN, _column(decision)):
+            for column in columns:
                 positive[minute // 60, column] |= 1 << minute % 60
 
     def _end(self, source: str, duration_s: float | None = None) -> None:
@@ -87,7 +84,9 @@ class PositiveMinutes:
             for hour in range(int(start // 3600), int(-(-end // 3600))):
                 part_s = min(end, (hour + 1) * 3600) - max(start, hour * 3600)
                 listened_s[hour] = listened_s.get(hour, 0.0) + part_s
-        columns = [*(f"dpm_{label}" for label in sorted(self._labels - {UNKNOWN})), *OTHERS]
+        labels = sorted(self._labels - {UNKNOWN})
+        columns = [*(f"dpm_{label}" for label in labels), *OTHERS]
+        columns += [f"model_dpm_{label}" for label in labels if self._reviewed]
         add_rows = csv_rows(self._out, ["hour_utc", "listened_minutes", *map(safe_text, columns)])
         add_rows(
             [iso_utc(hour * 3600), round(seconds / 60, 3)]
@@ -105,7 +104,13 @@ class PositiveMinutes:
             logger.warning("trains without times (%d) are in no minute", self._timeless_trains)
 
 
-def _column(decision: Decision | None) -> str:
-    if decision is None:
-        return ANY_TRAIN
-    return f"dpm_{decision.label}" if decision.outcome == "decided" else f"{decision.outcome}_minutes"
+def _columns(train: Train) -> list[str]:
+    """The columns in which a train counts."""
+    columns, decision = [ANY_TRAIN], train.decision
+    if label := train.final_label:
+        columns.append("unknown_minutes" if label == UNKNOWN else f"dpm_{label}")
+    elif decision:
+        columns.append("undecided_minutes")
+    if decision and decision.outcome == "decided":
+        columns.append(f"model_dpm_{decision.label}")
+    return columns

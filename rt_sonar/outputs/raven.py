@@ -25,7 +25,11 @@ STANDARD_COLUMNS = (
     "High Freq (Hz)",
 )
 FILE_COLUMNS = ("Begin Path", "Begin File", "File Offset (s)")
-RAVEN_COLUMNS = (*STANDARD_COLUMNS, *FILE_COLUMNS, "Label", "Outcome", "Best Guess", "Confidence", "Echoes")
+RAVEN_COLUMNS = (
+    *STANDARD_COLUMNS,
+    *FILE_COLUMNS,
+    *("Label", "Outcome", "Best Guess", "Confidence", "Echoes", "Annotation", "Reviewed Label"),
+)
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +42,11 @@ def tabbed_text(text: str) -> str:
     """
     text = safe_text(text).replace("\t", r"\t").replace("\n", r"\n")
     return f"'{text}" if text.lstrip().startswith('"') else text
+
+
+def _annotation(train: Train) -> str:
+    """A train's final label, or else its best guess with a question mark."""
+    return tabbed_text(train.final_label or (f"{train.decision.label}?" if train.decision else ""))
 
 
 class _Selections(ABC):
@@ -134,18 +143,17 @@ class RavenTable(_Selections):
             tabbed_text(PurePath(train.source).name),
         ]
         cells += [f"{begin_s:.6f}"]
+        cells += [tabbed_text("" if train.final_label == UNKNOWN else train.final_label or "")]
         if decision := train.decision:
-            guess = tabbed_text(decision.label or "")
-            label = guess if decision.outcome == "decided" else ""
             cells += [
-                label,
                 decision.outcome,
-                guess,
+                tabbed_text(decision.label or ""),
                 f"{decision.confidence:.4f}",
                 train.echoes or decision.echoes,
             ]
         else:
-            cells += ["", "", "", "", train.echoes]
+            cells += ["", "", "", train.echoes]
+        cells += [_annotation(train) or "unclassified", tabbed_text(train.reviewed_label or "")]
         return "\t".join(map(str, cells)) + "\n"
 
     def _ended(self, closed: Closed) -> None:
@@ -172,10 +180,8 @@ class AudacityLabels(_Selections):
                 f"Audacity labels hold one recording, but {train.source} follows {self._source}: "
                 "give one at a time, or use --format raven"
             )
-        self._source, text = train.source, ""
-        if decision := train.decision:
-            text = tabbed_text(decision.label or UNKNOWN) + "?" * (decision.outcome == "undecided")
-        return f"{begin_s:.6f}\t{end_s:.6f}\t{text}\n"
+        self._source = train.source
+        return f"{begin_s:.6f}\t{end_s:.6f}\t{_annotation(train)}\n"
 
     def _ended(self, closed: Closed) -> None:
         self._source, self._over = closed.source, True

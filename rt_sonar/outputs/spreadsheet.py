@@ -5,31 +5,15 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from operator import attrgetter
 from typing import TextIO
 
-from rt_sonar.events.messages import Echo, Measured, Message, Train, fields_of
+from rt_sonar.events.messages import End, Message
+from rt_sonar.outputs.tables import EchoTable, Row, TrainTable
 
 # Where the decimal mark is a comma, a spreadsheet starts a new cell at a semicolon.
 FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f\x85\u2028\u2029]")  # all but tab and newline
-
-TRAIN_COLUMNS = (
-    *("source", "channel", "train", "utc", "start_s", "end_s", "echoes"),
-    *(
-        "outcome",
-        "label",
-        "confidence",
-        "echoes_used",
-        "decision_s",
-        "decision_utc",
-        "model",
-        "best_guess",
-        "interval_s",
-    ),
-)
-ECHO_COLUMNS = fields_of(Measured)
-_echo_values = attrgetter(*ECHO_COLUMNS[1:])
+USERS_TEXT = ("source", "label", "model", "best_guess", "reviewed_label", "final_label")
 
 
 @lru_cache(maxsize=256)
@@ -51,39 +35,30 @@ def csv_rows(out: TextIO, header: Sequence[str]) -> Callable[[Iterable[Sequence[
     return writer.writerows
 
 
-class TrainCsv:
-    """Writes a row as each train ends."""
+class _Csv:
+    """Writes a table's rows as they become known."""
 
-    def __init__(self, out: TextIO) -> None:
-        self._add = csv_rows(out, TRAIN_COLUMNS)
-
-    def write(self, messages: Sequence[Message]) -> None:
-        self._add(_train_row(message) for message in messages if isinstance(message, Train))
-
-    def close(self) -> None:
-        """Every row is written already."""
-
-
-def _train_row(train: Train) -> list[object]:
-    row: list[object] = [safe_text(train.source), train.channel, train.train]
-    row += [None] * 4 if train.echoes is None else [train.utc, train.start_s, train.end_s, train.echoes]
-    if decision := train.decision:
-        row += [decision.outcome, safe_text(decision.label or ""), decision.confidence, decision.echoes]
-        row += [
-            decision.time_s,
-            decision.utc,
-            safe_text(decision.model),
-            safe_text(decision.best_guess or ""),
-        ]
-    return [*row, *[None] * (len(TRAIN_COLUMNS) - len(row) - 1), train.interval_s]
-
-
-class EchoCsv:
-    def __init__(self, out: TextIO) -> None:
-        self._add = csv_rows(out, ECHO_COLUMNS)
+    def __init__(self, out: TextIO, table: TrainTable | EchoTable) -> None:
+        self._table, self._add = table, csv_rows(out, table.columns)
+        self._texts = [index for index, name in enumerate(table.columns) if name in USERS_TEXT]
 
     def write(self, messages: Sequence[Message]) -> None:
-        self._add((safe_text(r.source), *_echo_values(r)) for r in messages if isinstance(r, Echo))
+        self._add(map(self._safe, self._table.rows(messages)))
 
     def close(self) -> None:
-        """Every row is written already."""
+        self.write([End()])
+
+    def _safe(self, row: Row) -> Row:
+        for index in self._texts:
+            row[index] = row[index] and safe_text(row[index])
+        return row
+
+
+class TrainCsv(_Csv):
+    def __init__(self, out: TextIO) -> None:
+        super().__init__(out, TrainTable())
+
+
+class EchoCsv(_Csv):
+    def __init__(self, out: TextIO) -> None:
+        super().__init__(out, EchoTable())

@@ -193,6 +193,11 @@ class Settings(Struct, frozen=True, kw_only=True):
         """Whether any output takes an echo's window and response."""
         return bool(self.network.publish or self.storage.db or self.exports.windows)
 
+    @property
+    def needs_background(self) -> bool:
+        """Whether any output takes the noise level, and the times when the input was dead."""
+        return bool(self.storage.db or self.exports.minutes)
+
     def as_flat_dict(self) -> dict[str, Any]:
         parts = map(structs.asdict, structs.astuple(self))
         return {name: to_builtins(value) for part in parts for name, value in part.items()}

@@ -9,6 +9,7 @@ from rt_sonar.events.messages import Closed, End, Gap, Message, Opened
 from rt_sonar.model.model import Model
 from rt_sonar.stages.echo_messages import echo_messages, places_of
 from rt_sonar.stages.judge import Judge
+from rt_sonar.stages.train_summaries import TrainSummaries
 
 RESTARTED = "a node restarted"
 
@@ -19,6 +20,7 @@ class Decider:
     def __init__(self, criterion: float, model: Model | None, with_windows: bool = False) -> None:
         self._criterion, self._model, self._with_windows = criterion, model, with_windows
         self._judge = Judge(criterion, model) if model else None
+        self._summaries = TrainSummaries()
         self._opened: Opened | None = None
         self._until: int | None = None  # how far the source is accounted for
         self._reported = 0  # the samples that gaps have reported since then
@@ -26,9 +28,12 @@ class Decider:
     def push(self, item: Item) -> list[Batch]:
         match item:
             case Echoes():
-                return [Batch([*self._missed(item), *self._messages(item)], item.progress)]
+                return [
+                    Batch([*self._missed(item), *self._messages(self._summaries.push(item))], item.progress)
+                ]
             case Closed() | End():
                 self._opened, self._until = None, 0
+                self._summaries.end_source()
                 return [Batch([*(self._judge.end_source() if self._judge else ()), item])]
             case Block() | Clips():
                 return []

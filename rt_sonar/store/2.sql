@@ -8,6 +8,38 @@ PRAGMA writable_schema = RESET;
 CREATE INDEX strays ON echoes (source_id, position) WHERE train IS NULL;
 ALTER TABLE statuses ADD COLUMN strays INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE trains ADD COLUMN interval_s REAL;
+ALTER TABLE trains ADD COLUMN snr_db REAL;
+ALTER TABLE trains ADD COLUMN peak_hz REAL;
+ALTER TABLE trains ADD COLUMN centroid_hz REAL;
+ALTER TABLE trains ADD COLUMN bandwidth_3db_hz REAL;
+ALTER TABLE trains ADD COLUMN bandwidth_10db_hz REAL;
+ALTER TABLE trains ADD COLUMN peak_dbfs REAL;
+ALTER TABLE trains ADD COLUMN peak_to_peak_dbfs REAL;
+ALTER TABLE trains ADD COLUMN peak_db_re_1upa REAL;
+ALTER TABLE trains ADD COLUMN peak_to_peak_db_re_1upa REAL;
+ALTER TABLE trains ADD COLUMN buzz INTEGER;
+ALTER TABLE echoes ADD COLUMN peak_to_peak_dbfs REAL;
+ALTER TABLE echoes ADD COLUMN peak_to_peak_db_re_1upa REAL;
+
+-- Noise and strays limit what can be heard. The budget drops strays, but not their counts.
+
+CREATE TABLE backgrounds (
+    source_id INTEGER NOT NULL REFERENCES sources,
+    position INTEGER NOT NULL,
+    time_s REAL NOT NULL,
+    utc TEXT,
+    duration_s REAL NOT NULL,
+    noise_dbfs TEXT NOT NULL, -- JSON, by channel
+    PRIMARY KEY (source_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE stray_counts (
+    source_id INTEGER NOT NULL REFERENCES sources,
+    minute TEXT NOT NULL, -- of UTC, such as 2024-06-01T14:05
+    channel INTEGER NOT NULL,
+    strays INTEGER NOT NULL,
+    PRIMARY KEY (source_id, minute, channel)
+) WITHOUT ROWID;
 
 ALTER TABLE sources ADD COLUMN kind TEXT; -- NULL if the source could not be opened
 ALTER TABLE sources ADD COLUMN rate_hz INTEGER;
@@ -186,7 +218,8 @@ CREATE VIEW all_trains AS
 SELECT
     t.*, s.run, s.name AS source,
     d.id AS decision_id, d.outcome, d.label, d.confidence, d.model, d.best_guess, d.echoes AS echoes_used,
-    r.label AS reviewed_label, r.correction
+    r.label AS reviewed_label, r.correction,
+    coalesce(r.label, CASE d.outcome WHEN 'decided' THEN d.label WHEN 'unknown' THEN 'unknown' END) AS final_label
 FROM trains AS t
 JOIN sources AS s ON s.id = t.source_id
 LEFT JOIN decisions AS d INDEXED BY decisions_by_train

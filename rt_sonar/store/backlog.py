@@ -10,6 +10,7 @@ from operator import itemgetter
 
 from rt_sonar.errors import SonarError
 from rt_sonar.events.messages import (
+    Background,
     Closed,
     Confidence,
     Decision,
@@ -31,11 +32,17 @@ LIMITS = {
     "confidences": 10_000,
     "echoes": 20_000,
     "statuses": 10_000,
+    "backgrounds": 10_000,
     "gaps": 100_000,
     "trains": 100_000,
     "decisions": 100_000,
 }
 STATUS_EVERY_S = 60.0
+MINUTE = len("2024-06-01T14:05")
+_COUNT_STRAYS = (
+    "INSERT INTO stray_counts VALUES (?, ?, ?, ?) "
+    "ON CONFLICT (source_id, minute, channel) DO UPDATE SET strays = strays + excluded.strays"
+)
 
 
 @dataclass(slots=True)
@@ -54,6 +61,7 @@ class _Source:
     id: int | None = None
     messages: int = 0
     trains: dict[TrainKey, _OpenTrain] = field(default_factory=dict)
+    strays: Counter[tuple[str, int]] = field(default_factory=Counter)  # not stored yet, by minute and channel
     status_due_s: float = 0.0
     closed: Closed | None = None
 
@@ -80,23 +88,30 @@ class Backlog:
     def add(self, messages: Sequence[Message]) -> None:
         for message in messages:
             if isinstance(message, Echo) and message.train is None:
-                self._add(self._source(message.source), "echoes", VALUES["echoes"](message))
+                self._add_stray(self._source(message.source), message)
             elif isinstance(message, Echo | Confidence | Decision | Train):
                 self._add_to_train(self._source(message.source), message)
-            elif isinstance(message, Gap):
-                filed_utc = message.utc or iso_utc(time.time())
-                self._add(self._source(message.source), "gaps", (*VALUES["gaps"](message), filed_utc))
-            elif isinstance(message, Status) and self._live:
-                source = self._source(message.source)
-                if message.time_s >= source.status_due_s:
-                    source.status_due_s = message.time_s + STATUS_EVERY_S
-                    time_s, utc, channels, *counts = VALUES["statuses"](message)
-                    self._add(source, "statuses", (time_s, utc, as_json(channels), *counts))
-            elif isinstance(message, Opened):
-                self._source(message.source).opened = message
-            elif isinstance(message, Closed):
-                self._source(message.source).closed = message
-                del self._open[message.source]
+            else:
+                self._add_other(message)
+
+    def _add_other(self, message: Message) -> None:
+        if isinstance(message, Gap):
+            filed_utc = message.utc or iso_utc(time.time())
+            self._add(self._source(message.source), "gaps", (*VALUES["gaps"](message), filed_utc))
+        elif isinstance(message, Status) and self._live:
+            source = self._source(message.source)
+            if message.time_s >= source.status_due_s:
+                source.status_due_s = message.time_s + STATUS_EVERY_S
+                time_s, utc, channels, *counts = VALUES["statuses"](message)
+                self._add(source, "statuses", (time_s, utc, as_json(channels), *counts))
+        elif isinstance(message, Background):
+            values = (*VALUES["backgrounds"](message)[:-1], as_json(message.noise_dbfs))
+            self._add(self._source(message.source), "backgrounds", values)
+        elif isinstance(message, Opened):
+            self._source(message.source).opened = message
+        elif isinstance(message, Closed):
+            self._source(message.source).closed = message
+            del self._open[message.source]
 
     def _source(self, name: str) -> _Source:
         if name not in self._open:
@@ -108,6 +123,11 @@ class Backlog:
     def _add(self, source: _Source, table: str, values: Row) -> None:
         self._rows[table].append((source, (source.messages, *values)))
         source.messages += 1
+
+    def _add_stray(self, source: _Source, echo: Echo) -> None:
+        self._add(source, "echoes", VALUES["echoes"](echo))
+        if echo.utc and echo.channel:
+            source.strays[echo.utc[:MINUTE], echo.channel] += 1
 
     def _add_to_train(self, source: _Source, message: Echo | Confidence | Decision | Train) -> None:
         key = message.key
@@ -157,6 +177,7 @@ class Backlog:
             if source.opened:
                 describe = f"UPDATE sources SET {' = ?, '.join(OPENED.values())} = ? WHERE id = ?"
                 connection.execute(describe, (*opened_values(source.opened), source_id))
+            connection.executemany(_COUNT_STRAYS, [(source_id, *key, n) for key, n in source.strays.items()])
         for table, rows in self._rows.items():
             columns, marks = ", ".join(COLUMNS[table]), ", ?" * len(COLUMNS[table])
             for source, pairs in groupby(islice(rows, most), itemgetter(0)):
@@ -177,6 +198,7 @@ class Backlog:
         """Drops the rows that `write` wrote, once they are committed."""
         for source, source_id in self._new_ids.items():
             source.id = source_id
+            source.strays.clear()
         if self.fits(most):
             self._sources = list(self._open.values())
         for rows in self._rows.values():

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from rt_sonar.events.messages import (
+    Background,
     ChannelStatus,
     Confidence,
     Decision,
@@ -29,6 +30,7 @@ _KINDS: dict[str, type[msgspec.Struct]] = {
     "trains": Train,
     "gaps": Gap,
     "statuses": Status,
+    "backgrounds": Background,
 }
 # These are filled in when the log is read.
 _NOT_STORED = ("source", "stored", "decision", "reviewed_label", "offset_s")
@@ -95,13 +97,19 @@ def _train(source: str, *values: Any) -> Train:
     count = len(FIELDS["trains"])
     reviewed_label, *decided = values[count:]
     decision = stored_decision(source, *decided) if any(decided) else None
-    return msgspec.structs.replace(
-        Train(source, *values[:count]), decision=decision, reviewed_label=reviewed_label
-    )
+    train = Train(source, *values[:count])
+    buzz = None if train.buzz is None else bool(train.buzz)
+    return msgspec.structs.replace(train, buzz=buzz, decision=decision, reviewed_label=reviewed_label)
 
 
 def _status(source: str, time_s: float, utc: str | None, channels: str, *counts: Any) -> Status:
     return Status(source, time_s, utc, msgspec.json.decode(channels, type=list[ChannelStatus]), *counts)
+
+
+def _background(
+    source: str, time_s: float, utc: str | None, duration_s: float, noise_dbfs: str
+) -> Background:
+    return Background(source, time_s, utc, duration_s, msgspec.json.decode(noise_dbfs, type=dict[int, float]))
 
 
 # Each takes the source's name and the columns that `select` gives after the position.
@@ -112,6 +120,7 @@ BUILD: dict[str, Callable[..., Message]] = {
     "trains": _train,
     "gaps": Gap,
     "statuses": _status,
+    "backgrounds": _background,
 }
 
 

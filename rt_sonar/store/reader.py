@@ -138,22 +138,24 @@ class LogReader:
         outcomes: Collection[str] = (),
         *,
         details: bool = True,
+        final_labels: Collection[str] = (),
     ) -> Iterator[list[Message]]:
         """The messages of each recording's latest analysis, or all those of one `run`, in their first order.
 
-        Echoes and ratios are left out without `details`. The filters choose whole trains by their decisions;
-        `since` and `until` are Unix seconds. Each source ends with a Closed, which has no duration if the run
-        did not get that far. End comes only for a run that is given whole.
+        Echoes and ratios are left out without `details`. The filters choose whole trains by their decisions,
+        or else by `final_labels`; `since` and `until` are Unix seconds. Each source ends with a Closed, which
+        has no duration if the run did not get that far. End comes only for a run that is given whole.
         """
         runs = self.rows("SELECT id, totals FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc", [run])
         if run is not None and not runs:
             raise UsageError(f"{self.path} has no run {run!r}: list them with rt-sonar export --runs")
         timed = since is not None or until is not None
         span = span_of(since, until)
-        values = span | {f"label{n}": label for n, label in enumerate(labels)}
+        values = span | {f"label{n}": label for n, label in enumerate(final_labels or labels)}
         values |= {f"outcome{n}": outcome for n, outcome in enumerate(outcomes)}
-        filtered = timed or labels or outcomes
+        filtered = timed or labels or outcomes or final_labels
         conditions = _conditions(len(labels), len(outcomes)) if filtered else EVERY_MESSAGE
+        conditions = _by_final_label(len(final_labels)) if final_labels else conditions
         conditions = {table: sql for table, sql in conditions.items() if details or table not in DETAILS}
         stretches = self._stretches(span) if timed else {}
         offset_s = 0.0
@@ -238,6 +240,16 @@ class LogReader:
             (str(decision.run), decision.source, decision.channel, decision.train, iso_utc(unix_s), last_id),
         )
         return bool(found)
+
+
+def _by_final_label(labels: int) -> dict[str, str]:
+    """For each table, the SQL that picks the messages `m` of trains with one of so many final labels."""
+    wanted = ", ".join(f":label{n}" for n in range(labels))
+    picked = (
+        f"EXISTS (SELECT 1 FROM all_trains AS t WHERE {same_train('t', 'm')} AND final_label IN ({wanted}) "
+        "AND +filed_utc >= :since AND +filed_utc < :until)"
+    )
+    return dict.fromkeys((*DETAILS, "decisions"), picked) | {"trains": f"{picked} AND {_ENDED}"}
 
 
 def _conditions(labels: int, outcomes: int) -> dict[str, str]:

@@ -57,7 +57,7 @@ def begin_analysis(
         attempt = f"SELECT max(id), recording FROM sources WHERE {SAME_FILE} AND NOT finished AND run != :run"
         values["id"], recording = connection.execute(attempt, values).fetchone()
         values["recording"] = recording or _recording_of(connection, file, opened.utc, values)
-    for table in (*COLUMNS, "reviews") if values["id"] else ():
+    for table in (*COLUMNS, "reviews", "stray_counts") if values["id"] else ():
         connection.execute(f"DELETE FROM {table} WHERE source_id = :id", values)
     source_id = connection.execute(
         "REPLACE INTO sources (id, run, number, name, fingerprint, recording, digest, is_current) "

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from rt_sonar.errors import SonarError
 from rt_sonar.events.messages import Closed, Decision, End, Message, Train, iso_utc
+from rt_sonar.processes import deferring_signals
 from rt_sonar.settings import Settings
 from rt_sonar.store.backlog import Backlog
 from rt_sonar.store.budget import Budget
@@ -137,6 +138,17 @@ class LogWriter:
         connection = self._connection = self._connection or connect(self._path, create=True, wait_s=wait_s)
         connection.execute(f"PRAGMA busy_timeout = {wait_s * 1000:.0f}")
         end = self._end if self._backlog.fits(most) else None
+        # Rows that were committed but not forgotten would be stored again on closing.
+        with deferring_signals():
+            self._write(connection, most, end)
+            self._backlog.forget(most)
+            self._run_row = None
+            if end:
+                self._end = None
+        checkpoint(connection, self._path)
+        self._watch_wal()
+
+    def _write(self, connection: sqlite3.Connection, most: int, end: End | None) -> None:
         with transaction(connection):
             if self._run_row:
                 connection.execute(
@@ -153,12 +165,6 @@ class LogWriter:
             # A stream trims a log that is far over its budget bit by bit, but faster than it adds to it.
             added = min(most, len(self._backlog))
             self._budget.enforce(connection, COMMIT_ROWS + 4 * added if self._streaming else EVERYTHING)
-        self._backlog.forget(most)
-        self._run_row = None
-        if end:
-            self._end = None
-        checkpoint(connection, self._path)
-        self._watch_wal()
 
     def _watch_wal(self) -> None:
         with suppress(OSError):

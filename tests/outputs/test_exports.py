@@ -116,6 +116,38 @@ def test_echo_csv_has_the_measures():
     assert not [column for column in rows[0] if column.startswith(("window", "response"))]
 
 
+def reviewed(results, label):
+    return [replace(r, reviewed_label=label) if isinstance(r, Train) else r for r in results]
+
+
+def test_echoes_keep_their_order_and_get_their_own_trains_labels():
+    stray = replace(train(0, 1.04)[0], train=None)
+    trains = train(0, 1.0, echoes=3), reviewed(train(1, 1.01, "glycerol", echoes=2), "air"), [stray]
+    results = interleaved(*trains) + without(Train, train(2, 2.0, echoes=1, used=1, outcome="undecided"))
+    assert columns(rows_of(EchoCsv, results), "time_s", "label", "final_label") == [
+        ("1.0", "saline", "saline"),
+        ("1.01", "glycerol", "air"),
+        ("1.03", "saline", "saline"),
+        ("1.04", "glycerol", "air"),
+        ("1.04", "", ""),
+        ("1.06", "saline", "saline"),
+        ("2.0", "saline", ""),
+    ]
+
+
+def test_a_reviewers_label_counts_beside_the_models():
+    results = [opened(), *reviewed(train(0, 1.0), "air"), *train(1, 61.0), *train(2, 121.0, used=0)]
+    results += reviewed(train(3, 181.0), "unknown")
+    names = "dpm_saline", "dpm_air", "unknown_minutes", "model_dpm_saline", "model_dpm_air"
+    assert hours(results, *names) == [("12:00", "1", "1", "1", "3", "0")]
+    assert columns(rows_of(RavenTable, results), "Label", "Best Guess", "Annotation") == [
+        ("air", "saline", "air"),
+        ("saline", "saline", "saline"),
+        ("", "", "unclassified"),
+        ("", "saline", "unknown"),
+    ]
+
+
 @pytest.mark.parametrize("kind", [TrainCsv, RavenTable])
 def test_a_restarted_node_adds_no_second_header(tmp_path, kind):
     for number in range(2):
@@ -265,6 +297,13 @@ CLOSED = Closed("adc", 480 * RATE_HZ, 600.0)
 )
 def test_a_quiet_station_listens_only_while_it_has_input(results, listened):
     assert hours([opened("adc", live=True), *results], "listened_minutes") == [("12:00", listened)]
+
+
+@pytest.mark.parametrize(("step_h", "hour"), [(3, "15:00"), (-2, "10:00")])
+def test_a_step_of_the_clock_moves_effort_and_adds_none(step_h, hour):
+    stepped = [replace(s, utc=iso_utc(NOON + step_h * 3600 + s.time_s)) for s in statuses(range(3, 7))]
+    results = [opened("adc", live=True), *statuses(range(1, 3)), *stepped, Closed("adc", 6 * RATE_HZ, 6.0)]
+    assert hours(results, "listened_minutes") == sorted([("12:00", "0.05"), (hour, "0.05")])
 
 
 def test_minutes_without_a_start_share_a_row(caplog):

@@ -18,5 +18,6 @@ class Measuring:
         windows = plan.front_end.clean(plan.windowing.from_cuts(pulses.pop("cut")), plan.rumble_hz)
         pulses |= {"window": windows, **measure(windows, plan.front_end.rate_hz, plan.band_hz)}
         if (full_scale_db := plan.analysis.full_scale_db_re_1upa) is not None:
-            pulses["peak_db_re_1upa"] = (pulses["peak_dbfs"] + full_scale_db).round(2)
+            for level in ("peak", "peak_to_peak"):
+                pulses[f"{level}_db_re_1upa"] = (pulses[f"{level}_dbfs"] + full_scale_db).round(2)
         return pulses, settled

@@ -12,7 +12,14 @@ from rt_sonar.stages.segmenter.sound_segmenter import SoundSegmenter
 class Segmenter:
     """Segments one source after another, each with a segmenter of its own."""
 
-    def __init__(self, analysis: Analysis, ear: Ear | None, status_every_s: float | None = None) -> None:
+    def __init__(
+        self,
+        analysis: Analysis,
+        ear: Ear | None,
+        status_every_s: float | None = None,
+        with_background: bool = False,
+    ) -> None:
+        self._with_background = with_background
         self._analysis, self._ear, self._status_every_s = analysis, ear, status_every_s
         self._current: SoundSegmenter | ClipSegmenter | None = None
         self._live_trains = 0  # numbered so far: a live source that starts over must not reuse a number
@@ -38,7 +45,9 @@ class Segmenter:
         if isinstance(first, Clips):
             return ClipSegmenter(plan, first)
         assert plan
-        return SoundSegmenter(plan, first.sample, self._live_trains, self._status_every_s)
+        return SoundSegmenter(
+            plan, first.sample, self._live_trains, self._status_every_s, self._with_background
+        )
 
     def _finish(self) -> list[Item]:
         current, self._current = self._current, None

@@ -9,6 +9,7 @@ from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.events.internal import BATCH, Block, Item, full_scale
 from rt_sonar.events.messages import Gap
+from rt_sonar.stages.segmenter.background import BackgroundMeter
 from rt_sonar.stages.segmenter.batches import Batches
 from rt_sonar.stages.segmenter.grouping import PauseGrouper
 from rt_sonar.stages.segmenter.health import Health
@@ -27,11 +28,19 @@ class SoundSegmenter:
     The sound after each gap gets a new detector, so the splice is not heard as a pulse.
     """
 
-    def __init__(self, plan: SegmenterPlan, start: int, numbered: int, status_every_s: float | None) -> None:
+    def __init__(
+        self,
+        plan: SegmenterPlan,
+        start: int,
+        numbered: int,
+        status_every_s: float | None,
+        with_background: bool,
+    ) -> None:
         self._plan, self.source, self._start = plan, plan.source, start
         self._guard, self._clock = NonFiniteGuard(), SourceClock(plan.rate_hz)
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
+        self._background = BackgroundMeter(plan) if with_background else None
         self._detector: Detector | None = None
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
         pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
@@ -54,6 +63,7 @@ class SoundSegmenter:
 
     def finish(self) -> list[Item]:
         items = self._take(self._guard.finish()) + self._splice(FOREVER)
+        items += self._background.finish() if self._background else []
         if self._ranging and not self._ranging.echoes:
             logging.getLogger(__name__).warning(
                 "%s: %d outgoing clicks were heard, and no echo in range: check --range and --click-channel",
@@ -86,6 +96,7 @@ class SoundSegmenter:
             self._detector = self._detector or self._plan.detector(block.sample, full_scale(block.samples))
             self._ledger.next = block.until
             items += self._echoes(self._detector.push(block.samples), self._detector.settled)
+            items += self._background.hear(block) if self._background else []
         if health := self._health:
             health.hear(block.samples)
             if health.due(block.until):
