@@ -16,11 +16,11 @@ from rt_sonar.events.tally import Tally
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.outputs.missed_ends import MissedEnds
 from rt_sonar.outputs.tables import Columns, EchoTable, TrainTable
-from rt_sonar.store.reader import LogReader
 from rt_sonar.pipeline import Pipeline
 from rt_sonar.settings import Analysis, settings_from
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.sound import ArrayReader
+from rt_sonar.store.reader import LogReader
 
 
 def classify(
@@ -87,7 +87,10 @@ def subscribe(
 
 
 def _analysed(
-    source: str | os.PathLike[str] | np.ndarray, rate_hz: float | None, settings: dict[str, Any], with_windows: bool
+    source: str | os.PathLike[str] | np.ndarray,
+    rate_hz: float | None,
+    settings: dict[str, Any],
+    with_windows: bool,
 ) -> Iterator[list[Message]]:
     """Checks the arguments at once, and then gives the messages in batches as they come."""
     checked = settings_from({**settings, "rate": rate_hz})

@@ -53,7 +53,20 @@ def test_mistakes_raise_at_once(arguments, settings, named):
 def test_the_tables_are_the_commands_and_a_log_adds_its_reviews(bottles, tmp_path):
     db, trains_csv, echoes_csv = (tmp_path / name for name in ("log.db", "trains.csv", "echoes.csv"))
     start = "2024-06-01T12:00"
-    run("classify", bottles[0], "--start", start, "--db", db, "--format", "csv", "-o", trains_csv, "--echoes", echoes_csv)
+    run(
+        "classify",
+        bottles[0],
+        "--start",
+        start,
+        "--db",
+        db,
+        "--format",
+        "csv",
+        "-o",
+        trains_csv,
+        "--echoes",
+        echoes_csv,
+    )
     found = rt_sonar.tables(bottles[0], start=start)
     assert rt_sonar.tables(db) == found
     for table, path in zip(found, (trains_csv, echoes_csv), strict=True):
@@ -62,6 +75,9 @@ def test_the_tables_are_the_commands_and_a_log_adds_its_reviews(bottles, tmp_pat
         assert pd.DataFrame(table)["utc"].dt.hour.unique().tolist() == [12]
     add_correction(db, 1, "air")
     trains, echoes = rt_sonar.tables(db)
-    assert (trains["label"][0], trains["final_label"][:2]) == (found.trains["label"][0], ["air", trains["label"][1]])
+    assert (trains["label"][0], trains["final_label"][:2]) == (
+        found.trains["label"][0],
+        ["air", trains["label"][1]],
+    )
     assert echoes["final_label"].count("air") == trains["echoes"][0]
     assert rt_sonar.tables(db, echoes=False) == (trains, {name: [] for name in echoes})

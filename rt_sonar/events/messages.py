@@ -106,6 +106,8 @@ class Measured(Placed, frozen=True):
     peak_db_re_1upa: float | None = None
     peak_to_peak_dbfs: float | None = None
     peak_to_peak_db_re_1upa: float | None = None
+    bearing_deg: float | None = None
+    elevation_deg: float | None = None
 
 
 class Echo(Measured, frozen=True):

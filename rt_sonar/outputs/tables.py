@@ -89,4 +89,6 @@ class Columns:
     def write(self, messages: Sequence[Message]) -> None:
         added = zip(*self._table.rows(messages), strict=True)
         for (name, column), values in zip(self.by_name.items(), added, strict=False):
-            column += [utc and datetime.fromisoformat(utc) for utc in values] if name.endswith("utc") else values
+            column += (
+                [utc and datetime.fromisoformat(utc) for utc in values] if name.endswith("utc") else values
+            )

@@ -29,11 +29,21 @@ def test_a_file_of_zeros_is_no_effort_and_the_columns_are_the_models(tmp_path):
     run("export", "log.db", "--minutes", "log.csv", cwd=tmp_path)
     for name in ("run.csv", "log.csv"):
         (row,) = table((tmp_path / name).read_text())
-        assert (row["hour_utc"][11:16], row["listened_minutes"], row["dpm_porpoise"]) == ("13:00", "0.01", "0")
+        assert (row["hour_utc"][11:16], row["listened_minutes"], row["dpm_porpoise"]) == (
+            "13:00",
+            "0.01",
+            "0",
+        )
 
 
 def test_a_label_chooses_decided_and_reviewed_trains_unless_asked(tmp_path):
-    results = [opened(), *train(0, 1.0), *train(1, 2.0, outcome="undecided"), *train(2, 3.0), *train(3, 4.0, None)]
+    results = [
+        opened(),
+        *train(0, 1.0),
+        *train(1, 2.0, outcome="undecided"),
+        *train(2, 3.0),
+        *train(3, 4.0, None),
+    ]
     with closing(LogWriter(db := tmp_path / "log.db", "run", configured())) as log:
         log.store(results)
     add_correction(db, 3, "air")
@@ -50,7 +60,9 @@ def test_a_label_chooses_decided_and_reviewed_trains_unless_asked(tmp_path):
 def test_raven_has_the_same_paths_and_times_from_anywhere_and_from_any_time(tmp_path):
     names = write_deployment(tmp_path)
     whole = table(run("classify", *names, "--db", "log.db", "--format", "raven", cwd=tmp_path).stdout, "\t")
-    later = table(run("export", tmp_path / "log.db", "--format", "raven", "--since", "2024-06-01T12:01").stdout, "\t")
+    later = table(
+        run("export", tmp_path / "log.db", "--format", "raven", "--since", "2024-06-01T12:01").stdout, "\t"
+    )
     assert {row["Begin Path"] for row in later} == {str(tmp_path / names[1])}
     assert [row["Begin Time (s)"] for row in later] == [row["Begin Time (s)"] for row in whole[-len(later) :]]
 
