@@ -62,7 +62,7 @@ def tables(
         else:
             batches = _analysed(source, rate_hz, settings, with_windows=False)
         trains_found, echoes_found, missed_ends = Columns(TrainTable()), Columns(EchoTable()), MissedEnds()
-        for batch in chain(batches, [[End()]]):
+        for batch in chain[list[Message]](batches, [[End()]]):
             messages = list(missed_ends.complete(batch))
             trains_found.write(messages)
             echoes_found.write(messages if echoes else ())
