@@ -18,7 +18,7 @@ def test_a_gabor_pulse_measures_as_theory_says(centre_hz, width_s):
     window = 0.1 * gabor(T_S, centre_hz, width_s)[None].astype(np.float32)
     measures = {name: column[0] for name, column in measure(window, RATE_HZ, BAND_HZ).items()}
     half_width = {db: np.sqrt(db / 20 * np.log(10)) for db in (3, 10)}
-    assert measures.pop("peak_to_peak_dbfs") == pytest.approx(-14.5, abs=1)
+    assert 4 < measures.pop("peak_to_peak_dbfs") - measures["peak_dbfs"] < 6.03
     assert measures == pytest.approx(
         {
             "peak_hz": centre_hz,
