@@ -45,17 +45,12 @@ def export(
     """Print what a log holds, even while a run writes it."""
     from rt_sonar.errors import UsageError
     from rt_sonar.events.messages import UNKNOWN
-    from rt_sonar.formats.start_times import parse_time
     from rt_sonar.outputs.outputs import open_outputs
     from rt_sonar.store.history import History
 
     settings = settings_of(options)
     exports = settings.exports
-    since_s, until_s = (
-        None if text is None else parse_time(text, settings.analysis.timezone) for text in (since, until)
-    )
-    if since_s is not None and until_s is not None and since_s >= until_s:
-        raise UsageError(f"--since {since} is not before --until {until}: give the earlier time first")
+    since_s, until_s = times_of(since, until, settings.analysis.timezone)
     if exports.minutes and (since or until or labels or outcomes):
         raise UsageError("--minutes would count what is filtered out as silence: choose only by --run")
     if runs and (run or since or until or labels or outcomes or any(options.values())):
@@ -75,6 +70,17 @@ def export(
         with open_outputs(exports, [db]) as sink:
             for batch in chain([first], batches):
                 sink.write(batch)
+
+
+def times_of(since: str | None, until: str | None, timezone: str | None) -> tuple[float | None, float | None]:
+    """The Unix times of `--since` and `--until`."""
+    from rt_sonar.errors import UsageError
+    from rt_sonar.formats.start_times import parse_time
+
+    since_s, until_s = (None if text is None else parse_time(text, timezone) for text in (since, until))
+    if since_s is not None and until_s is not None and since_s >= until_s:
+        raise UsageError(f"--since {since} is not before --until {until}: give the earlier time first")
+    return since_s, until_s
 
 
 def _as_stored(labels: tuple[str, ...], stored: list[str]) -> tuple[str, ...]:

@@ -58,12 +58,15 @@ class Effort:
             self._lost_since = None
         return time_s if unix_s is None else unix_s
 
-    def spans(self, duration_s: float | None) -> list[Span]:
-        """The spans that were listened to. Without a duration, they run from the first sign to the last."""
+    def spans(self, duration_s: float | None, with_losses: bool = False) -> list[Span]:
+        """The spans that were listened to or, `with_losses`, all that the source covers.
+
+        Without a duration, they run from the first sign to the last.
+        """
         start, end = (self._first, self._last) if duration_s is None else (0.0, duration_s)
         lost = self._lost if self._lost_since is None else [*self._lost, (self._lost_since, end)]
         spans: list[Span] = []
-        for lost_from, lost_until in [*merged(lost), (end, end)]:
+        for lost_from, lost_until in [*merged(() if with_losses else lost), (end, end)]:
             spans += self._by_the_clock(start, min(lost_from, end))
             start = max(start, lost_until)
         return spans

@@ -10,6 +10,7 @@ ALTER TABLE echoes ADD COLUMN bearing_deg REAL;
 ALTER TABLE echoes ADD COLUMN elevation_deg REAL;
 ALTER TABLE statuses ADD COLUMN strays INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE trains ADD COLUMN interval_s REAL;
+ALTER TABLE echoes ADD COLUMN uid INTEGER;
 ALTER TABLE trains ADD COLUMN snr_db REAL;
 ALTER TABLE trains ADD COLUMN peak_hz REAL;
 ALTER TABLE trains ADD COLUMN centroid_hz REAL;
@@ -22,6 +23,10 @@ ALTER TABLE trains ADD COLUMN peak_to_peak_db_re_1upa REAL;
 ALTER TABLE trains ADD COLUMN buzz INTEGER;
 ALTER TABLE echoes ADD COLUMN peak_to_peak_dbfs REAL;
 ALTER TABLE echoes ADD COLUMN peak_to_peak_db_re_1upa REAL;
+
+-- A user's model file is kept, so that a report can describe it wherever the log is taken.
+CREATE TABLE models (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+ALTER TABLE runs ADD COLUMN model_digest TEXT REFERENCES models; -- SHA-256
 
 -- Noise and strays limit what can be heard. The budget drops strays, but not their counts.
 

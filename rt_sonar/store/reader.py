@@ -1,5 +1,6 @@
 """Reading a log back as the messages that went into it."""
 
+import heapq
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import itemgetter
@@ -160,7 +161,7 @@ class LogReader:
         stretches = self._stretches(span) if timed else {}
         offset_s = 0.0
         for run_id, totals in runs:
-            for source in self._sources(run_id, only_current=run is None):
+            for source in self.sources(run_id, only_current=run is None):
                 if not timed or source.id in stretches or source.overlaps(span):
                     positions = stretches.get(source.id, range(0 if timed else source.messages))
                     yield from self._replay(source, offset_s, positions, conditions, values)
@@ -168,7 +169,22 @@ class LogReader:
             if totals and not filtered and (run or not self.rows(_REPLACED, [run_id])):
                 yield [msgspec.json.decode(totals, type=End)]
 
-    def _sources(self, run: str, only_current: bool) -> Iterator[StoredSource]:
+    def messages_in(self, source: StoredSource, tables: Collection[str]) -> Iterator[Message]:
+        """A source's messages in some of the tables, in their first order."""
+
+        def numbered(table: str) -> Iterator[tuple[int, Message]]:
+            query, last = (
+                f"{select(table)} WHERE source_id = ? AND position > ? ORDER BY position LIMIT {PAGE}",
+                -1,
+            )
+            while rows := self.rows(query, (source.id, last)):
+                last = rows[-1][0]
+                yield from ((row[0], BUILD[table](source.name, *row[1:])) for row in rows)
+
+        return map(itemgetter(1), heapq.merge(*map(numbered, tables), key=itemgetter(0)))
+
+    def sources(self, run: str, only_current: bool) -> Iterator[StoredSource]:
+        """A run's sources, in order."""
         following = (
             f"SELECT number, {_SOURCE} FROM sources WHERE run = ? AND (number, id) > (?, ?) "
             "AND is_current >= ? ORDER BY number, id LIMIT 1"

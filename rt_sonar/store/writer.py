@@ -1,5 +1,6 @@
 """Storing a run: when to commit, and what to do when that fails."""
 
+import hashlib
 import json
 import logging
 import sqlite3
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 
 from rt_sonar.errors import SonarError
 from rt_sonar.events.messages import Closed, Decision, End, Message, Train, iso_utc
+from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.processes import deferring_signals
 from rt_sonar.settings import Settings
 from rt_sonar.store.backlog import Backlog
@@ -48,6 +50,7 @@ class LogWriter:
             *(run, iso_utc(time.time())),
             json.dumps(settings.as_flat_dict()),
         )
+        self._model_file = Path(settings.analysis.model)
         self._end: End | None = None
         self._backlog = Backlog(run, fingerprint, settings.live)
         self._budget = Budget(settings.storage.db_budget)
@@ -154,6 +157,7 @@ class LogWriter:
                 connection.execute(
                     "INSERT OR IGNORE INTO runs (id, started_utc, settings) VALUES (?, ?, ?)", self._run_row
                 )
+                self._keep_model(connection)
             self._backlog.write(connection, most)
             if end:
                 connection.execute(
@@ -165,6 +169,13 @@ class LogWriter:
             # A stream trims a log that is far over its budget bit by bit, but faster than it adds to it.
             added = min(most, len(self._backlog))
             self._budget.enforce(connection, COMMIT_ROWS + 4 * added if self._streaming else EVERYTHING)
+
+    def _keep_model(self, connection: sqlite3.Connection) -> None:
+        if content_of(self._model_file) == Content.MODEL:
+            content = self._model_file.read_bytes()
+            digest = hashlib.sha256(content).hexdigest()
+            connection.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", (digest, content))
+            connection.execute("UPDATE runs SET model_digest = ? WHERE id = ?", (digest, self._run))
 
     def _watch_wal(self) -> None:
         with suppress(OSError):

@@ -5,9 +5,11 @@ import logging
 import numpy as np
 from msgspec.structs import replace
 
+from rt_sonar.bearings.array_detector import ArrayDetector
+from rt_sonar.bearings.continuity import Continuity
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
-from rt_sonar.events.internal import BATCH, Block, Item, full_scale
+from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
 from rt_sonar.events.messages import Gap
 from rt_sonar.stages.segmenter.background import BackgroundMeter
 from rt_sonar.stages.segmenter.batches import Batches
@@ -41,18 +43,21 @@ class SoundSegmenter:
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
         self._background = BackgroundMeter(plan) if with_background else None
-        self._detector: Detector | None = None
+        self._detector: Detector | ArrayDetector | None = None
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
         pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
-        self._steps: list[Step] = [*pairing, Measuring(plan), self._clock]
+        self._array_check = plan.array_check()
+        checking: list[Step] = [Continuity(plan.rate_hz), self._array_check] if self._array_check else []
+        self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
         self.grouper = PauseGrouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
 
-    def takes(self, block: Block) -> bool:
+    def takes(self, block: Block | Clicks) -> bool:
         """Whether the block goes on with this source, rather than beginning another."""
         return block.source == self.source and block.sample >= self._ledger.next
 
-    def push(self, block: Block) -> list[Item]:
+    def push(self, block: Block | Clicks) -> list[Item]:
+        assert isinstance(block, Block)
         self._clock.follow(block)
         if len(self._plan.channels) < block.source.channels:
             block = replace(block, samples=block.samples.take(np.array(self._plan.channels) - 1, axis=1))
@@ -64,6 +69,8 @@ class SoundSegmenter:
     def finish(self) -> list[Item]:
         items = self._take(self._guard.finish()) + self._splice(FOREVER)
         items += self._background.finish() if self._background else []
+        if self._array_check:
+            self._array_check.finish()
         if self._ranging and not self._ranging.echoes:
             logging.getLogger(__name__).warning(
                 "%s: %d outgoing clicks were heard, and no echo in range: check --range and --click-channel",
@@ -90,9 +97,9 @@ class SoundSegmenter:
         if block.sample > self._ledger.next:
             self._ledger.skip_to(block.sample)
             items += self._splice(block.sample)
+        if (len(block.samples) or block.paused) and (gap := self._ledger.resume(block.paused > 0)):
+            items += self._report(gap)
         if len(block.samples):
-            if gap := self._ledger.resume():
-                items += self._report(gap)
             self._detector = self._detector or self._plan.detector(block.sample, full_scale(block.samples))
             self._ledger.next = block.until
             items += self._echoes(self._detector.push(block.samples), self._detector.settled)
