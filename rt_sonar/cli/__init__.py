@@ -22,6 +22,7 @@ COMMANDS = {
     "subscribe": "subscribe",
     "monitor": "monitor",
     "export": "export",
+    "report": "report",
     "train": "training",
     "evaluate": "evaluate",
     "models": "training",

@@ -3,10 +3,27 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
 
 from rt_sonar.events.messages import CLOCK_STEP_S, Background, Gap, Opened, Status, unix_s_or_none
 
 Span = tuple[float, float]
+
+
+@dataclass(slots=True)
+class _Clock:
+    """A clock between two steps: the Unix time of the source's time 0, by its first sign and its latest."""
+
+    since_s: float
+    origin_s: float
+    latest_s: float
+    latest_origin_s: float
+
+    def unix_s(self, time_s: float) -> float:
+        """Turns the source's time into Unix time, taking the clock to have drifted evenly."""
+        share = min(max((time_s - self.since_s) / (self.latest_s - self.since_s or 1), 0), 1)
+        return self.origin_s + time_s + share * (self.latest_origin_s - self.origin_s)
 
 
 class Effort:
@@ -19,8 +36,7 @@ class Effort:
     def __init__(self, opened: Opened | None = None) -> None:
         self._rate_hz = opened and opened.rate_hz
         origin_s = unix_s_or_none(opened.utc if opened else None)
-        self._origins_s = [] if origin_s is None else [origin_s]  # the Unix time of time 0, between steps
-        self._steps_s: list[float] = []
+        self._clocks = [] if origin_s is None else [_Clock(0, origin_s, 0, origin_s)]
         self._first, self._last = math.inf, -math.inf
         self._lost: list[Span] = []
         self._lost_since: float | None = None  # the start of a gap of unknown length
@@ -28,7 +44,7 @@ class Effort:
 
     @property
     def dated(self) -> bool:
-        return bool(self._origins_s)
+        return bool(self._clocks)
 
     def take(self, message: Gap | Status | Background) -> None:
         match message:
@@ -74,19 +90,21 @@ class Effort:
     def _by_the_clock(self, start: float, end: float) -> Iterator[Span]:
         """Turns a span of the source into Unix seconds, cutting it where the clock stepped."""
         while start < end:
-            step = bisect_right(self._steps_s, start)
-            until = min(end, self._steps_s[step]) if step < len(self._steps_s) else end
-            origin_s = self._origins_s[step] if self._origins_s else 0.0
-            yield origin_s + start, origin_s + until
+            index = bisect_right(self._clocks, start, lo=1, key=attrgetter("since_s"))
+            until = min(end, self._clocks[index].since_s) if index < len(self._clocks) else end
+            clock = self._clocks[index - 1] if self._clocks else _Clock(0, 0, 0, 0)
+            yield clock.unix_s(start), clock.unix_s(until)
             start = until
 
     def _follow_clock(self, origin_s: float, time_s: float) -> None:
-        """Notes where a sign puts the source's time 0. A drift counts as a step once it adds up to one."""
-        if not self._origins_s:
-            self._origins_s.append(origin_s)
-        elif abs(origin_s - self._origins_s[-1]) > CLOCK_STEP_S and time_s > max(self._steps_s[-1:] or [0]):
-            self._steps_s.append(time_s)
-            self._origins_s.append(origin_s)
+        """Notes where a sign puts the source's time 0. Signs that come late are passed over."""
+        clock = self._clocks[-1] if self._clocks else None
+        if clock and time_s <= clock.latest_s:
+            return
+        if clock and abs(origin_s - clock.latest_origin_s) <= CLOCK_STEP_S:
+            clock.latest_s, clock.latest_origin_s = time_s, origin_s
+        else:
+            self._clocks.append(_Clock(time_s, origin_s, time_s, origin_s))
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

@@ -306,6 +306,14 @@ def test_a_step_of_the_clock_moves_effort_and_adds_none(step_h, hour):
     assert hours(results, "listened_minutes") == sorted([("12:00", "0.05"), (hour, "0.05")])
 
 
+def test_a_drifting_clock_leaves_no_hole():
+    drifting = [replace(s, utc=iso_utc(NOON + 1.001 * s.time_s)) for s in statuses(range(60, 6001, 60))]
+    assert hours([opened("adc", live=True), *drifting, Closed("adc", 1, 6000.0)], "listened_minutes") == [
+        ("12:00", "60.0"),
+        ("13:00", "40.1"),
+    ]
+
+
 def test_minutes_without_a_start_share_a_row(caplog):
     results = recording(duration_s=30.0, origin=None) * 2 + recording(duration_s=6.0) + untimed(recording())
     assert hours(results, "listened_minutes", "dpm_saline") == [("12:00", "0.1", "1"), ("", "1.0", "2")]

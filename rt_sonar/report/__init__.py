@@ -1,0 +1,1 @@
+"""A deployment's report: from a log, through tables and figures, to one page."""

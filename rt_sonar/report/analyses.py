@@ -1,0 +1,81 @@
+"""How a deployment was analysed: each model's card, and each set of settings."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from rt_sonar.evaluation.validation import describe
+from rt_sonar.model.model_file import card, load_model, shipped_models
+from rt_sonar.report.deployment import Run
+from rt_sonar.settings import DECLARED, Analysis
+from rt_sonar.store.columns import stored_opened
+from rt_sonar.store.reader import LogReader
+
+# Where these were left to the model, each source's own values say more than the run's settings.
+_FROM_SOURCES = ("model", "band", "criterion", "train_gap", "train_limit")
+
+
+class Card(NamedTuple):
+    """A model's description: Markdown for a shipped model, and plain text for a user's."""
+
+    model: str
+    text: str
+    is_markdown: bool = False
+
+
+def cards_of(log: LogReader, runs: list[Run]) -> list[Card]:
+    found: dict[tuple[str, str | None], Card] = {}
+    for run in runs:
+        name = run.settings["model"]
+        ((digest,),) = log.rows("SELECT model_digest FROM runs WHERE id = ?", [run.id])
+        if name.lower() != "none" and (name, digest) not in found:
+            found[name, digest] = _card(log, name, digest)
+    return list(dict.fromkeys(found.values()))
+
+
+def _card(log: LogReader, name: str, digest: str | None) -> Card:
+    if name in shipped_models():
+        return Card(name, card(name), is_markdown=True)
+    if not digest:
+        return Card(
+            Path(name).stem, "The log holds no copy of this model. rt-sonar models FILE describes it."
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.npz")
+        path.write_bytes(log.rows("SELECT content FROM models WHERE digest = ?", [digest])[0][0])
+        return Card(Path(name).stem, f"{describe(load_model(str(path)))}\n\nSHA-256 of its file: {digest}")
+
+
+def settings_of(runs: list[Run]) -> list[tuple[int, dict[str, str]]]:
+    """Each set of analysis settings that was used, after the number of recordings that it was used for."""
+    found: Counter[tuple[tuple[str, str], ...]] = Counter()
+    for run in runs:
+        typed = {name: run.settings.get(name) for name in Analysis.__struct_fields__}
+        for source in run.sources:
+            if (opened := stored_opened(source.name, 0, source.described)).kind:
+                band = opened.low_hz and (opened.low_hz, opened.high_hz)
+                used = (
+                    opened.model or "none",
+                    band,
+                    opened.criterion,
+                    opened.train_gap_s,
+                    opened.train_limit_s,
+                )
+                values = typed | dict(zip(_FROM_SOURCES, used, strict=True))
+                shown = {
+                    f"--{name.replace('_', '-')}": _spelled(value)
+                    for name, value in values.items()
+                    if value not in (None, [], False)
+                    and (name in _FROM_SOURCES or value != DECLARED[name].default)
+                }
+                found[
+                    *shown.items(), ("sample rate", f"{opened.rate_hz} Hz" if opened.rate_hz else "none")
+                ] += 1
+    return [(count, dict(settings)) for settings, count in found.most_common()]
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_spelled, value))
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
