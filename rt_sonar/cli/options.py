@@ -21,6 +21,7 @@ SEGMENTER = (
     "click_channel",
     "hydrophones",
     "sound_speed",
+    "sample_rate",
 )
 EXPORTS = Exports.__struct_fields__
 CLIENT_KEYS = ("key", "server_key", "insecure")

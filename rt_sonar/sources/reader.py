@@ -64,9 +64,9 @@ def given_start(analysis: Analysis) -> float | None:
     return parse_time(analysis.start, analysis.timezone) if analysis.start else None
 
 
-def pieces(dues_s: np.ndarray, span_s: float | None) -> Iterator[slice]:
+def pieces(dues_s: np.ndarray, span_s: float | None, most: int = BATCH) -> Iterator[slice]:
     """Splits rows into batches that each lie within one `span_s` of a replay."""
-    batch = np.arange(len(dues_s)) // BATCH + (dues_s // span_s if span_s else 0)
+    batch = np.arange(len(dues_s)) // most + (dues_s // span_s if span_s else 0)
     stops = np.flatnonzero(np.diff(batch, append=np.inf)) + 1
     return (slice(start, stop) for start, stop in pairwise([0, *stops.tolist()]))
 

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from rt_sonar.bearings.array_detector import ArrayDetector
 from rt_sonar.bearings.continuity import Continuity
 from rt_sonar.dsp.detector import Detector
+from rt_sonar.dsp.long_detector import LongDetector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
+from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
 from rt_sonar.events.messages import Gap
 from rt_sonar.stages.segmenter.background import BackgroundMeter
@@ -43,9 +45,9 @@ class SoundSegmenter:
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
         self._background = BackgroundMeter(plan) if with_background else None
-        self._detector: Detector | ArrayDetector | None = None
+        self._detector: Detector | ArrayDetector | LongDetector | None = None
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
-        pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
+        pairing: list[Step] = [self._ranging, InTimeOrder()] if isinstance(self._ranging, Ranging) else []
         self._array_check = plan.array_check()
         checking: list[Step] = [Continuity(plan.rate_hz), self._array_check] if self._array_check else []
         self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
@@ -100,7 +102,9 @@ class SoundSegmenter:
         if (len(block.samples) or block.paused) and (gap := self._ledger.resume(block.paused > 0)):
             items += self._report(gap)
         if len(block.samples):
-            self._detector = self._detector or self._plan.detector(block.sample, full_scale(block.samples))
+            self._detector = self._detector or self._plan.detector(
+                block.sample, full_scale(block.samples), self._ranging
+            )
             self._ledger.next = block.until
             items += self._echoes(self._detector.push(block.samples), self._detector.settled)
             items += self._background.hear(block) if self._background else []
