@@ -1,5 +1,6 @@
 """The manual's commands run, and its links lead somewhere."""
 
+import csv
 import os
 import re
 import shutil
@@ -46,6 +47,16 @@ def test_getting_started_and_the_api_page_run(tmp_path):
     assert shown.splitlines()[-1] in printed
     (tmp_path / "example.py").write_text("".join(blocks("docs/python.md", "python")))
     assert "decided saline" in shell("python example.py", tmp_path)
+
+
+def test_the_walk_from_a_deployment_to_a_report_runs(tmp_path):
+    printed = shell("".join(blocks("docs/deployment.md", "sh")), tmp_path)
+    assert "Wrote report.html" in printed
+    summary = {
+        row["label"]: row
+        for row in csv.DictReader((tmp_path / "tables/summary.csv").read_text().splitlines())
+    }
+    assert summary["porpoise"]["positive_hours"] == summary["porpoise"]["encounters"] == "2"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -54,7 +54,7 @@ def settings_of(runs: list[Run]) -> list[tuple[int, dict[str, str]]]:
         typed = {name: run.settings.get(name) for name in Analysis.__struct_fields__}
         for source in run.sources:
             if (opened := stored_opened(source.name, 0, source.described)).kind:
-                band = opened.low_hz and (opened.low_hz, opened.high_hz)
+                band = opened.low_hz and f"{opened.low_hz:.0f}:{opened.high_hz:.0f}"
                 used = (
                     opened.model or "none",
                     band,

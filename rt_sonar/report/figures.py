@@ -26,6 +26,12 @@ MOST_BARS = 400
 MOST_COLUMNS = 750  # of the diel plot
 CELL_MIN = 10
 NO_EFFORT = "#d9d9d9"
+# For ticks that are years, months, days, hours, minutes or seconds apart.
+DATE_FORMATS = {
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
+    "zero_formats": ["", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"],
+    "offset_formats": ["", "", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"],
+}
 BARS = {1: "minute", 10: "ten minutes", HOUR_MIN: "hour", DAY_MIN: "day"}
 
 
@@ -150,9 +156,9 @@ class Figures:
 
     def _label_times(self, axes: Axes, edges: np.ndarray, name: str) -> None:
         """Makes the x axis show days since 1970 as dates. They are local already, so none is shifted."""
-        locator = AutoDateLocator(UTC, minticks=3)  # type: ignore[no-untyped-call]
+        locator = AutoDateLocator(UTC, minticks=3, maxticks=9, interval_multiples=not 5 < np.ptp(edges) < 100)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, UTC))  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, UTC, **DATE_FORMATS))  # type: ignore[no-untyped-call]
         axes.set(xlim=(edges[0], edges[-1]), xlabel=f"{name} ({self._presence.zone})")
 
 

@@ -50,6 +50,7 @@ def page_of(
         "counted": counted,
         "duration": _duration,
         "local": lambda time: _local(time, presence.zone),
+        "longest": _longest,
         "markdown": markdown.render,
         "number": _number,
         "percent": lambda value: percent(None if math.isnan(value) else value / 100),
@@ -125,11 +126,19 @@ def _drawn(figures: Figures) -> dict[str, str]:
     return drawn
 
 
-def _rows(table: Table, most: int | None = None, by: str | None = None) -> list[dict[str, Any]]:
-    """The table's rows. With `by`, only the `most` that are greatest in that column, in their own order."""
-    chosen = np.sort(np.argsort(-table[by], kind="stable")[:most]) if by else slice(most)
-    columns = [column[chosen].tolist() for column in table.values()]
+def _rows(table: Table, most: int | None = None) -> list[dict[str, Any]]:
+    columns = [column[:most].tolist() for column in table.values()]
     return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _longest(table: Table, most: int, each: str | None = None) -> list[dict[str, Any]]:
+    """The rows that last longest, in order of time: in all, or for `each` value of a column."""
+    ranked = np.argsort(-table["duration_s"], kind="stable")
+    groups = (
+        [ranked[table[each][ranked] == value] for value in sorted(set(table[each]))] if each else [ranked]
+    )
+    chosen = np.concatenate([np.sort(group[:most]) for group in groups])
+    return _rows({name: column[chosen] for name, column in table.items()})
 
 
 def _number(value: float, places: int = 0) -> str:
