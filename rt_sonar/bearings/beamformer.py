@@ -47,13 +47,13 @@ class Beamformer:
 
         crests = self._correlator.crests(spectra, references)
         waves = plane_waves(self.geometry, crests, references)
-        heard, fits = crests.likeness > 0, waves.costs[:, :1] <= MOST_COST
+        used, fits = crests.likeness > 0, waves.costs[:, :1] <= MOST_COST
         crest = (waves.crest * fits)[..., None]
         delays, heights = (np.take_along_axis(each, crest, 2)[..., 0] for each in crests[:2])
         cuts = self._summed(spectra, delays, heights * (crests.likeness >= STEERED_LIKENESS))
 
         # The less alike the hydrophones' waveforms are, the less a difference in cost says.
-        unlike = np.vecdot(1 - crests.likeness**2, heard) / heard.sum(axis=1) ** 2
+        unlike = np.vecdot(1 - crests.likeness**2, used) / used.sum(axis=1) ** 2
         chances = np.exp((waves.costs[:, :1] - waves.costs) / (UNLIKENESS_COST * unlike[:, None] + 1e-6))
         dimensions = waves.dimensions[:, None] * (waves.costs <= MOST_COST)
         angles = self.geometry.angles(waves.seen, waves.blind[:, None], dimensions).round(2) + 0.0
@@ -66,8 +66,8 @@ class Beamformer:
             "candidate_cycles": waves.seen * self._cycles,
             "cost": waves.costs[:, 0],
             "peak_db": crests.peak_db,
-            "heard": heard,
-            "delays": np.where(heard, delays, waves.arrivals * fits),
+            "heard": crests.heard,
+            "delays": np.where(used, delays, waves.arrivals * fits),
         }
 
     def undirected(self, pulses: int) -> Pulses:

@@ -12,7 +12,7 @@ import numpy as np
 from rt_sonar.dsp.arrays import decibels, runs
 
 CRESTS = 5
-GATE_UNDER_PEAK = 0.1  # the pulse lasts while its power is within 10 dB of its peak,
+GATE_UNDER_PEAK = 0.02  # the pulse lasts while its power is within 17 dB of its peak,
 GATE_OVER_NOISE = 6.0  # and this far over the noise
 GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
 LOUDER = 1.5  # a sound with more than this times the pulse's energy is likely to be another pulse
@@ -24,13 +24,14 @@ class Crests(NamedTuple):
     """Where a pulse may lie on each hydrophone, as pulses × hydrophones × `CRESTS`, the highest first.
 
     `delays` count samples after the reference hydrophone. A height is the amplitude of the pulse there, over
-    the reference's, with each in units of its own noise. `likeness`, for each hydrophone, is the correlation
-    coefficient at its highest crest, or 0 if it did not hear the pulse. `peak_db` is the reference's
-    signal-to-noise ratio.
+    the reference's, with each in units of its own noise. A hydrophone `heard` the pulse if its highest
+    crest stands out from its noise. `likeness` is the correlation coefficient there, or 0 if the hydrophone
+    is of no use for this pulse. `peak_db` is the reference's signal-to-noise ratio.
     """
 
     delays: np.ndarray
     heights: np.ndarray
+    heard: np.ndarray
     likeness: np.ndarray
     peak_db: np.ndarray
 
@@ -83,11 +84,12 @@ class Correlator:
 
         likeness = (peaks / own * np.sqrt(own_energy / np.maximum(energies[at], 1e-20)))[..., 0]
         over_noise = (peaks**2 / own)[..., 0] * self._width
-        likeness = np.minimum(likeness, 1)
-        likeness *= (over_noise > math.log(lags * self._width / CHANCE)) & (likeness > LEAST_LIKENESS)
+        heard = over_noise > math.log(lags * self._width / CHANCE)
+        heard[rows, references] = True
+        likeness = np.minimum(likeness, 1) * (heard & (likeness > LEAST_LIKENESS))
         delays, heights = self._lags[at[2]] + share, peaks / own * trust[at]
         delays[rows, references], heights[rows, references], likeness[rows, references] = 0, 1, 1
-        return Crests(delays, heights, likeness, decibels(2 * powers[rows, references].max(axis=1)))
+        return Crests(delays, heights, heard, likeness, decibels(2 * powers[rows, references].max(axis=1)))
 
     def _gates(self, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gates that keep each pulse and shut out the noise around it, and where they open and shut."""

@@ -38,23 +38,23 @@ class Waves(NamedTuple):
 
 
 def plane_waves(geometry: Geometry, crests: Crests, references: np.ndarray) -> Waves:
-    """Finds each pulse's wave from the hydrophones that heard it."""
-    rows, heard = np.arange(len(references)), crests.likeness > 0
-    counts = heard.sum(axis=1)
+    """Finds each pulse's wave from the hydrophones that are of use for it."""
+    rows, used = np.arange(len(references)), crests.likeness > 0
+    counts = used.sum(axis=1)
     offsets = geometry.places - geometry.places[references, None]
     slack = SLACK_OF_APERTURE * geometry.aperture + SLACK_M * geometry.samples_per_m
     misfit_cost = MISFIT_COST / slack**2
 
     # From here on, arrays are pulses × hydrophones × trials.
     lacks = 1 - crests.heights / np.maximum(crests.heights.max(axis=2, keepdims=True), 1e-20)
-    trials = _trial_delays(offsets * heard[..., None], crests.delays, geometry.dimensions)
+    trials = _trial_delays(offsets * used[..., None], crests.delays, geometry.dimensions)
     chosen = _nearest_crests(trials, crests.delays, lacks, misfit_cost)
-    at = chosen + np.arange(0, lacks.size, CRESTS).reshape(*heard.shape, 1)
-    shares = (heard / counts[:, None])[:, None]
+    at = chosen + np.arange(0, lacks.size, CRESTS).reshape(*used.shape, 1)
+    shares = (used / counts[:, None])[:, None]
     delays = crests.delays.take(at).astype(np.float64)
     delays -= shares @ delays
 
-    centred = (offsets - shares @ offsets) * heard[..., None]
+    centred = (offsets - shares @ offsets) * used[..., None]
     spreads, axes = np.linalg.eigh(centred.mT @ centred)
     spanned = geometry.spans(spreads / counts[:, None])
     along = centred @ axes * spanned[:, None]
@@ -62,7 +62,7 @@ def plane_waves(geometry: Geometry, crests: Crests, references: np.ndarray) -> W
     costs = (shares @ (lacks.take(at) + misfit_cost * (delays + along @ toward) ** 2))[:, 0]
     costs *= (counts / np.maximum(counts - 1, 1))[:, None]  # The reference's own crest costs nothing.
 
-    best, costs = _cheapest(costs, (chosen * heard[..., None]).mT @ CRESTS ** np.arange(len(geometry)))
+    best, costs = _cheapest(costs, (chosen * used[..., None]).mT @ CRESTS ** np.arange(len(geometry)))
     seen = toward[rows[:, None], :, best] @ axes.mT
     arrivals = -np.vecdot(offsets, seen[:, :1])
     return Waves(seen, costs, axes[..., 0], spanned.sum(axis=1), chosen[rows, :, best[:, 0]], arrivals)
