@@ -11,7 +11,8 @@ from rt_sonar.dsp.pulses import Pulses, count
 from rt_sonar.settings.places import MAX_SPACING_M
 
 CLEAR_DB = 20.0  # a working hydrophone hears a pulse that is this clear on another
-DEAD_AFTER = 8  # such pulses in a row that it did not hear
+DEAD_AFTER = 48  # such pulses in a row that it did not hear: one animal's can be shadowed for a while
+DEAD_FROM_THE_START = 8
 
 # Doubt in the places rises with each pulse that does not fit them, and falls by 1 with each that does. So it
 # grows if more than a third do not.
@@ -33,7 +34,7 @@ class ArrayCheck:
 
     def __init__(self, source: str, geometry: Geometry, channels: tuple[int, ...]) -> None:
         self._source, self._geometry, self._channels = source, geometry, np.array(channels)
-        self._missed = np.zeros(len(channels), np.int64)
+        self._missed = np.full(len(channels), DEAD_AFTER - DEAD_FROM_THE_START)
         self._alone = 0  # clear pulses in a row that only one hydrophone heard
         self._doubt = FIRST_DOUBT
         self._last_sample, self._last_heard = -math.inf, 0
@@ -73,7 +74,7 @@ class ArrayCheck:
                     "it is dead, or farther from them than --hydrophones says, and is left out"
                 )
             self._alone = self._alone + 1 if row.sum() == 1 and not self.dead else 0
-            if self._alone >= 2 * DEAD_AFTER:
+            if self._alone >= 2 * DEAD_FROM_THE_START:
                 self._warn_of_places()
 
     def _huddled(self, delays: np.ndarray) -> np.ndarray:

@@ -113,16 +113,17 @@ def _unit_least_squares(moments: np.ndarray, spreads: np.ndarray, spanned: np.nd
     """Solves `spreads × vector = moments` as nearly as a unit vector can, along the principal axes.
 
     Where an axis is not `spanned`, the vector may be shorter: the rest of it lies along that axis. Newton's
-    method finds the Lagrange multiplier, from below, as in a trust-region step.
+    method finds the Lagrange multiplier, as in a trust-region step.
     """
     spreads = np.where(spanned, spreads, 1e30)[..., None]
     least = np.where(spanned.all(axis=1), -np.inf, 0)[:, None, None]
     moments = moments + np.copysign(1e-9, moments) * spanned[..., None]
-    multiplier = np.maximum((abs(moments) * (1 + 1e-9) + 1e-6 - spreads).max(axis=1, keepdims=True), least)
+    least = np.maximum((abs(moments) + 1e-6 - spreads).max(axis=1, keepdims=True), least)
+    multiplier = np.maximum(least, 0)
     for _ in range(NEWTON_STEPS):
         scales = 1 / (spreads + multiplier)
         squares = (moments * scales) ** 2 + 1e-30
         length, slope = squares.sum(axis=1, keepdims=True), (squares * scales).sum(axis=1, keepdims=True)
-        multiplier += np.maximum((np.sqrt(length) - 1) * length / slope, 0)
+        multiplier = np.maximum(multiplier + (np.sqrt(length) - 1) * length / slope, least)
     vectors: np.ndarray = moments / (spreads + multiplier)
     return vectors

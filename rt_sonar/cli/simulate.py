@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rt_sonar.cli.options import setting_options, settings_of
 from rt_sonar.cli.spans import CHIRP, Span
 from rt_sonar.errors import UsageError
 
@@ -67,6 +68,7 @@ MAX_SNAPS = 10_000_000  # in a scene: their times are all drawn first
 @click.option("--boat", is_flag=True, help="Add a propeller's cavitation.")
 @click.option("--bounces", is_flag=True, help="Add each echo's bounce off the surface.")
 @click.option("--echosounder", is_flag=True, help="Add an echosounder's pings.")
+@setting_options("hydrophones")
 def simulate(
     output: Path,
     trains: int,
@@ -81,10 +83,12 @@ def simulate(
     boat: bool,
     bounces: bool,
     echosounder: bool,
+    hydrophones: str | None,
 ) -> None:
     """Write a simulated recording of clicks on bottles of glycerol, saline and kerosene, with the truth.
 
     With --chirp it holds pings on steel cylinders and rocks instead, and with --porpoises click trains.
+    With --hydrophones it has a channel for each, and every target has a bearing of its own.
     """
     import numpy as np
     from tqdm import tqdm
@@ -92,9 +96,11 @@ def simulate(
     from rt_sonar.formats.overwriting import Output, refuse_overwriting
     from rt_sonar.sim import bottles, scenes
     from rt_sonar.sim.company import with_company
+    from rt_sonar.sim.hydrophones import on_array
     from rt_sonar.sim.recording import WRITER, truth_path
 
-    busy = at_once > 1 or snaps != 0 or boat or bounces or echosounder
+    places_m = settings_of({"hydrophones": hydrophones}).analysis.hydrophones
+    busy = at_once > 1 or snaps != 0 or boat or bounces or echosounder or places_m is not None
     _check_output(output, needs_audio=sweep is not None or range_m is not None or porpoises or busy)
     _check_levels_and_range(snr, range_m)
     _check_targets(sweep is not None, porpoises, range_m, at_once)
@@ -114,6 +120,7 @@ def simulate(
         scene = scenes.bottle_scene(rng, trains, snr_db=snr, range_m=range_m, at_once=at_once, jitter=jitter)
     _check_snaps(snaps, scene)
     scene = with_company(scene, rng, snaps_per_s=snaps, boat=boat, bounces=bounces, echosounder=echosounder)
+    scene = on_array(scene, rng, places_m) if places_m else scene
 
     echoes = sum(len(train.samples) for train in scene.trains)
     others = "".join(f"{len(voice.samples):,} {voice.kind} pulses, " for voice in scene.company)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from arrays import IRREGULAR, PAIR, TETRAHEDRON, TRIANGLE, echoes_of, errors_deg, porpoises_on, scaled
-from sounds import hiss, pcm
+from sounds import as_blocks, hiss, of, pcm, pipeline
 
 from rt_sonar.errors import InputError, UsageError
+from rt_sonar.events.messages import Status
 from rt_sonar.settings import settings_from
 
 
@@ -91,3 +92,11 @@ def test_what_is_left_of_a_tetrahedron_tells_only_what_it_knows(column, keeps_be
     echoes = echoes_of(samples, TETRAHEDRON)
     assert {echo.elevation_deg for echo in echoes} == {None}
     assert (np.mean([echo.bearing_deg is not None for echo in echoes]) > 0.9) == keeps_bearing
+
+
+def test_the_status_names_a_hydrophone_that_only_hisses(five):
+    samples = five[1][:300_000].copy()
+    samples[:, 2] = pcm(hiss(0.6))[:, 0]
+    segmenter = pipeline(model="none", hydrophones=IRREGULAR).stage("segmenter", status_every_s=0.6)
+    (status,) = of(Status, segmenter.push(*as_blocks(samples, live=True)))
+    assert [one.channel for one in status.channels if one.dead] == [3]

@@ -10,6 +10,7 @@ from sounds import HISS, RATE_HZ, gabor, hiss, of, pcm
 
 import rt_sonar
 from rt_sonar.bearings import continuity
+from rt_sonar.bearings.geometry import unit_vectors
 from rt_sonar.events.messages import Echo
 
 SIXTEEN = tuple(map(tuple, np.random.default_rng(0).uniform(-0.3, 0.3, (16, 3)).tolist()))
@@ -55,6 +56,18 @@ def test_the_conventions(places, source_m, bearing_deg, elevation_deg):
     assert 0 <= echo.bearing_deg < 360
     assert (echo.bearing_deg - bearing_deg + 180) % 360 == pytest.approx(180, abs=0.5)
     assert echo.elevation_deg == pytest.approx(elevation_deg, abs=0.5)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    places=st.sampled_from([IRREGULAR, TETRAHEDRON, (*TRIANGLE, (0.1, 0.05, 0.03))]),
+    bearing_deg=st.integers(0, 359),
+    elevation_deg=st.integers(-90, 90),
+)
+def test_a_volume_tells_every_direction(places, bearing_deg, elevation_deg):
+    toward = unit_vectors(bearing_deg, elevation_deg)
+    (echo,) = echoes_of(pcm(click_from(places, 1000 * toward, snr_db=40)), places)
+    assert unit_vectors(echo.bearing_deg, echo.elevation_deg) @ toward > np.cos(np.radians(0.3))
 
 
 def test_a_wide_array_allows_for_a_curved_wave_and_an_inexact_speed():

@@ -21,6 +21,7 @@ class Health:
         self._waiting: list[np.ndarray] = []
         self._waiting_frames = self._frames = 0
         self._peaks, self._squares, self._clipped = self._sums = np.zeros((3, len(plan.channels)))
+        self.deaf: list[int] = []  # the channels that miss what the rest of their array hears
         self.echoes = self._gaps = self._lost = 0
 
     def hear(self, samples: np.ndarray) -> None:
@@ -42,7 +43,12 @@ class Health:
         powers = self._squares / max(self._frames, 1)
         channels = [
             ChannelStatus(
-                channel, _db(peak**2), _db(power), _db(noise) if peak else None, int(clipped), not peak
+                channel,
+                _db(peak**2),
+                _db(power),
+                _db(noise) if peak else None,
+                int(clipped),
+                not peak or channel in self.deaf,
             )
             for channel, peak, power, noise, clipped in zip(
                 self._plan.channels, self._peaks, powers, noises, self._clipped, strict=True

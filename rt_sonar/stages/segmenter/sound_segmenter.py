@@ -101,6 +101,7 @@ class SoundSegmenter:
             health.hear(block.samples)
             if health.due(block.until):
                 noise_powers = self._detector.noise_powers if self._detector else None
+                health.deaf = self._array_check.dead if self._array_check else []
                 items.append(health.status(block.until, self._clock.utc(block.until), noise_powers))
         return items
 
