@@ -16,7 +16,7 @@ from rt_sonar.events.tally import Tally
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.outputs.missed_ends import MissedEnds
 from rt_sonar.outputs.tables import Columns, EchoTable, TrainTable
-from rt_sonar.pipeline import Pipeline
+from rt_sonar.pipeline import Pipeline, settings_for_model
 from rt_sonar.settings import Analysis, settings_from
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.sound import ArrayReader
@@ -93,7 +93,7 @@ def _analysed(
     with_windows: bool,
 ) -> Iterator[list[Message]]:
     """Checks the arguments at once, and then gives the messages in batches as they come."""
-    checked = settings_from({**settings, "rate": rate_hz})
+    checked = settings_for_model({**settings, "rate": rate_hz})
     if others := sorted(settings.keys() - set(Analysis.__struct_fields__)):
         raise UsageError(f"{others[0]} is for the command line; here the results are yours to use")
     if isinstance(source, np.ndarray) == (rate_hz is None):

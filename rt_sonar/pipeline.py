@@ -1,7 +1,7 @@
 """The stages in their order, and the loop that runs them all in one process."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -18,7 +18,8 @@ from rt_sonar.formats.start_times import parse_time, zone
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model
-from rt_sonar.settings import NODES, Analysis
+from rt_sonar.settings import NODES, Analysis, Settings, settings_from
+from rt_sonar.settings.parsing import setting_name
 from rt_sonar.sources.dating import with_start_resolved
 from rt_sonar.sources.reader import Reader, closed_after
 from rt_sonar.sources.registry import open_input
@@ -32,6 +33,21 @@ class Stage(Protocol):
     """Takes one item at a time, and returns what the next stage takes. It does no I/O."""
 
     def push(self, item: Item) -> list[Any]: ...
+
+
+def settings_for_model(values: Mapping[str, Any]) -> Settings:
+    """Checks settings as users write them, and adds those that the model keeps, unless they are given.
+
+    A range of `none` listens passively with a model that was trained with a range.
+    """
+    given = {setting_name(name): value for name, value in values.items() if value is not None}
+    passive = str(given.get("range", "")).lower() == "none"
+    name = settings_from({"model": given.get("model")}).analysis.model
+    ear = None if "model" not in given or name.lower() == "none" else load_model(name).ear
+    kept = ear.kept() if ear else {}
+    if passive:
+        return settings_from(kept | {"click_channel": None} | given | {"range": None})
+    return settings_from(kept | given)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,6 +19,7 @@ from sounds import HISS, RATE_HZ, add_clicks, hiss, pcm
 from rt_sonar.cli import group
 from rt_sonar.events.messages import (
     Background,
+    Closed,
     Decision,
     Echo,
     Gap,
