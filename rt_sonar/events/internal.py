@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from rt_sonar.events.messages import (
     MEASURES,
     MOST_S,
+    Background,
     Channels,
     Closed,
     Count,
@@ -205,7 +206,7 @@ class Echoes(Struct, frozen=True, tag=True):
 
 
 Captured = Block | Clicks | Clips
-Item = Captured | Echoes | Gap | Status | Closed | End
+Item = Captured | Echoes | Gap | Status | Background | Closed | End
 
 
 class Batch(Struct, frozen=True, tag=True):
