@@ -21,6 +21,8 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     DATA is labelled data of any kind that train takes. A label that the model lacks marks a stranger, which
     is right only if it is not decided.
     """
+    from rt_sonar.display.repeats import counting_repeats
+    from rt_sonar.evaluation.hearing import counts_table
     from rt_sonar.evaluation.report import as_json, as_text
     from rt_sonar.pipeline import Pipeline, settings_for_model
     from rt_sonar.training.data.loading import LabelledFiles
@@ -28,13 +30,17 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     settings = settings_for_model(given(options)).analysis
     if not (model := Pipeline.prepare(settings).model):
         raise UsageError("--model none decides nothing, so there is nothing to score: name a model")
-    files = LabelledFiles(data)
+    files = LabelledFiles(data, settings.sample_rate)
     if plot:
         from rt_sonar.display.drawing import drawing_into
         from rt_sonar.evaluation.figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
-    evaluation = files.load(settings, model.ear, spellings=model.labels).judged_by(model, settings.criterion)
+    with counting_repeats():
+        heard = files.load(settings, model.ear, spellings=model.labels)
+    evaluation = heard.judged_by(model, settings.criterion)
     click.echo(as_json(evaluation) if form == "json" else as_text(evaluation))
+    if form == "text" and any(silent for _, silent in files.counts.values()):
+        click.echo(f"\nWhat gave no echo is not scored above:\n\n{counts_table(files.counts)}")
     if plot:
         draw(evaluation)

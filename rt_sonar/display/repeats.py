@@ -35,4 +35,6 @@ def counting_repeats() -> Iterator[None]:
         for seen in kinds.values():
             if (more := len(seen) - MOST_IN_FULL) > 0:
                 last = next(reversed(seen))
-                logging.getLogger(__name__).warning("%s", last + f" (and {more - 1:,} more like it)" * (more > 1))
+                logging.getLogger(__name__).warning(
+                    "%s", last + f" (and {more - 1:,} more like it)" * (more > 1)
+                )

@@ -70,7 +70,9 @@ class Hearing(Struct, frozen=True):
 
 
 def counts_table(counts: Counts) -> str:
-    rows = [[printable(label), f"{total:,}", f"{silent:,}"] for label, (total, silent) in sorted(counts.items())]
+    rows = [
+        [printable(label), f"{total:,}", f"{silent:,}"] for label, (total, silent) in sorted(counts.items())
+    ]
     return text_table(["Label", "Pings or recordings", "Without an echo"], rows)
 
 

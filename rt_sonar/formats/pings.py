@@ -7,9 +7,9 @@ from zipfile import BadZipFile
 import numpy as np
 
 from rt_sonar.errors import InputError
+from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
 from rt_sonar.formats.grid import Grid, Lines, RowError, number, read_lines
 from rt_sonar.formats.npz import MAX_BYTES, array_names, read_array
-from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
 from rt_sonar.formats.opening import name_of, reading
 from rt_sonar.formats.ping_matrix import FEWEST_SAMPLES, RAGGED
 from rt_sonar.formats.recorded_trains import OPTIONAL, RecordedTrains, read_trains, trains_of

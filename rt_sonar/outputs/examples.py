@@ -37,4 +37,7 @@ class Heard(NamedTuple):
 
 def spread(things: Sequence[Thing], count: int = SHOWN) -> list[Thing]:
     """As many of the things as a panel shows, from the first to the last."""
-    return [things[index] for index in np.unique(np.linspace(0, len(things) - 1, min(count, len(things)), dtype=int))]
+    return [
+        things[index]
+        for index in np.unique(np.linspace(0, len(things) - 1, min(count, len(things)), dtype=int))
+    ]

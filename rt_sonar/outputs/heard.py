@@ -34,17 +34,30 @@ class _Stack(NamedTuple):
         scaled = np.clip((samples - samples.mean()) / (height or 1), -1, 1) * 0.46 - row
         starts = np.arange(0, len(scaled), math.ceil(len(scaled) / MOST_POINTS))
         extremes = np.c_[np.minimum.reduceat(scaled, starts), np.maximum.reduceat(scaled, starts)]
-        self.axes.plot((starts.repeat(2) - zero) * 1000 / rate_hz, extremes.ravel(), color=self.colour, lw=0.4)
+        self.axes.plot(
+            (starts.repeat(2) - zero) * 1000 / rate_hz, extremes.ravel(), color=self.colour, lw=0.4
+        )
         self.axes.set(yticks=[], ylim=(0.5 - SHOWN, 0.5), xmargin=0)
         self.axes.spines["left"].set_visible(False)
 
 
 def draw_heard(heard: Heard, path: Path) -> None:
     labels, front_end = heard.labels[:MOST_LABELS], heard.front_end
-    columns = [draw for draw, wanted in ((_records, any(label.examples for label in labels)), (_windows, any(label.windows is not None for label in labels))) if wanted]
+    columns = [
+        draw
+        for draw, wanted in (
+            (_records, any(label.examples for label in labels)),
+            (_windows, any(label.windows is not None for label in labels)),
+        )
+        if wanted
+    ]
     responding = any(label.responses.size for label in labels)
-    with figure(path, 4.2 * max(1.5, len(columns) + responding), max(4, 0.8 + 1.7 * len(labels) * bool(columns))) as drawing:
-        some = f" (the first {len(labels)} of {len(heard.labels)} labels)" if heard.labels[MOST_LABELS:] else ""
+    with figure(
+        path, 4.2 * max(1.5, len(columns) + responding), max(4, 0.8 + 1.7 * len(labels) * bool(columns))
+    ) as drawing:
+        some = (
+            f" (the first {len(labels)} of {len(heard.labels)} labels)" if heard.labels[MOST_LABELS:] else ""
+        )
         title = f"What was heard: {front_end.describe() if front_end else 'envelopes'}{some}"
         drawing.suptitle(title if labels else "No echo was heard")
         parts = drawing.subfigures(1, max(1, len(columns) + responding), squeeze=False)[0]
@@ -53,9 +66,21 @@ def draw_heard(heard: Heard, path: Path) -> None:
             for axes, colour, label in zip(panels, cycle(COLOURS), labels, strict=False):
                 assert front_end
                 draw(_Stack(axes, colour), label, front_end)
-            panels[-1].set_xlabel("ms from the record's start; the window is shaded" if draw is _records else "ms from the onset")
+            panels[-1].set_xlabel(
+                "ms from the record's start; the window is shaded"
+                if draw is _records
+                else "ms from the onset"
+            )
         if responding:
-            _responses(parts[-1], [(colour, label) for colour, label in zip(COLOURS, labels, strict=False) if label.responses.size], front_end)
+            _responses(
+                parts[-1],
+                [
+                    (colour, label)
+                    for colour, label in zip(COLOURS, labels, strict=False)
+                    if label.responses.size
+                ],
+                front_end,
+            )
 
 
 def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
@@ -66,7 +91,15 @@ def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
         start, stop = _span(example, front_end)
         stack.add(row, samples, rate_hz, 0, abs(samples - samples.mean())[max(0, start) : stop].max())
         if example.onset is None:
-            stack.axes.text(0.99, -row + 0.45, "no echo", transform=stack.axes.get_yaxis_transform(), ha="right", va="top", backgroundcolor="w")
+            stack.axes.text(
+                0.99,
+                -row + 0.45,
+                "no echo",
+                transform=stack.axes.get_yaxis_transform(),
+                ha="right",
+                va="top",
+                backgroundcolor="w",
+            )
         else:
             span_ms = np.array([start, stop]) * 1000 / rate_hz
             stack.axes.fill_between(span_ms, -row - 0.48, -row + 0.48, color="0.88", linewidth=0, zorder=0)
@@ -88,7 +121,9 @@ def _windows(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
     stack.axes.axvline(0, color="0.5", linewidth=0.6, linestyle="--")
 
 
-def _responses(part: "SubFigure", labels: Sequence[tuple[str, HeardLabel]], front_end: FrontEnd | None) -> None:
+def _responses(
+    part: "SubFigure", labels: Sequence[tuple[str, HeardLabel]], front_end: FrontEnd | None
+) -> None:
     """Draws each label's mean in decibels, in a band that holds its middle half. An envelope has a panel a
     filter."""
     size = labels[0][1].responses.shape[1]
@@ -96,13 +131,22 @@ def _responses(part: "SubFigure", labels: Sequence[tuple[str, HeardLabel]], fron
     if isinstance(front_end, Spectrogram) and front_end.frames > 1:
         samples = np.linspace(0, front_end.length, 2 * front_end.frames + 1)[1::2] - front_end.onset
         places, along = samples * 1000 / front_end.rate_hz, "ms from the onset"
-        titles = [f"mean response at {hz / 1000:.3g} kHz, with the middle half" for hz in front_end.centres_hz[:: front_end.frames]]
+        titles = [
+            f"mean response at {hz / 1000:.3g} kHz, with the middle half"
+            for hz in front_end.centres_hz[:: front_end.frames]
+        ]
     elif front_end:
         places, along = front_end.centres_hz / 1000, "kHz"
     panels = part.subplots(len(titles), sharex=True, sharey=True, squeeze=False)[:, 0]
     for colour, label in labels:
-        logs = label.responses if isinstance(front_end, Spectrogram) else np.log(label.responses + 1e-4 * label.responses.max(axis=1, keepdims=True) + 1e-30)
-        levels = (10 / math.log(10) * (logs - logs.max(axis=1, keepdims=True))).reshape(len(logs), len(titles), -1)
+        logs = (
+            label.responses
+            if isinstance(front_end, Spectrogram)
+            else np.log(label.responses + 1e-4 * label.responses.max(axis=1, keepdims=True) + 1e-30)
+        )
+        levels = (10 / math.log(10) * (logs - logs.max(axis=1, keepdims=True))).reshape(
+            len(logs), len(titles), -1
+        )
         for axes, own in zip(panels, levels.swapaxes(0, 1), strict=True):
             axes.fill_between(places, *np.quantile(own, [0.25, 0.75], axis=0), color=colour, alpha=0.15, lw=0)
             axes.plot(places, own.mean(axis=0), color=colour, label=label.name[:LONGEST_NAME])

@@ -4,13 +4,10 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from zipfile import BadZipFile
 
 from rt_sonar.errors import InputError
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
-from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
 from rt_sonar.formats.named_times import recorders_reading
-from rt_sonar.formats.npz import array_names
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 from rt_sonar.formats.pamguard import is_another_modules
 from rt_sonar.formats.pings import is_ping_file

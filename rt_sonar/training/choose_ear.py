@@ -56,7 +56,9 @@ def choose_ear(
     if not (found and found.long):
         return Choice(*_click_ear(files, settings, recipe), records if files.pings else ())
     if recipe == "paper":
-        raise UsageError("the 1993 design is for clicks, and these echoes are longer: leave out --recipe paper")
+        raise UsageError(
+            "the 1993 design is for clicks, and these echoes are longer: leave out --recipe paper"
+        )
     ear = Ear(envelope_of(found.window, found.band_hz), found.band_hz, settings.threshold)
     return Choice(ear, None, records, found.steady)
 

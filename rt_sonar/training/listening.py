@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rt_sonar.evaluation.hearing import Counts, Hearing
+from rt_sonar.evaluation.hearing import Counts, Hearing, hearing_of
 from rt_sonar.events.internal import Source
 from rt_sonar.model.front_end import Ear
+from rt_sonar.model.model import Model
 from rt_sonar.outputs.examples import SHOWN, Example, Heard, HeardLabel, spread
 from rt_sonar.settings import Analysis
 from rt_sonar.stages.segmenter.pings import echoes_in
@@ -17,27 +18,41 @@ from rt_sonar.training.long_echoes.control import control
 from rt_sonar.training.long_echoes.records import Record
 
 
-def examples_of(records: Sequence[Record], settings: Analysis, ear: Ear | None) -> list[tuple[Record, Example]]:
+def examples_of(
+    records: Sequence[Record], settings: Analysis, ear: Ear | None
+) -> list[tuple[Record, Example]]:
     """The whole records, each with the onset that this ear finds in it."""
     examples, plans = [], {}
     settings = Analysis(range=settings.range, sound_speed=settings.sound_speed)
     for record in (record for record in records if ear and record.whole):
         if record.rate_hz not in plans:
-            plans[record.rate_hz] = SegmenterPlan.of(Source(record.source, record.rate_hz, kind="pings"), settings, ear)
+            plans[record.rate_hz] = SegmenterPlan.of(
+                Source(record.source, record.rate_hz, kind="pings"), settings, ear
+            )
         onsets = echoes_in(record.samples[None], plans[record.rate_hz])[1]["sample"].tolist()
         examples.append((record, Example(record.samples, record.rate_hz, next(iter(onsets), None))))
     return examples
 
 
 def hearing(
-    examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear, counts: Counts, steady: bool, seed: int
+    model: Model,
+    examples: Sequence[tuple[Record, Example]],
+    data: DataSet,
+    counts: Counts,
+    steady: bool,
+    seed: int,
 ) -> Hearing:
-    """The counts and the control, without the choice of front end."""
-    if not examples:
-        return Hearing(counts if any(silent for _, silent in counts.values()) else {}, None, steady)
+    """Adds the counts and the control to what a new model records of its choice of front end."""
+    front_ends = hearing_of(model).front_ends
+    if not (examples and (ear := model.ear)):
+        return Hearing(
+            counts if any(silent for _, silent in counts.values()) else {}, None, steady, front_ends
+        )
     lead_s = ear.front_end.onset / ear.front_end.rate_hz
     starts = np.array([(example.onset or -1) - lead_s * example.rate_hz for _, example in examples])
-    return Hearing(counts, control([record for record, _ in examples], starts, data, seed), steady)
+    return Hearing(
+        counts, control([record for record, _ in examples], starts, data, seed), steady, front_ends
+    )
 
 
 def heard(examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear | None) -> Heard:

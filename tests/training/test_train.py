@@ -335,7 +335,7 @@ def test_a_model_from_a_log_takes_the_slower_recordings_that_the_log_came_from(t
     run("classify", tmp_path / "x.wav", "--train-gap", 0.1, "--db", tmp_path / "log.db")
     for decision, label in enumerate("abab", 1):
         add_correction(tmp_path / "log.db", decision, label)
-    ear, _ = choose_ear(LabelledFiles([str(tmp_path / "log.db")]), Analysis(), "default", None)
+    ear, *_ = choose_ear(LabelledFiles([str(tmp_path / "log.db")]), Analysis(), "default", None)
     assert SegmenterPlan.of(Source("x.wav", 384_000), Analysis(), ear).band_hz == ear.band_hz
 
 

@@ -20,13 +20,18 @@ class SpectrogramAugmenter:
         in_time = front_end.frames > 1
         self._shape = (front_end.filters, front_end.frames) if in_time else (1, front_end.filters)
         points = np.arange(self._shape[1], dtype=np.float32)
-        self._points, self._since = points, (points - len(points) * front_end.onset / front_end.length) * in_time
+        self._points, self._since = (
+            points,
+            (points - len(points) * front_end.onset / front_end.length) * in_time,
+        )
 
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
     ) -> Augmented:
         stretches, shifts = (each_echo(rng.normal(0, rms, len(lengths)), lengths) for rms in (STRETCH, SHIFT))
-        places = np.clip(self._points + stretches * self._since + shifts, 0, len(self._points) - 1.001)[:, None]
+        places = np.clip(self._points + stretches * self._since + shifts, 0, len(self._points) - 1.001)[
+            :, None
+        ]
         values, before = rows.reshape(-1, *self._shape), places.astype(int)
         low, high = (np.take_along_axis(values, index, axis=2) for index in (before, before + 1))
         return self._varied(rng, np.expm1(low + (high - low) * (places % 1)), lengths)
@@ -35,7 +40,9 @@ class SpectrogramAugmenter:
         """Flat, rolling and rough responses, as steady noise and other sounds would give."""
         trains, (filters, points) = len(lengths), self._shape
         waves = np.cos(np.pi * np.outer(np.arange(1, 7), np.linspace(0, 1, points)))
-        shapes = log_uniform(rng, 0.05, 2, trains)[:, None] * rng.standard_normal((trains, len(waves))) @ waves
+        shapes = (
+            log_uniform(rng, 0.05, 2, trains)[:, None] * rng.standard_normal((trains, len(waves))) @ waves
+        )
         shapes = shapes[:, None] + rng.normal(0, 1.5, (trains, filters, 1)) * rng.random((trains, 1, 1))
         powers = np.repeat(np.exp(shapes, dtype=np.float32), lengths, axis=0)
         return mixed(rng, self._varied(rng, powers, lengths), lengths)
@@ -48,5 +55,7 @@ class SpectrogramAugmenter:
         speckle *= rng.uniform(0, SPECKLE, (trains, 1, 1)).astype(np.float32)
         powers = (powers * np.repeat(np.exp(speckle), lengths, axis=0)).reshape(len(powers), -1)
         noise = each_echo(log_uniform(rng, *NOISE, trains) * (rng.random(trains) < NOISIER), lengths)
-        powers += noise * powers.max(axis=1, keepdims=True) * rng.standard_exponential(powers.shape, np.float32)
+        powers += (
+            noise * powers.max(axis=1, keepdims=True) * rng.standard_exponential(powers.shape, np.float32)
+        )
         return Augmented(compressed(powers))

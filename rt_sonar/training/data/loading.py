@@ -15,24 +15,24 @@ import numpy as np
 from tqdm import tqdm
 
 from rt_sonar.errors import InputError
+from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.pings import is_ping_file
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import LONGEST_PULSE_S, Analysis
-from rt_sonar.evaluation.hearing import Counts
-from rt_sonar.formats.pings import is_ping_file
-from rt_sonar.stages.segmenter.pings import advice_on_silent_pings
-from rt_sonar.training.data.pings import LabelledPings
 from rt_sonar.sources.clips import EnvelopeReader
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.reader import Reader
 from rt_sonar.sources.registry import open_input, reader_for
 from rt_sonar.sources.sound import RecordingReader
+from rt_sonar.stages.segmenter.pings import advice_on_silent_pings
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain
 from rt_sonar.training.data.groups import grouped
+from rt_sonar.training.data.pings import LabelledPings
 from rt_sonar.training.data.recordings import (
     ACROSS_ARRAY_S,
     Warn,
@@ -102,7 +102,10 @@ class LabelledFiles:
     def pings(self) -> list[LabelledPings]:
         """The pings, which are read once and then held."""
         files = tqdm(self._ping_labels.items(), "Reading pings", unit="file", disable=None, leave=False)
-        return [*self._arrays, *(LabelledPings.read(path, self._sample_rate_hz, *place) for path, place in files)]
+        return [
+            *self._arrays,
+            *(LabelledPings.read(path, self._sample_rate_hz, *place) for path, place in files),
+        ]
 
     def load(
         self,
@@ -188,7 +191,12 @@ class LabelledFiles:
 
 
 def _heard_pings(
-    pings: LabelledPings, settings: Analysis, ear: Ear | None, given: Counter[str], heard: Counter[str], warn: Warn
+    pings: LabelledPings,
+    settings: Analysis,
+    ear: Ear | None,
+    given: Counter[str],
+    heard: Counter[str],
+    warn: Warn,
 ) -> list[LabelledTrain]:
     """The trains of some pings. It adds each label's pings to `given`, and those with an echo to `heard`."""
     trains, wanted = list(pings.trains(settings, ear)), np.array(pings.labels)[pings.wanted(settings)]

@@ -55,7 +55,11 @@ class LabelledPings:
     def plan(self, settings: Analysis, ear: Ear | None) -> SegmenterPlan:
         rows, channels = self.rows, 1 if self.rows.channel is None else int(self.rows.channel.max())
         source = Source(
-            self.name, rows.rate_hz, channels, kind="pings" if rows.pings else "clips", clip_length=rows.windows.shape[1]
+            self.name,
+            rows.rate_hz,
+            channels,
+            kind="pings" if rows.pings else "clips",
+            clip_length=rows.windows.shape[1],
         )
         return SegmenterPlan.of(source, settings, ear)
 
@@ -65,8 +69,12 @@ class LabelledPings:
         as_envelopes = plan.front_end.takes_envelopes
         members = defaultdict(list)
         for indices, windows in self._windows(plan):
-            for row, echo in zip(indices.tolist(), plan.front_end.respond(windows) if as_envelopes else windows, strict=True):
-                members[int(rows.train[row]), 1 if rows.channel is None else rows.channel[row]].append((row, echo))
+            for row, echo in zip(
+                indices.tolist(), plan.front_end.respond(windows) if as_envelopes else windows, strict=True
+            ):
+                members[int(rows.train[row]), 1 if rows.channel is None else rows.channel[row]].append(
+                    (row, echo)
+                )
         for (number, _), own in sorted(members.items()):
             indices, echoes = map(np.array, zip(*own, strict=True))
             yield LabelledTrain(

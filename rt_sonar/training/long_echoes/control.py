@@ -52,7 +52,9 @@ def _features(openings: np.ndarray) -> np.ndarray:
     """Each opening's log spectrum, its log power over time and its offset, all standardised."""
     offsets = openings.mean(axis=1, keepdims=True)
     spectra = welch(openings, nperseg=min(SPECTRUM_SAMPLES, openings.shape[1] // 2))[1]
-    frames = np.array([part.mean(axis=1) for part in np.array_split((openings - offsets) ** 2, FRAMES, axis=1)])
+    frames = np.array(
+        [part.mean(axis=1) for part in np.array_split((openings - offsets) ** 2, FRAMES, axis=1)]
+    )
     features = np.c_[np.log(np.c_[spectra, frames.T] + 1e-30), offsets]
     standardised: np.ndarray = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
     return standardised

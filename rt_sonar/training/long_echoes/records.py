@@ -48,7 +48,9 @@ def sample_records(files: LabelledFiles, settings: Analysis) -> list[Record]:
     for each in (each for each in files.pings if each.rows.pings):
         rows, labels = each.rows, list(map(folded, each.labels))
         for row in each.wanted(settings).tolist():
-            record = Record(labels[row], rows.windows[row], rows.rate_hz, True, each.name, int(rows.train[row]))
+            record = Record(
+                labels[row], rows.windows[row], rows.rate_hz, True, each.name, int(rows.train[row])
+            )
             pings[record.label].append(record)
     for recording in files.recordings:
         for label in recording.places:
@@ -94,7 +96,9 @@ def _stretches(recording: LabelledRecording, label: str, settings: Analysis) -> 
                     return
                 if ((begins_s < start_s + length / source.rate_hz) & (ends_s >= start_s)).any():
                     samples = block.samples[start : start + length, channel - 1].astype(np.float32)
-                    yield Record(label, np.nan_to_num(samples, posinf=0, neginf=0), source.rate_hz, whole, source.name)
+                    yield Record(
+                        label, np.nan_to_num(samples, posinf=0, neginf=0), source.rate_hz, whole, source.name
+                    )
 
 
 def _pulse_spectrum(samples: np.ndarray, rate_hz: int) -> np.ndarray:

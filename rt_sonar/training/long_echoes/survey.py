@@ -75,7 +75,9 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
     echo_s = _echo_length(traces, gate, width) * step_s
 
     working_hz = OVERSAMPLING * band_hz[1]
-    window = LongWindow.lasting(echo_s, rate_hz if working_hz > 0.7 * rate_hz else max(1000, round(_rounded(working_hz, 2))))
+    window = LongWindow.lasting(
+        echo_s, rate_hz if working_hz > 0.7 * rate_hz else max(1000, round(_rounded(working_hz, 2)))
+    )
     if blank:
         listened_s = max(len(trace.envelope) for trace in traces) * step_s
         window = structs.replace(window, listening_s=(_rounded(blank * step_s), _rounded(listened_s)))
@@ -134,7 +136,9 @@ def _outgoing_pulse(traces: Sequence[_Trace], width: float, sure: bool) -> int:
         return 0
 
     later = envelopes[:, end:]
-    crests = (later * (later >= maximum_filter1d(envelopes, 1 + 2 * math.ceil(width / 2))[:, end:])).max(axis=1)
+    crests = (later * (later >= maximum_filter1d(envelopes, 1 + 2 * math.ceil(width / 2))[:, end:])).max(
+        axis=1
+    )
     echoes = crests[crests > 2 * OVER_NOISE * noise]
     if len(echoes) < len(traces) / 2 and not (sure and start <= EARLY_WIDTHS * width):
         return 0
@@ -152,7 +156,9 @@ def _from_its_ping(trace: _Trace, width: float) -> _Trace:
     """The part of a stretch of continuous sound from its first outgoing pulse up to the next."""
     pings = trace.envelope >= NEXT_PING * trace.envelope.max()
     start, stop = _run_around(trace.envelope >= WIDTH * trace.envelope.max(), pings.argmax())
-    return trace._replace(envelope=trace.envelope[start : stop + max(0, _first(pings[stop:]) - round(2 * width))])
+    return trace._replace(
+        envelope=trace.envelope[start : stop + max(0, _first(pings[stop:]) - round(2 * width))]
+    )
 
 
 def _echo_length(traces: Sequence[_Trace], gate: Sequence[float], width: float) -> float:
@@ -162,7 +168,9 @@ def _echo_length(traces: Sequence[_Trace], gate: Sequence[float], width: float) 
         points = np.arange(len(trace.envelope))
         gated = trace.envelope * ((points >= gate[0]) & (points <= gate[1]))
         if (peak := gated.max()) > OVER_NOISE * trace.noise:
-            loud = np.flatnonzero((trace.envelope > max(EDGE * peak, OVER_NOISE * trace.noise)) & (points >= gate[0]))
+            loud = np.flatnonzero(
+                (trace.envelope > max(EDGE * peak, OVER_NOISE * trace.noise)) & (points >= gate[0])
+            )
             nearest = (gated >= max(NEARLY_THE_STRONGEST * peak, OVER_NOISE * trace.noise)).argmax()
             loud = loud[loud >= _run_around(gated >= HIGHLIGHT_UNDER_PEAK * peak, nearest)[0]]
             heard.append(trace)
