@@ -1,4 +1,7 @@
-"""What acousticians measure on a click. docs/recordings.md gives the definitions."""
+"""What acousticians measure on a click. docs/recordings.md gives the definitions.
+
+The same pass gives each click's shape, by which the tracker tells one source from another.
+"""
 
 from functools import lru_cache
 
@@ -8,10 +11,16 @@ from rt_sonar.dsp.arrays import decibels, runs, vertex
 
 OVER_NOISE = 12  # times the envelope's median power; noise alone gets there in one window of 30
 SKIRT = 16  # samples over which the gate around a pulse fades
+SHAPE_BINS = 40  # in a shape's spectrum, and in its envelope
+SHAPE_SCALE = 256  # the length of each as a vector
 
 
 def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> dict[str, np.ndarray]:
-    """One column for each measure of echoes × samples, named as in `Echo`."""
+    """One column for each measure of echoes × samples, named as in `Echo`, and the column `shape`.
+
+    A shape is 2 × `SHAPE_BINS`: a coarse amplitude spectrum and a coarse envelope, whatever the level and the
+    phase. Its values are whole numbers in float32, so that products of shapes are exact in any order.
+    """
     length = windows.shape[1]
     bin_hz, skirt_hz = rate_hz / length, (band_hz[1] - band_hz[0]) / 4
     lowest = min(max(0, int((band_hz[0] - skirt_hz) / bin_hz)), length // 2 - 3)
@@ -46,10 +55,23 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
         "bandwidth_3db_hz": _width(spectra, top, 10**-0.3),
         "bandwidth_10db_hz": _width(spectra, top, 0.1),
     }
+    around = envelope[:, length // 16 : 3 * length // 8]  # from just before a click's first highlight
     return {name: np.round(value.astype(np.float64) * bin_hz, -1) for name, value in bins.items()} | {
         "duration_s": np.round(points * (2 / rate_hz), 7),
         "peak_dbfs": np.round(2 * decibels(peaks), 2),
+        "shape": _shapes(spectra, around),
     }
+
+
+def _shapes(*powers: np.ndarray) -> np.ndarray:
+    """Pools each array's rows into coarse bins, and scales their square roots to one length."""
+    shapes = np.zeros((len(powers[0]), len(powers), SHAPE_BINS), np.float32)
+    for part, power in enumerate(powers):
+        pooled = -(-power.shape[1] // SHAPE_BINS)
+        bins = power.shape[1] // pooled
+        shapes[:, part, :bins] = sum(power[:, offset : bins * pooled : pooled] for offset in range(pooled))
+    shapes *= SHAPE_SCALE**2 / np.maximum(shapes.sum(axis=2, keepdims=True), 1e-20)
+    return np.rint(np.sqrt(shapes, out=shapes), out=shapes)
 
 
 def _spectra(windows: np.ndarray) -> np.ndarray:

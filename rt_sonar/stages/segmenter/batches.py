@@ -31,6 +31,7 @@ class Ended(NamedTuple):
     end_s: float
     start_unix_s: float
     echoes: int
+    interval_s: float
 
 
 class Batches:
@@ -64,7 +65,8 @@ class Batches:
         opened = self._opened
         times = _known(end.start_s), _known(end.end_s), iso_utc(_known(end.start_unix_s))
         channel = end.channel if opened.rate_hz else None
-        return Train(opened.source, channel, end.train, *times, end.echoes, opened.low_hz, opened.high_hz)
+        band_hz = opened.low_hz, opened.high_hz
+        return Train(opened.source, channel, end.train, *times, end.echoes, *band_hz, _known(end.interval_s))
 
 
 def _known(value: float) -> float | None:

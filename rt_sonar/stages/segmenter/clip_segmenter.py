@@ -1,6 +1,8 @@
 """The segmenter's work on echoes that were cut and grouped earlier: it only measures them."""
 
 import math
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -22,7 +24,7 @@ class ClipSegmenter:
         self._plan, self.source = plan, first.source
         self._origin_unix_s = math.nan if first.origin_unix_s is None else first.origin_unix_s
         self._batches = Batches(first.source, plan, iso_utc(first.origin_unix_s), first.since)
-        self._open: dict[tuple[int, int], tuple[int, float, float]] = {}  # each train's echoes, start and end
+        self._open: dict[tuple[int, int], list[float]] = {}  # the times of each train's echoes so far
 
     def takes(self, clips: Clips) -> bool:
         """Whether the clips go on with this source, rather than beginning another."""
@@ -45,15 +47,17 @@ class ClipSegmenter:
         positions, ended = [], []
         columns = (clips.channel, clips.train, clips.time_s, clips.last)
         for channel, train, time_s, last in zip(*(column.tolist() for column in columns), strict=True):
-            before, start_s, end_s = self._open.pop((channel, train), (0, time_s, time_s))
-            positions.append(before)
-            span_s = min(start_s, time_s), max(end_s, time_s)
+            times_s = self._open.setdefault((channel, train), [])
+            positions.append(len(times_s))
+            times_s.append(time_s)
             if last:
-                ended.append(
-                    Ended(
-                        len(positions), channel, train, *span_s, self._origin_unix_s + span_s[0], before + 1
-                    )
-                )
-            else:
-                self._open[channel, train] = before + 1, *span_s
+                ended.append(self._ended(len(positions), channel, train))
         return np.array(positions, np.int64), ended
+
+    def _ended(self, row: int, channel: int, train: int) -> Ended:
+        times_s = sorted(self._open.pop((channel, train)))
+        interval_s = median([later - time_s for time_s, later in pairwise(times_s)] or [math.nan])
+        start_s, end_s = times_s[0], times_s[-1]
+        return Ended(
+            row, channel, train, start_s, end_s, self._origin_unix_s + start_s, len(times_s), interval_s
+        )

@@ -1,75 +1,94 @@
-"""Groups one source's measured pulses into trains."""
+"""The segmenter's last step: a tracker for each channel groups the measured pulses into trains."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from rt_sonar.dsp.pulses import Pulses, count
+from rt_sonar.dsp.pulses import Pulses, joined, taken
+from rt_sonar.events.internal import STRAY
 from rt_sonar.stages.segmenter.batches import Ended
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
+from rt_sonar.tracking.ledger import EndedTrain, Released
+from rt_sonar.tracking.tracker import Tracker
 
-NUMBERING_SLOT_S = 0.02  # a segmenter that restarts skips one train number a channel for each such time
-
-
-@dataclass(slots=True)
-class _Open:
-    number: int
-    first: int
-    unix_s: float
-    last: int
-    echoes: int = 0
+NUMBERING_SLOT_S = 0.005  # a segmenter that restarts skips one train number a channel for each such time
 
 
-class PauseGrouper:
-    """Ends a channel's train after a pause, or when it has lasted too long. Numbers run on across channels.
+class Grouper:
+    """Holds each pulse until its tracker releases it, and adds `train`, `position` and `interval_s`.
 
-    It adds the columns `train`, `position` and `interval_s`. `start` is the first sample heard. If that is
-    not 0, an earlier segmenter may have numbered trains, so the count starts above any that it can have used.
+    Rows leave in the order in which they were released, and trains are numbered in that order across the
+    channels. `start` is the first sample heard. If that is not 0, an earlier segmenter may have numbered
+    trains, so the count starts above any that it can have used.
     """
 
     def __init__(self, plan: SegmenterPlan, start: int, numbered: int) -> None:
         self._rate_hz = plan.rate_hz
-        self._pause = plan.analysis.train_gap * plan.rate_hz
-        self._longest = plan.analysis.train_limit * plan.rate_hz
-        slot = min(self._pause / 2, self._longest / 2, NUMBERING_SLOT_S * plan.rate_hz)
+        self._channels = {channel: _Channel(plan, start) for channel in plan.channels}
+        slot = min(plan.analysis.train_limit / 2, NUMBERING_SLOT_S) * plan.rate_hz
         self.numbered = numbered + math.ceil(start / slot) * len(plan.channels)
-        self._open: dict[int, _Open] = {}
-        self._soonest_end = math.inf  # no open train ends before this sample
+        # By channel and by the tracker's own number: each open train's number and the time of its start.
+        self._open: dict[tuple[int, int], tuple[int, float]] = {}
+
+    @property
+    def swamped(self) -> list[int]:
+        """The channels on which strays now come too thickly for trains to be told from chance."""
+        return [number for number, channel in self._channels.items() if channel.tracker.swamped]
 
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, list[Ended]]:
-        rows: list[int] = []
-        ended: list[Ended] = []
-        columns = [pulses[name].tolist() for name in ("sample", "channel", "unix_s")] if pulses else []
-        for sample, channel, unix_s in zip(*columns, strict=True):
-            if sample > self._soonest_end:
-                ended += self._ended_by(sample, len(rows) // 3)
-            train = self._open.get(channel) or self._begin(sample, channel, unix_s)
-            rows += train.number, train.echoes, sample - train.last
-            train.last = sample
-            train.echoes += 1
+        parts, ends = [], []
+        for number, channel in self._channels.items():
+            own = taken(pulses, pulses["channel"] == number) if pulses and len(self._channels) > 1 else pulses
+            rows, released = channel.push(own, settled)
+            parts.append(rows)
+            ends += [(end.at, number, end) for end in released.ends]
+        if (rows := joined(parts)) and len(parts) > 1:
+            rows = taken(rows, np.lexsort((rows["channel"], rows["released_at"])))
+        if rows:
+            rows["train"] = self._numbers(rows)
+        return rows, [self._ended(channel, end, rows) for _, channel, end in sorted(ends)]
+
+    def _numbers(self, rows: Pulses) -> np.ndarray:
+        """Each row's public train number, in place of its tracker's."""
+        channels, trains = rows["channel"], rows["train"]
+        for row in np.flatnonzero(rows["position"] == 0).tolist():
+            self._open[int(channels[row]), int(trains[row])] = self.numbered, float(rows["unix_s"][row])
+            self.numbered += 1
+        numbers = np.full(len(trains), STRAY)
+        for (channel, train), (number, _) in self._open.items():
+            numbers[(trains == train) & (channels == channel)] = number
+        return numbers
+
+    def _ended(self, channel: int, end: EndedTrain, rows: Pulses) -> Ended:
+        row = end.row
+        if rows and len(self._channels) > 1:
+            others, at = rows["channel"] != channel, rows["released_at"]
+            row += np.count_nonzero(others & ((at < end.at) | (at == end.at) & (rows["channel"] < channel)))
+        number, unix_s = self._open.pop((channel, end.train))
+        span_s = end.first_sample / self._rate_hz, end.last_sample / self._rate_hz
+        return Ended(int(row), channel, number, *span_s, unix_s, end.echoes, end.interval / self._rate_hz)
+
+
+class _Channel:
+    """One channel's tracker, and the rows of the pulses from the first that it still holds."""
+
+    def __init__(self, plan: SegmenterPlan, start: int) -> None:
+        self._rate_hz = plan.rate_hz
+        self.tracker = Tracker(plan.rate_hz, plan.analysis.train_gap, plan.analysis.train_limit, start)
+        self._rows: Pulses = {}
+        self._first = 0  # the tracker's index of the first row
+
+    def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, Released]:
         if pulses:
-            numbers, positions, intervals = np.array(rows, np.int64).reshape(-1, 3).T
-            intervals_s = np.where(positions > 0, intervals / self._rate_hz, np.nan)
-            pulses = pulses | {"train": numbers, "position": positions, "interval_s": intervals_s}
-        return pulses, ended + (self._ended_by(settled, count(pulses)) if settled > self._soonest_end else [])
-
-    def _ended_by(self, sample: int, row: int) -> list[Ended]:
-        """Ends the trains that no echo from `sample` on can join, in the order in which they ran out."""
-        ends = sorted((self._end(train), channel) for channel, train in self._open.items())
-        self._soonest_end = min((end for end, _ in ends if end >= sample), default=math.inf)
-        return [self._close(channel, row) for end, channel in ends if end < sample]
-
-    def _begin(self, sample: int, channel: int, unix_s: float) -> _Open:
-        train = self._open[channel] = _Open(self.numbered, sample, unix_s, sample)
-        self.numbered += 1
-        self._soonest_end = min(self._soonest_end, self._end(train))
-        return train
-
-    def _end(self, train: _Open) -> float:
-        return min(train.last + self._pause, train.first + self._longest)
-
-    def _close(self, channel: int, row: int) -> Ended:
-        train = self._open.pop(channel)
-        times_s = train.first / self._rate_hz, train.last / self._rate_hz, train.unix_s
-        return Ended(row, channel, train.number, *times_s, train.echoes)
+            done, self._first = self.tracker.first_held - self._first, self.tracker.first_held
+            kept = {name: column for name, column in pulses.items() if name != "shape"}
+            self._rows = joined([taken(self._rows, slice(done, None)), kept])
+        released = self.tracker.push(pulses, settled)
+        if not len(released.pulse):
+            return {}, released
+        return taken(self._rows, released.pulse - self._first) | {
+            "train": released.train,
+            "position": released.position,
+            "interval_s": np.where(released.position > 0, released.interval / self._rate_hz, np.nan),
+            "released_at": released.at,
+        }, released

@@ -10,7 +10,7 @@ from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.events.internal import BATCH, Block, Item, full_scale
 from rt_sonar.events.messages import Gap
 from rt_sonar.stages.segmenter.batches import Batches
-from rt_sonar.stages.segmenter.grouping import PauseGrouper
+from rt_sonar.stages.segmenter.grouping import Grouper
 from rt_sonar.stages.segmenter.health import Health
 from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
 from rt_sonar.stages.segmenter.measuring import Measuring
@@ -36,7 +36,7 @@ class SoundSegmenter:
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
         pairing: list[Step] = [self._ranging, InTimeOrder()] if self._ranging else []
         self._steps: list[Step] = [*pairing, Measuring(plan), self._clock]
-        self.grouper = PauseGrouper(plan, start, numbered)
+        self.grouper = Grouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
 
     def takes(self, block: Block) -> bool:

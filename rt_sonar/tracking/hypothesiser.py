@@ -1,0 +1,132 @@
+"""The hypothesiser: all that can be said of a batch of pulses at once, without knowing the trains."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rt_sonar.dsp.measures import SHAPE_BINS
+from rt_sonar.dsp.pulses import Pulses
+from rt_sonar.tracking.chains import PREDECESSORS, Chains
+from rt_sonar.tracking.likeness import REACH, direction_factor, earlier, likeness, unit_vectors
+
+# The rate of strays that look like a pulse is their summed likeness to it, over the time that they span.
+MEMORY_GAPS = 20  # train gaps after which a stray is forgotten
+# Look-alikes that came only just now may be a new source's own pulses, and must not hide it.
+YOUNG_GAPS = 3.0
+YOUNG_SHARE = 0.4  # of the span, at most
+YOUNG_LIKENESS = 0.01  # the most that a young stray counts
+WEIGHT_SCALE = 1 << 17  # weights are whole numbers whose sum float32 holds exactly
+UNSEEN_WEIGHT = 0.001 * WEIGHT_SCALE  # stands for the strays that have not been heard yet
+
+EVEN_RATIO = 1.3  # the most by which an even interval differs from the one before, either way
+IN_STEP_LIKENESS = 0.01
+LONG_RUN = 32  # even intervals in a row that only one source, heard alone, can give
+
+# A chain is worth tracing if its rough score passes this many times the pulses a second, with a few added.
+PROMISING = 0.3
+PROMISING_ADDED_PER_S = 2.0
+
+LONG_AGO = -(1 << 52)
+
+
+class Hypotheses(NamedTuple):
+    """One row for each new pulse. `likeness` and `weights` are bands.
+
+    The rate of look-alikes, for each sample, is `(weights · chosen + unseen) × rate_scale`, where `chosen`
+    marks the earlier pulses to count; `lookalike_rate` counts them all. `predecessors` are the pulses that
+    most plausibly came before from the same source, best first, as counts of pulses back, padded with 0.
+    `score` and `promise` are those of the links to them, as `Chains` describes. A pulse is `in_step` if it
+    is like the one just before, and repeats that one's interval.
+    """
+
+    likeness: np.ndarray
+    weights: np.ndarray
+    rate_scale: np.ndarray
+    lookalike_rate: np.ndarray
+    predecessors: np.ndarray
+    score: np.ndarray
+    promise: np.ndarray
+    promising: np.ndarray
+    in_step: np.ndarray
+    in_long_run: np.ndarray
+
+
+class Hypothesiser:
+    """Compares each pulse with the `REACH` before it. `gap` and `start` are in samples."""
+
+    def __init__(self, rate_hz: int, gap: int, start: int) -> None:
+        self._rate_hz, self._gap, self._start = rate_hz, gap, start
+        self._chains = Chains(gap)
+        self._run = 0
+        self._latest: Pulses = {
+            "sample": np.full(REACH, LONG_AGO, np.float64),
+            "snr_db": np.zeros(REACH),
+            "shape": np.zeros((REACH, 2, SHAPE_BINS), np.float32),
+            "bearing_deg": np.full(REACH, np.nan),
+            "elevation_deg": np.full(REACH, np.nan),
+        }
+
+    def push(self, pulses: Pulses, one_track_alone: bool) -> Hypotheses:
+        """With `one_track_alone`, pulses that all go on with a long run are that track's, and are not compared."""
+        known = {
+            name: np.concatenate([old, pulses[name]]) for name, old in self._latest.items() if name in pulses
+        }
+        self._latest |= {name: column[-REACH:] for name, column in known.items()}
+        samples = known["sample"]
+        run = self._even_runs(samples)
+        in_long_run = run >= LONG_RUN
+        if one_track_alone and in_long_run.all():
+            return self._uncompared(in_long_run)
+
+        ages = np.empty((len(run), REACH), np.float32)
+        np.subtract(samples[REACH:, None], earlier(samples), out=ages)
+        alike = likeness(known["snr_db"], known["shape"])
+        if "bearing_deg" in known:
+            directions = unit_vectors(known["bearing_deg"], known["elevation_deg"])
+            alike *= direction_factor(directions, ages / self._rate_hz)
+
+        reached = ages[:, 0] + 1
+        listened = np.maximum(samples[REACH:] - self._start, self._gap)
+        spans = np.minimum(np.minimum(listened, MEMORY_GAPS * self._gap), reached)
+        weights, rate_scale = self._weights(alike, ages, spans), 1 / (WEIGHT_SCALE * spans)
+        rates = (weights @ np.ones(REACH, np.float32) + UNSEEN_WEIGHT) * rate_scale
+
+        back, score, promise = self._chains.push(alike, ages, rates, in_long_run)
+        pulses_per_s = REACH * self._rate_hz / reached + PROMISING_ADDED_PER_S
+        promising = in_long_run | (score.max(axis=0) > PROMISING * pulses_per_s)
+        in_step = in_long_run | (run > 0) & (alike[:, -1] > IN_STEP_LIKENESS)
+        links = back.T, score.T, promise.T
+        return Hypotheses(alike, weights, rate_scale, rates, *links, promising, in_step, in_long_run)
+
+    def _uncompared(self, in_long_run: np.ndarray) -> Hypotheses:
+        count = len(in_long_run)
+        self._chains.skip(count)
+        band, rates = np.zeros((count, REACH), np.float32), np.zeros(count)
+        back, promise = (
+            np.zeros((count, PREDECESSORS), np.intp),
+            np.zeros((count, PREDECESSORS, PREDECESSORS)),
+        )
+        return Hypotheses(
+            band, band, rates, rates, back, back, promise, in_long_run, in_long_run, in_long_run
+        )
+
+    def _even_runs(self, samples: np.ndarray) -> np.ndarray:
+        """For each new pulse, how many intervals in a row have been about as long as the one before."""
+        intervals = samples[REACH - 1 :] - samples[REACH - 2 : -1]
+        own, before = intervals[1:], intervals[:-1]
+        even = (own < EVEN_RATIO * before) & (before < EVEN_RATIO * own) & (own <= self._gap)
+        rows = np.arange(len(even))
+        runs: np.ndarray = rows - np.maximum.accumulate(np.where(even, -1 - self._run, rows))
+        self._run = int(runs[-1])
+        return runs
+
+    def _weights(self, alike: np.ndarray, ages: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        """The band of what each earlier pulse, if it is a stray, adds to a pulse's rate of look-alikes."""
+        young = np.minimum(YOUNG_SHARE * spans, YOUNG_GAPS * self._gap).astype(np.float32)
+        weights: np.ndarray = ages - young[:, None]  # a limit that is over any likeness, unless it is young
+        np.maximum(weights, YOUNG_LIKENESS, out=weights)
+        np.minimum(weights, alike, out=weights)
+        np.minimum(weights, 1, out=weights)
+        weights *= WEIGHT_SCALE
+        weights *= ages <= MEMORY_GAPS * self._gap
+        return np.rint(weights, out=weights)

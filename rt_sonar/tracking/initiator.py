@@ -1,0 +1,118 @@
+"""The initiator: finds new sources among the held pulses.
+
+The hypothesiser's rough scores say where to look. From such a pulse the best chain is traced backward, and its
+evidence against "these are strays", a log likelihood ratio, is worked out in full.
+"""
+
+from itertools import pairwise
+from math import inf, log
+from statistics import median_high
+
+from rt_sonar.tracking.bounces import direct, is_weak_repeat
+from rt_sonar.tracking.chains import first_density
+from rt_sonar.tracking.history import History
+from rt_sonar.tracking.likeness import REACH, UNLIKE
+from rt_sonar.tracking.rhythm import Rhythm
+
+LEAST_PULSES = 4
+MOST_PULSES = 16
+FIRST_LIKENESS = 0.05  # of the chain's usual likeness: a first pulse that is less like the second is cut off
+WAKE = 0.05  # of an interval: pulses this soon after a chain's own are its reverberation, not strays
+STRANGER_LIKENESS = 0.001  # what any other pulse heard meanwhile adds to the rate of look-alikes
+LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
+EVIDENCE = 3.0  # that a chain needs at one stray a second; more strays give more chances, and raise it
+LEAST_STRAYS_PER_S = 0.5
+SWAMPED_PER_S = 500
+
+QUIET_LIKENESS = 0.003  # that each pulse of a quiet burst needs to the one before
+QUIET_EVIDENCE = 5.0
+
+
+class Initiator:
+    """Each method that looks for a source returns its pulses in order, or none if there is no source."""
+
+    def __init__(self, history: History, rate_hz: int) -> None:
+        self._history, self._rate_hz = history, rate_hz
+
+    def is_swamped(self) -> bool:
+        """Whether most of the latest pulses are unexplained, and came faster than `SWAMPED_PER_S`."""
+        history, strays = self._history, 3 * REACH // 4
+        return history.unexplained_since(history.now - strays / SWAMPED_PER_S * self._rate_hz) >= strays
+
+    def source(self, scores: list[float], in_long_run: bool) -> list[int]:
+        """The source whose latest pulse is the newest. `scores` are those of that pulse's links."""
+        history = self._history
+        if in_long_run:
+            chain = list(filter(history.is_held, range(history.newest - MOST_PULSES, history.newest + 1)))
+        else:
+            chain = self._traced(scores)
+        while len(chain) >= LEAST_PULSES:
+            first, *others = (history.likeness(later, pulse) for pulse, later in pairwise(chain))
+            if first > FIRST_LIKENESS * median_high(others):
+                return [] if self.is_swamped() and not in_long_run else self._proved(direct(history, chain))
+            del chain[0]
+        return []
+
+    def quiet_burst(self, burst: range) -> list[int]:
+        """The like pulses between two pauses, whatever their rhythm, if strays are too rare to explain them."""
+        history = self._history
+        if len(burst) < 2 or not all(map(history.is_held, burst)):
+            return []
+        chain = [burst[0]]
+        for pulse in burst[1:]:
+            if (
+                history.likeness(pulse, chain[-1]) > QUIET_LIKENESS
+                and history.interval(chain[-1], pulse) <= history.gap
+                and not is_weak_repeat(history, chain[-1], pulse)
+            ):
+                chain.append(pulse)
+        memory = min(history.memory, history.now - history.start)
+        strays = history.unexplained_since(history.now - memory) - len(chain)
+        evidence = (len(chain) - 1) * log(memory / history.gap / strays) if strays > 0 else inf
+        return direct(history, chain) if len(chain) > 1 and evidence > QUIET_EVIDENCE else []
+
+    def _traced(self, scores: list[float]) -> list[int]:
+        """Follows the best links back from the newest pulse, while going on beats starting afresh."""
+        history = self._history
+        pulse, least = history.newest, 0.0
+        chain = [pulse]
+        while len(chain) < MOST_PULSES:
+            chosen = None
+            for link, back in enumerate(history.predecessors(pulse)):
+                if scores[link] > least and back and history.is_held(pulse - back):
+                    least, chosen = scores[link], (link, back)
+            if not chosen:
+                break
+            scores, least = history.promise(pulse, chosen[0]), 1.0
+            pulse -= chosen[1]
+            chain.append(pulse)
+        return chain[::-1]
+
+    def _proved(self, chain: list[int]) -> list[int]:
+        """The chain, if its evidence is enough, less any first pulses that only weaken it."""
+        history = self._history
+        since = history.sample(chain[0])
+        # From the newest pulse backward, as the doubtful end of a chain is its start.
+        evidence, most, count, rhythm = 0.0, -inf, 0, None
+        with history.supposing_explained(self._with_wakes(chain)):
+            stray_rate = history.unexplained_since(since) / (history.now - since + 1)
+            for pulses, (pulse, earlier) in enumerate(pairwise(reversed(chain)), 2):
+                interval = history.interval(earlier, pulse)
+                density = rhythm.density(interval) if rhythm else first_density(interval, history.gap)
+                rate = history.lookalike_rate(pulse) + STRANGER_LIKENESS * stray_rate
+                evidence += log(density * (history.likeness(pulse, earlier) + UNLIKE) / rate) - LINK_COST
+                if evidence > most:
+                    most, count = evidence, pulses
+                rhythm = rhythm.after(interval) if rhythm else Rhythm.first(interval)
+        needed = EVIDENCE + log(stray_rate * self._rate_hz + LEAST_STRAYS_PER_S)
+        return chain[-count:] if count >= LEAST_PULSES and most > needed else []
+
+    def _with_wakes(self, chain: list[int]) -> list[int]:
+        history = self._history
+        wake = WAKE * history.interval(chain[0], chain[-1]) / (len(chain) - 1)
+        return [
+            pulse
+            for first, stop in pairwise([*chain, history.newest + 1])
+            for pulse in range(first, history.first_from(history.sample(first) + wake + 1, stop))
+            if history.is_held(pulse)
+        ]

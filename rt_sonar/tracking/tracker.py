@@ -1,0 +1,174 @@
+"""The tracker of one channel or one array, which puts the other parts to work on each pulse in turn."""
+
+from itertools import pairwise
+from operator import attrgetter
+from statistics import geometric_mean
+
+import numpy as np
+
+from rt_sonar.dsp.pulses import Pulses
+from rt_sonar.tracking.associator import Associator
+from rt_sonar.tracking.bounces import Bounces, doublets
+from rt_sonar.tracking.history import History
+from rt_sonar.tracking.hypothesiser import Hypotheses, Hypothesiser
+from rt_sonar.tracking.initiator import Initiator
+from rt_sonar.tracking.ledger import Ledger, Released
+from rt_sonar.tracking.likeness import UNLIKE
+from rt_sonar.tracking.rhythm import Rhythm
+from rt_sonar.tracking.track import Track
+
+RESUMES = 0.02  # of the usual likeness: a new chain that is this like a paused track continues it
+_NEVER = 1 << 62
+
+
+class Tracker:
+    """Gives each pulse to a train, or releases it as a stray. `start` is the first sample heard.
+
+    A pulse meets one of four fates as it comes. It is a known bounce; it continues a track; it completes a
+    chain of held pulses, which then begins a track; or it is held. A held pulse can still be taken with
+    hindsight, and becomes a stray when its wait runs out. A track ends after a pause of one train gap.
+    """
+
+    def __init__(self, rate_hz: int, train_gap_s: float, train_limit_s: float, start: int = 0) -> None:
+        gap = max(1, round(train_gap_s * rate_hz))
+        self._hypothesiser = Hypothesiser(rate_hz, gap, start)
+        self._history = History(gap, start)
+        self._ledger = Ledger(round(train_limit_s * rate_hz))
+        self._associator = Associator(self._history)
+        self._bounces = Bounces(self._history, self._ledger)
+        self._initiator = Initiator(self._history, rate_hz)
+        self._tracks: list[Track] = []
+        self._burst = 0  # the first pulse since the last pause in which nothing was heard
+        self._due = _NEVER  # no pause reaches the train gap before this sample
+
+    @property
+    def first_held(self) -> int:
+        """The index of the first pulse that may not have been released yet."""
+        return self._history.first_held
+
+    @property
+    def swamped(self) -> bool:
+        """Whether strays now come too thickly for a new train to be told from chance."""
+        return self._initiator.is_swamped()
+
+    def push(self, pulses: Pulses, settled: int) -> Released:
+        """Takes pulses in time order, and releases all that is decided before the sample `settled`.
+
+        It reads `sample`, `snr_db` and `shape`, and an array's `bearing_deg` and `elevation_deg`.
+        """
+        if pulses:
+            hypotheses = self._hypothesiser.push(pulses, self._hears_one_track_alone())
+            self._history.extend(pulses["sample"], pulses["snr_db"], hypotheses)
+            self._judge(pulses["sample"], hypotheses)
+        self._expire(settled)
+        return self._ledger.release(*self._history.lapse(settled))
+
+    def _hears_one_track_alone(self) -> bool:
+        tracks, newest = self._tracks, self._history.newest
+        return len(tracks) == 1 and tracks[0].echoes[-2] == newest - 1 and not self._bounces.paths
+
+    def _judge(self, samples: np.ndarray, hypotheses: Hypotheses) -> None:
+        history, tracks, bounces = self._history, self._tracks, self._bounces
+        first = history.newest + 1
+        columns = (
+            samples,
+            hypotheses.in_step,
+            hypotheses.in_long_run,
+            hypotheses.lookalike_rate,
+            doublets(hypotheses, history.gap),
+            hypotheses.promising,
+        )
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for pulse, (sample, in_step, in_long_run, rate, doublet, promising) in enumerate(rows, first):
+            if sample > self._due:
+                self._expire(sample)
+            if self._due == _NEVER:
+                self._due = sample + history.gap
+            history.newest, history.now = pulse, sample
+            if bounces.paths and bounces.by_known_path():
+                continue
+            if in_step and len(tracks) == 1 and tracks[0].echoes[-2] == pulse - 2:
+                self._add(tracks[0], pulse, in_long_run)
+            elif tracks and (track := self._associator.best_track(tracks, rate)):
+                self._continue(track, pulse)
+            elif doublet and bounces.by_new_path(pulse - doublet):
+                continue
+            elif promising:
+                self._begin(self._initiator.source(hypotheses.score[pulse - first].tolist(), in_long_run))
+
+    def _add(self, track: Track, pulse: int, in_long_run: bool = False) -> None:
+        history = self._history
+        sample = history.sample(pulse)
+        if in_long_run:
+            track.keep_pace(pulse, sample)
+        else:
+            track.learn(pulse, sample, track.likeness(pulse, history))
+        history.explain(pulse)
+        self._ledger.echo(track, pulse, sample, history.now)
+
+    def _continue(self, track: Track, pulse: int) -> None:
+        for own in (*self._associator.between(track, track.last, pulse), pulse):
+            self._add(track, own)
+
+    def _begin(self, chain: list[int]) -> None:
+        """Makes a track of a chain, unless it is a track's bounces, or a paused track's own change of pace."""
+        if not chain or self._bounces.shadow(chain, self._tracks):
+            return
+        new, (first, *others) = self._with_hindsight(chain)
+        if track := self._paused_source_of([first, *others[:2]], new.usual_likeness):
+            self._continue(track, first)
+            track.rhythm = new.rhythm
+        else:
+            self._tracks.append(track := new)
+            self._ledger.echo(track, first, track.last_sample, self._history.now)
+        for pulse in others:
+            self._add(track, pulse)
+        self._due = min(self._due, track.last_sample + self._history.gap)
+
+    def _with_hindsight(self, chain: list[int]) -> tuple[Track, list[int]]:
+        """Adds the held pulses before and within a chain that are its own. The track stands at the first."""
+        history, associator = self._history, self._associator
+        for pulse in chain:
+            history.explain(pulse)
+        rhythm = Rhythm.of([history.interval(*link) for link in pairwise(chain)][::-1])
+        usual = geometric_mean(history.likeness(later, pulse) + UNLIKE for pulse, later in pairwise(chain))
+        backward = Track(chain[0], history.sample(chain[0]), rhythm, usual)
+        while (pulse_before := associator.before(backward, chain[0])) is not None:
+            backward.rhythm = backward.rhythm.after(history.interval(pulse_before, chain[0]))
+            chain = [pulse_before, *chain]
+            history.explain(pulse_before)
+        whole = chain[:1]
+        for pulse, later in pairwise(chain):
+            whole += *associator.between(backward, pulse, later), later
+        return Track(chain[0], history.sample(chain[0]), backward.rhythm, usual), whole
+
+    def _paused_source_of(self, pulses: list[int], usual_likeness: float) -> Track | None:
+        """The track that these pulses resemble most, of those that have had no echo since they began."""
+        resemblances = {
+            track: max(track.likeness(pulse, self._history) for pulse in pulses)
+            / min(track.usual_likeness, usual_likeness)
+            for track in self._tracks
+            if track.last < pulses[0]
+        }
+        track = max(resemblances, key=resemblances.__getitem__, default=None)
+        return track if track and resemblances[track] > RESUMES else None
+
+    def _expire(self, settled: int) -> None:
+        """Deals with each pause that reaches the train gap before the sample `settled`, in order."""
+        history = self._history
+        while self._due < settled:
+            track = min(self._tracks, key=attrgetter("last_sample"), default=None)
+            burst = range(self._burst, history.newest + 1)
+            last_sample = track.last_sample if track else history.sample(history.newest)
+            self._due = last_sample + history.gap if track or burst else _NEVER
+            if self._due >= settled:
+                break
+            history.now = max(history.now, self._due)
+            if not track:
+                self._burst = burst.stop
+                self._begin(self._initiator.quiet_burst(burst))
+            elif (pulse := self._associator.after(track)) is not None:
+                self._continue(track, pulse)
+            else:
+                self._tracks.remove(track)
+                self._ledger.end(track, history.now)
