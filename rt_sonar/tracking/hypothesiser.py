@@ -6,7 +6,7 @@ import numpy as np
 
 from rt_sonar.dsp.measures import SHAPE_BINS
 from rt_sonar.dsp.pulses import Pulses
-from rt_sonar.tracking.chains import PREDECESSORS, Chains
+from rt_sonar.tracking.chains import PREDECESSORS, SHORTEST_GAPS, Chains
 from rt_sonar.tracking.likeness import REACH, direction_factor, earlier, likeness, unit_vectors
 
 # The rate of strays that look like a pulse is their summed likeness to it, over the time that they span.
@@ -67,7 +67,7 @@ class Hypothesiser:
         }
 
     def push(self, pulses: Pulses, one_track_alone: bool) -> Hypotheses:
-        """With `one_track_alone`, pulses that all go on with a long run are that track's, and are not compared."""
+        """Compares the pulses, unless they all go on with the long run of one track that is heard alone."""
         known = {
             name: np.concatenate([old, pulses[name]]) for name, old in self._latest.items() if name in pulses
         }
@@ -86,7 +86,7 @@ class Hypothesiser:
             alike *= direction_factor(directions, ages / self._rate_hz)
 
         reached = ages[:, 0] + 1
-        listened = np.maximum(samples[REACH:] - self._start, self._gap)
+        listened = samples[REACH:] - self._start + SHORTEST_GAPS * self._gap
         spans = np.minimum(np.minimum(listened, MEMORY_GAPS * self._gap), reached)
         weights, rate_scale = self._weights(alike, ages, spans), 1 / (WEIGHT_SCALE * spans)
         rates = (weights @ np.ones(REACH, np.float32) + UNSEEN_WEIGHT) * rate_scale
@@ -129,4 +129,5 @@ class Hypothesiser:
         np.minimum(weights, 1, out=weights)
         weights *= WEIGHT_SCALE
         weights *= ages <= MEMORY_GAPS * self._gap
-        return np.rint(weights, out=weights)
+        np.rint(weights, out=weights)
+        return weights

@@ -1,7 +1,7 @@
 """The initiator: finds new sources among the held pulses.
 
-The hypothesiser's rough scores say where to look. From such a pulse the best chain is traced backward, and its
-evidence against "these are strays", a log likelihood ratio, is worked out in full.
+The hypothesiser's rough scores say where to look. From such a pulse the best chain is traced backward, and
+its evidence against "these are strays", a log likelihood ratio, is worked out in full.
 """
 
 from itertools import pairwise
@@ -22,7 +22,7 @@ STRANGER_LIKENESS = 0.001  # what any other pulse heard meanwhile adds to the ra
 LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
 EVIDENCE = 3.0  # that a chain needs at one stray a second; more strays give more chances, and raise it
 LEAST_STRAYS_PER_S = 0.5
-SWAMPED_PER_S = 500
+SWAMPED_PER_S = 350
 
 QUIET_LIKENESS = 0.003  # that each pulse of a quiet burst needs to the one before
 QUIET_EVIDENCE = 5.0
@@ -54,7 +54,7 @@ class Initiator:
         return []
 
     def quiet_burst(self, burst: range) -> list[int]:
-        """The like pulses between two pauses, whatever their rhythm, if strays are too rare to explain them."""
+        """The like pulses between two pauses, whatever their rhythm, if strays are too rare for that."""
         history = self._history
         if len(burst) < 2 or not all(map(history.is_held, burst)):
             return []

@@ -29,8 +29,9 @@ class Released(NamedTuple):
     """The pulses whose fate is settled, as columns of int64, and the trains that have ended.
 
     `pulse` counts the pulses that were pushed, from 0. Trains are numbered from 0, and a stray has STRAY for
-    its train and position. `interval` is the samples since the train's last echo, and 0 for its first and for a stray. `at` is
-    the sample at which the row was released; it never falls, from row to row or from push to push.
+    its train and position. `interval` is the samples since the train's last echo, and 0 for its first and for
+    a stray. `at` is the sample at which the row was released; it never falls, from row to row or from push to
+    push.
     """
 
     pulse: np.ndarray

@@ -70,7 +70,8 @@ def likeness(levels_db: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     spectrum *= level
     spectrum *= envelope
     spectrum *= np.sqrt(envelope, out=envelope)
-    return np.divide(twin, spectrum, out=spectrum)
+    twin /= spectrum
+    return twin
 
 
 def unit_vectors(bearings_deg: np.ndarray, elevations_deg: np.ndarray) -> np.ndarray:

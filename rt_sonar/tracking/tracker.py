@@ -111,7 +111,7 @@ class Tracker:
             self._add(track, own)
 
     def _begin(self, chain: list[int]) -> None:
-        """Makes a track of a chain, unless it is a track's bounces, or a paused track's own change of pace."""
+        """Makes a track of a chain, unless it is a track's bounces or a paused track's change of pace."""
         if not chain or self._bounces.shadow(chain, self._tracks):
             return
         new, (first, *others) = self._with_hindsight(chain)

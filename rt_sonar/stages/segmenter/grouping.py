@@ -63,10 +63,11 @@ class Grouper:
         row = end.row
         if rows and len(self._channels) > 1:
             others, at = rows["channel"] != channel, rows["released_at"]
-            row += np.count_nonzero(others & ((at < end.at) | (at == end.at) & (rows["channel"] < channel)))
+            sooner = (at < end.at) | (at == end.at) & (rows["channel"] < channel)
+            row += int(np.count_nonzero(others & sooner))
         number, unix_s = self._open.pop((channel, end.train))
         span_s = end.first_sample / self._rate_hz, end.last_sample / self._rate_hz
-        return Ended(int(row), channel, number, *span_s, unix_s, end.echoes, end.interval / self._rate_hz)
+        return Ended(row, channel, number, *span_s, unix_s, end.echoes, end.interval / self._rate_hz)
 
 
 class _Channel:

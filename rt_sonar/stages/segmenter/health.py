@@ -1,10 +1,12 @@
-"""The status of a running source: levels, clipping and losses."""
+"""The status of a running source: levels, clipping, strays and losses."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
-from rt_sonar.events.internal import CLIPPING, full_scale
+from rt_sonar.dsp.pulses import Pulses, count
+from rt_sonar.events.internal import CLIPPING, STRAY, full_scale
 from rt_sonar.events.messages import ChannelStatus, Gap, Status
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
@@ -21,13 +23,21 @@ class Health:
         self._waiting: list[np.ndarray] = []
         self._waiting_frames = self._frames = 0
         self._peaks, self._squares, self._clipped = self._sums = np.zeros((3, len(plan.channels)))
-        self.echoes = self._gaps = self._lost = 0
+        self._latest_strays: Counter[int] = Counter()  # by channel, since the last status
+        self._echoes = self._strays = self._gaps = self._lost = 0
 
     def hear(self, samples: np.ndarray) -> None:
         self._waiting.append(samples)
         self._waiting_frames += len(samples)
         if self._waiting_frames >= AT_ONCE:
             self._measure()
+
+    def count(self, pulses: Pulses) -> None:
+        if pulses:
+            strays = pulses["channel"][pulses["position"] == STRAY].tolist()
+            self._latest_strays.update(strays)
+            self._echoes += count(pulses)
+            self._strays += len(strays)
 
     def lose(self, gap: Gap) -> None:
         self._gaps += 1
@@ -36,13 +46,23 @@ class Health:
     def due(self, sample: int) -> bool:
         return sample >= self._due
 
-    def status(self, sample: int, utc: str | None, noise_powers: np.ndarray | None) -> Status:
+    def status(
+        self, sample: int, utc: str | None, noise_powers: np.ndarray | None, swamped: list[int]
+    ) -> Status:
         self._measure()
         noises = noise_powers if noise_powers is not None else np.zeros_like(self._peaks)
         powers = self._squares / max(self._frames, 1)
+        seconds = max(self._frames, 1) / self._plan.rate_hz
         channels = [
             ChannelStatus(
-                channel, _db(peak**2), _db(power), _db(noise) if peak else None, int(clipped), not peak
+                channel,
+                _db(peak**2),
+                _db(power),
+                _db(noise) if peak else None,
+                int(clipped),
+                not peak,
+                round(self._latest_strays.pop(channel, 0) / seconds, 1),
+                channel in swamped,
             )
             for channel, peak, power, noise, clipped in zip(
                 self._plan.channels, self._peaks, powers, noises, self._clipped, strict=True
@@ -51,7 +71,8 @@ class Health:
         self._sums[:], self._frames = 0, 0
         self._due = sample + self._period - (sample - self._due) % self._period
         time_s = sample / self._plan.rate_hz
-        return Status(self._plan.source.name, time_s, utc, channels, self.echoes, self._gaps, self._lost)
+        counts = self._echoes, self._gaps, self._lost
+        return Status(self._plan.source.name, time_s, utc, channels, *counts, strays=self._strays)
 
     def _measure(self) -> None:
         if self._waiting_frames:

@@ -16,6 +16,7 @@ from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
 from rt_sonar.stages.segmenter.measuring import Measuring
 from rt_sonar.stages.segmenter.non_finite import NonFiniteGuard
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
+from rt_sonar.tracking.initiator import SWAMPED_PER_S
 
 HEARTBEAT_S = 0.25  # in quiet, an empty batch follows this much sound, so that later stages see no hole
 FOREVER = 1 << 62
@@ -38,6 +39,7 @@ class SoundSegmenter:
         self._steps: list[Step] = [*pairing, Measuring(plan), self._clock]
         self.grouper = Grouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
+        self._was_swamped = False
 
     def takes(self, block: Block) -> bool:
         """Whether the block goes on with this source, rather than beginning another."""
@@ -90,7 +92,8 @@ class SoundSegmenter:
             health.hear(block.samples)
             if health.due(block.until):
                 noise_powers = self._detector.noise_powers if self._detector else None
-                items.append(health.status(block.until, self._clock.utc(block.until), noise_powers))
+                utc = self._clock.utc(block.until)
+                items.append(health.status(block.until, utc, noise_powers, self.grouper.swamped))
         return items
 
     def _splice(self, resumes: int) -> list[Item]:
@@ -112,7 +115,9 @@ class SoundSegmenter:
             pulses, settled = step.push(pulses, settled)
         pulses, ended = self.grouper.push(pulses, settled)
         if self._health:
-            self._health.echoes += count(pulses)
+            self._health.count(pulses)
+        if pulses and not self._was_swamped:
+            self._warn_if_swamped()
         if not self._batches:
             self._batches = Batches(self.source, self._plan, self._clock.utc(0), self._start)
         elif not (
@@ -120,3 +125,14 @@ class SoundSegmenter:
         ):
             return []
         return [self._batches.pack(pulses, ended, self._ledger.next)]
+
+    def _warn_if_swamped(self) -> None:
+        if channels := self.grouper.swamped:
+            self._was_swamped = True
+            logging.getLogger(__name__).warning(
+                "%s: channel %d is swamped by over %d stray pulses a second. While that lasts, new trains are "
+                "missed: a higher --threshold or a narrower --band may help",
+                self.source.name,
+                channels[0],
+                SWAMPED_PER_S,
+            )
