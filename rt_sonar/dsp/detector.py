@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from rt_sonar.dsp.arrays import decibels, runs, vertex
-from rt_sonar.dsp.noise import EPOCH, NoiseFloor
+from rt_sonar.dsp.noise import NoiseFloor
 from rt_sonar.dsp.pulses import Pulses, taken
 from rt_sonar.dsp.trigger import POINTS, SPAN, Trigger
 from rt_sonar.events.internal import CLIPPING, full_scale
@@ -25,6 +25,17 @@ SIDE_MARGIN = 1.3  # so few levels are a rough measure: allow for that
 # A highlight is a little over halfway, in decibels, from the noise to the peak, and near enough the peak.
 HIGHLIGHT_OVER_HALFWAY = 1.4
 HIGHLIGHT_UNDER_PEAK = 1 / 16
+
+
+def first_highlights(envelope: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Finds the first highlight, between points, in each row of a squared envelope with this mean noise."""
+    powers = envelope.max(axis=1)
+    bars = np.clip(
+        HIGHLIGHT_OVER_HALFWAY * np.sqrt(noise) * np.sqrt(powers), HIGHLIGHT_UNDER_PEAK * powers, powers
+    )
+    highlights = envelope >= bars[:, None]
+    highlights[:, :-1] &= envelope[:, :-1] >= envelope[:, 1:]
+    return vertex(envelope, highlights.argmax(axis=1))
 
 
 class Detector:
@@ -45,11 +56,11 @@ class Detector:
         # The frames of samples that it needs before and after the frame that is judged.
         self._before = trigger.reach + math.ceil(self._lead / trigger.frame) + 1
         self._after = max(self._margin, math.ceil((trigger.delay + self._length) / trigger.frame))
-        self._judged = 0
+        self._judged, self._epoch = 0, trigger.epoch
         self._samples: np.ndarray | None = None  # from frame `_judged - _before`
         self._energies: np.ndarray = np.empty(0)  # from frame `_kept`; NaN outside the stream
         self._kept = -self._margin
-        self._estimates: np.ndarray = np.empty(0)  # floors and thresholds, from epoch `_judged // EPOCH`
+        self._estimates: np.ndarray = np.empty(0)  # floors and thresholds, from epoch `_judged // _epoch`
         self._epochs = 0
 
     @property
@@ -75,9 +86,9 @@ class Detector:
         self._energies = np.concatenate([self._energies, fresh], axis=1)
         levels = self._levels()
         known = self._kept + levels.shape[1]
-        if (epochs := known // EPOCH - self._epochs) > 0:
-            whole = levels[:, self._epochs * EPOCH - self._kept :][:, : epochs * EPOCH]
-            self._estimate(whole.reshape(len(levels), epochs, EPOCH))
+        if (epochs := known // self._epoch - self._epochs) > 0:
+            whole = levels[:, self._epochs * self._epoch - self._kept :][:, : epochs * self._epoch]
+            self._estimate(whole.reshape(len(levels), epochs, self._epoch))
         return self._judge(levels, known - self._after) if self._epochs else {}
 
     def finish(self) -> Pulses:
@@ -111,14 +122,14 @@ class Detector:
         if count <= 0:
             return {}
         levels = levels[:, self._judged - self._margin - self._kept :]
-        into_epoch = self._judged % EPOCH
-        bars = np.repeat(self._estimates[0] * self._estimates[1], EPOCH, axis=1)
+        into_epoch = self._judged % self._epoch
+        bars = np.repeat(self._estimates[0] * self._estimates[1], self._epoch, axis=1)
         loud = np.flatnonzero(levels[:, self._margin :][:, :count] > bars[:, into_epoch : into_epoch + count])
         pulses = self._pulses(self._samples, levels, *np.divmod(loud, count)) if len(loud) else {}
 
         self._samples = self._samples[count * self._trigger.frame :].copy()
-        self._estimates = self._estimates[..., (into_epoch + count) // EPOCH :]
-        keep = min(until - self._margin, self._epochs * EPOCH)
+        self._estimates = self._estimates[..., (into_epoch + count) // self._epoch :]
+        keep = min(until - self._margin, self._epochs * self._epoch)
         self._energies, self._kept, self._judged = self._energies[:, keep - self._kept :], keep, until
         return pulses
 
@@ -134,7 +145,9 @@ class Detector:
         around = runs(levels, 2 * margin + 1)[channels, frames]
         greatest = np.fmax(around[:, margin - guard : margin + guard + 1], 0).argmax(axis=1) == guard
         behind, ahead = np.sort([around[:, :SIDE], around[:, -SIDE:]])[..., SIDE // 2]
-        floors, thresholds = self._estimates[:, channels, (frames + self._judged % EPOCH) // EPOCH]
+        floors, thresholds = self._estimates[
+            :, channels, (frames + self._judged % self._epoch) // self._epoch
+        ]
         found = greatest & ~(np.fmax(behind, ahead) * thresholds > SIDE_MARGIN * peaks)
         if not found.any():
             return {}
@@ -156,12 +169,7 @@ class Detector:
         searched = (trigger.reach + SPAN) * trigger.frame + len(trigger.taps)
         envelope = trigger.envelope(runs(samples.T, searched)[channels, starts].astype(np.float32))
         powers, noise = envelope.max(axis=1), self._point_noise(floors)
-        bars = np.clip(
-            HIGHLIGHT_OVER_HALFWAY * np.sqrt(noise) * np.sqrt(powers), HIGHLIGHT_UNDER_PEAK * powers, powers
-        )
-        highlights = envelope >= bars[:, None]
-        highlights[:, :-1] &= envelope[:, :-1] >= envelope[:, 1:]
-        points = vertex(envelope, highlights.argmax(axis=1))
+        points = first_highlights(envelope, noise)
         onsets = starts + np.rint(points * trigger.step + trigger.delay).astype(np.int64)
 
         cuts = runs(samples.T, self._length)[channels, onsets - self._lead]

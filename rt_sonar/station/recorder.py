@@ -11,6 +11,7 @@ import soundfile
 from rt_sonar.events.internal import Block, Item
 from rt_sonar.events.messages import Decision, Echo, Train, TrainKey
 from rt_sonar.pipeline import Pipeline, Stage
+from rt_sonar.tracking.history import HOLD_GAPS
 from rt_sonar.settings import Storage
 from rt_sonar.station.recordings_folder import RecordingsFolder, comment_on, recording_name
 
@@ -18,7 +19,6 @@ LEAD_S = 0.1  # before a train's first echo, with its click's time of flight on 
 TAIL_S = 0.1  # after its last echo
 APART_S = 0.001  # from the last echo of the train before
 MOST_HISTORY_S = 30.0
-HOLD_GAPS = 4
 SUBTYPES = {"int16": "PCM_16", "int32": "PCM_32", "float32": "FLOAT"}
 WRITE_ERRORS = (OSError, soundfile.LibsndfileError, AssertionError)  # soundfile asserts a full write
 
@@ -75,7 +75,10 @@ class Recorder:
         start_s = max(time_s - self._lead_s, free_from_s if free_from_s < time_s else 0)
         start = max(round(start_s * rate_hz), oldest.sample)
         name = recording_name(datetime.fromtimestamp(newest.unix_s_at(start) or 0, UTC), echo)
-        columns = [number - 1 for number in (echo.channel, self._analysis.click_channel) if number]
+        channels = [echo.channel, self._analysis.click_channel]
+        if self._analysis.hydrophones:  # All are kept in their places, so that the same settings apply.
+            channels = [*range(1, newest.source.channels + 1)]
+        columns = [number - 1 for number in channels if number]
         recording = self._open[echo.key] = _Recording(self._folder, name, start, rate_hz, columns)
         for block in self._history:
             if block.until > start:

@@ -60,7 +60,7 @@ class Hypothesiser:
         self._run = 0
         self._latest: Pulses = {
             "sample": np.full(REACH, LONG_AGO, np.float64),
-            "snr_db": np.zeros(REACH),
+            "level_db": np.zeros(REACH),
             "shape": np.zeros((REACH, 2, SHAPE_BINS), np.float32),
             "bearing_deg": np.full(REACH, np.nan),
             "elevation_deg": np.full(REACH, np.nan),
@@ -80,7 +80,7 @@ class Hypothesiser:
 
         ages = np.empty((len(run), REACH), np.float32)
         np.subtract(samples[REACH:, None], earlier(samples), out=ages)
-        alike = likeness(known["snr_db"], known["shape"])
+        alike = likeness(known["level_db"], known["shape"])
         if "bearing_deg" in known:
             directions = unit_vectors(known["bearing_deg"], known["elevation_deg"])
             alike *= direction_factor(directions, ages / self._rate_hz)

@@ -70,8 +70,8 @@ def likeness(levels_db: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     spectrum *= level
     spectrum *= envelope
     spectrum *= np.sqrt(envelope, out=envelope)
-    twin /= spectrum
-    return twin
+    alike: np.ndarray = np.divide(twin, spectrum, out=twin)
+    return alike
 
 
 def unit_vectors(bearings_deg: np.ndarray, elevations_deg: np.ndarray) -> np.ndarray:

@@ -54,11 +54,11 @@ class Tracker:
     def push(self, pulses: Pulses, settled: int) -> Released:
         """Takes pulses in time order, and releases all that is decided before the sample `settled`.
 
-        It reads `sample`, `snr_db` and `shape`, and an array's `bearing_deg` and `elevation_deg`.
+        It reads `sample`, `level_db` and `shape`, and an array's `bearing_deg` and `elevation_deg`.
         """
         if pulses:
             hypotheses = self._hypothesiser.push(pulses, self._hears_one_track_alone())
-            self._history.extend(pulses["sample"], pulses["snr_db"], hypotheses)
+            self._history.extend(pulses["sample"], pulses["level_db"], hypotheses)
             self._judge(pulses["sample"], hypotheses)
         self._expire(settled)
         return self._ledger.release(*self._history.lapse(settled))

@@ -84,6 +84,8 @@ class _Channel:
             done, self._first = self.tracker.first_held - self._first, self.tracker.first_held
             kept = {name: column for name, column in pulses.items() if name != "shape"}
             self._rows = joined([taken(self._rows, slice(done, None)), kept])
+            # Clicks that another detector stored have no signal-to-noise ratio.
+            pulses = pulses | {"level_db": pulses.get("snr_db", pulses["peak_dbfs"])}
         released = self.tracker.push(pulses, settled)
         if not len(released.pulse):
             return {}, released
