@@ -27,13 +27,14 @@ log = logging.getLogger(__name__)
 class ArrayCheck:
     """The step that reports faults of the array, and withholds directions while its places are in doubt.
 
-    Some pulses fit even wrong places, so no one pulse can tell. The step removes the columns `cost`, `heard`
-    and `delays`. `channels` are the hydrophones'.
+    Some pulses fit even wrong places, so no one pulse can tell. The step removes the columns `cost`,
+    `peak_db`, `heard` and `delays`. `channels` are the hydrophones'.
     """
 
     def __init__(self, source: str, geometry: Geometry, channels: tuple[int, ...]) -> None:
         self._source, self._geometry, self._channels = source, geometry, np.array(channels)
         self._missed = np.zeros(len(channels), np.int64)
+        self._alone = 0  # clear pulses in a row that only one hydrophone heard
         self._doubt = FIRST_DOUBT
         self._last_sample, self._last_heard = -math.inf, 0
         self._warned: set[str] = set()
@@ -49,7 +50,7 @@ class ArrayCheck:
             return pulses, settled
         pulses = dict(pulses)
         costs, heard, delays = (pulses.pop(name) for name in ("cost", "heard", "delays"))
-        self._count_misses(heard[pulses["snr_db"] >= CLEAR_DB])
+        self._count_misses(heard[pulses.pop("peak_db") >= CLEAR_DB])
         columns = pulses["sample"], heard @ (1 << np.arange(heard.shape[1])), costs, self._huddled(delays)
         trusted = np.fromiter(map(self._trusts, *(each.tolist() for each in columns)), bool, count(pulses))
         for name in ("bearing_deg", "elevation_deg"):
@@ -69,8 +70,11 @@ class ArrayCheck:
             for channel in self.dead:
                 self._warn(
                     f"the hydrophone on channel {channel} does not hear what the others hear: "
-                    "it seems to be dead, and is left out"
+                    "it is dead, or farther from them than --hydrophones says, and is left out"
                 )
+            self._alone = self._alone + 1 if row.sum() == 1 and not self.dead else 0
+            if self._alone >= 2 * DEAD_AFTER:
+                self._warn_of_places()
 
     def _huddled(self, delays: np.ndarray) -> np.ndarray:
         """Whether each pulse's delays would suit the places if those were centimetres.
@@ -86,7 +90,7 @@ class ArrayCheck:
         """Weighs one more pulse. `heard` has a bit for each hydrophone that heard it."""
         # A pulse that comes to other hydrophones later than their places allow is detected twice.
         again = sample - self._last_sample < MAX_SPACING_M * self._geometry.samples_per_m
-        again = again and not heard & self._last_heard
+        again = again and heard > 0 and self._last_heard > 0 and not heard & self._last_heard
         self._last_sample, self._last_heard = sample, heard
         if again or cost > MOST_COST or (huddled and self._doubt > 0):
             self._doubt = min(self._doubt + MISFIT_DOUBT, MOST_DOUBT)
