@@ -35,6 +35,7 @@ class ArrayDetector:
         start: int,
     ) -> None:
         self._detector, self._trigger, self._beamformer, self._start = detector, trigger, beamformer, start
+        self.noise = self._detector.noise
         self._hydrophones, self._columns = np.array(hydrophones), np.searchsorted(channels, hydrophones)
         self._before = beamformer.before
         self._noise_length = NOISE_FRAMES * trigger.frame + len(trigger.taps)

@@ -50,7 +50,7 @@ class Detector:
         self, trigger: Trigger, noise: NoiseFloor, channels: tuple[int, ...], cut: tuple[int, int], start: int
     ) -> None:
         self._channels = np.array(channels)
-        self._trigger, self._noise, self._start = trigger, noise, start
+        self._trigger, self.noise, self._start = trigger, noise, start
         self._lead, self._length = cut
         self._margin = trigger.guard + SIDE - 2  # levels that a judgement needs on each side
         # The frames of samples that it needs before and after the frame that is judged.
@@ -107,7 +107,7 @@ class Detector:
         return levels
 
     def _estimate(self, epochs: np.ndarray) -> None:
-        self._estimates = np.concatenate([self._estimates, self._noise.after(epochs)], axis=2)
+        self._estimates = np.concatenate([self._estimates, self.noise.after(epochs)], axis=2)
         self._epochs += epochs.shape[1]
 
     def _point_noise(self, floors: np.ndarray) -> np.ndarray:
@@ -151,7 +151,7 @@ class Detector:
         found = greatest & ~(np.fmax(behind, ahead) * thresholds > SIDE_MARGIN * peaks)
         if not found.any():
             return {}
-        least = self._noise.least
+        least = self.noise.least
         by_silence = (np.fmin(behind, ahead) <= least) & (np.fmax(behind, ahead) > least)
         return self._place(samples, channels[found], frames[found], floors[found], by_silence[found])
 

@@ -60,6 +60,7 @@ class LongDetector:
         listening: Listening | None,
     ) -> None:
         self._detector, self._finder, self._cut, self._listening = detector, finder, cut, listening
+        self.noise = self._detector.noise
         self._channels, self._in_order = channels, InTimeOrder()
         self._slack = SPAN * finder.trigger.frame  # how far the detector's place may be from a pulse's peak
         self._before = finder.reach + cut[0] + self._slack

@@ -11,13 +11,15 @@ MEMORY = 32  # epochs behind each estimate
 # One epoch's median, and the spread, are rough; they count only where they clearly exceed what is expected.
 RISE_MARGIN = 1.15
 SPREAD_MARGIN = 1.1
+MOST_RAISED = 3  # the greatest factor on the threshold's decibels
 
 
 class NoiseFloor:
     """Gives each epoch a floor and a threshold from the epochs before it; the first goes by itself.
 
     The floor is a median of medians, so even a buzz barely lifts it. Noise that is coloured or unsteady
-    swings more than white noise does: if `adaptive`, the threshold rises with that spread.
+    swings more than white noise does: if `adaptive`, the threshold rises with that spread. `crackling`
+    marks the channels on which it can now rise no further, as when pulses are too many to hear apart.
     """
 
     def __init__(self, trigger: Trigger, thresholds_db: np.ndarray, adaptive: bool, least: float) -> None:
@@ -26,6 +28,7 @@ class NoiseFloor:
         white = math.log(trigger.noise_quantile(0) / trigger.noise_quantile(-1))
         self._usual_spread = SPREAD_MARGIN * white if adaptive else math.inf
         self._history: np.ndarray | None = None  # medians and spreads × channels × MEMORY
+        self.crackling = np.zeros(len(thresholds_db), bool)
 
     def after(self, levels: np.ndarray) -> np.ndarray:
         """Floors and thresholds, as 2 × channels × epochs, for the epoch after each of these.
@@ -44,5 +47,6 @@ class NoiseFloor:
         self._history = history[..., -MEMORY:]
         floors, spreads = np.sort(runs(history, MEMORY))[..., MEMORY // 2]
         floors = np.maximum(floors, history[0, :, MEMORY - 1 :] / RISE_MARGIN)
-        thresholds_db = self._thresholds_db * np.clip(spreads / self._usual_spread, 1, 3)
+        raised = np.clip(spreads / self._usual_spread, 1, MOST_RAISED)
+        self.crackling, thresholds_db = raised[:, -1] == MOST_RAISED, self._thresholds_db * raised
         return np.array([floors, 10 ** (thresholds_db / 10)], np.float32)

@@ -13,6 +13,7 @@ from typing import TextIO
 from rt_sonar.errors import UsageError
 from rt_sonar.events.messages import UNKNOWN, Closed, Message, Opened, Status, Train
 from rt_sonar.outputs.spreadsheet import needs_header, safe_text
+from rt_sonar.tracking.history import HOLD_GAPS
 
 ECHO_S = 0.0005  # a selection runs this far past its last echo's first highlight, to hold that echo
 STANDARD_COLUMNS = (
@@ -92,7 +93,7 @@ class _Selections(ABC):
         if not (opened := self._opened):
             return 0
         return (
-            opened.train_limit_s + opened.train_gap_s
+            opened.train_limit_s + (1 + HOLD_GAPS) * opened.train_gap_s
             if opened.train_limit_s and opened.train_gap_s
             else math.inf
         )

@@ -11,9 +11,9 @@ import soundfile
 from rt_sonar.events.internal import Block, Item
 from rt_sonar.events.messages import Decision, Echo, Train, TrainKey
 from rt_sonar.pipeline import Pipeline, Stage
-from rt_sonar.tracking.history import HOLD_GAPS
 from rt_sonar.settings import Storage
 from rt_sonar.station.recordings_folder import RecordingsFolder, comment_on, recording_name
+from rt_sonar.tracking.history import HOLD_GAPS
 
 LEAD_S = 0.1  # before a train's first echo, with its click's time of flight on top
 TAIL_S = 0.1  # after its last echo

@@ -100,6 +100,11 @@ class History:
         first = self.first_from(sample, self.newest + 1)
         return int(np.count_nonzero(self._unexplained[first - self._first : self.newest + 1 - self._first]))
 
+    def strays_outpace(self, rate: float) -> bool:
+        """Whether most of the last `REACH` pulses are unexplained, and came faster than this rate."""
+        most = 3 * REACH // 4
+        return self.unexplained_since(self.now - most / rate) >= most
+
     def is_quiet(self) -> bool:
         return self.unexplained_since(self.now - self.memory) <= QUIET_STRAYS
 

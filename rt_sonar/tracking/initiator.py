@@ -10,8 +10,8 @@ from statistics import median_high
 
 from rt_sonar.tracking.bounces import direct, is_weak_repeat
 from rt_sonar.tracking.chains import first_density
-from rt_sonar.tracking.history import History
-from rt_sonar.tracking.likeness import REACH, UNLIKE
+from rt_sonar.tracking.history import QUIET_STRAYS, History
+from rt_sonar.tracking.likeness import UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
 
 LEAST_PULSES = 4
@@ -22,9 +22,10 @@ STRANGER_LIKENESS = 0.001  # what any other pulse heard meanwhile adds to the ra
 LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
 EVIDENCE = 3.0  # that a chain needs at one stray a second; more strays give more chances, and raise it
 LEAST_STRAYS_PER_S = 0.5
-SWAMPED_PER_S = 350
+SWAMPED_PER_S = 350  # among more strays than this, only a long, even run begins a track
 
-QUIET_LIKENESS = 0.003  # that each pulse of a quiet burst needs to the one before
+QUIET_LIKENESS = 0.001  # that each pulse of a quiet burst needs to one of the three before
+CLEAR_LIKENESS = 0.02  # that strays seldom have to each other
 QUIET_EVIDENCE = 5.0
 
 
@@ -34,11 +35,6 @@ class Initiator:
     def __init__(self, history: History, rate_hz: int) -> None:
         self._history, self._rate_hz = history, rate_hz
 
-    def is_swamped(self) -> bool:
-        """Whether most of the latest pulses are unexplained, and came faster than `SWAMPED_PER_S`."""
-        history, strays = self._history, 3 * REACH // 4
-        return history.unexplained_since(history.now - strays / SWAMPED_PER_S * self._rate_hz) >= strays
-
     def source(self, scores: list[float], in_long_run: bool) -> list[int]:
         """The source whose latest pulse is the newest. `scores` are those of that pulse's links."""
         history = self._history
@@ -47,9 +43,10 @@ class Initiator:
         else:
             chain = self._traced(scores)
         while len(chain) >= LEAST_PULSES:
-            first, *others = (history.likeness(later, pulse) for pulse, later in pairwise(chain))
+            first, *others = self._links(chain)
             if first > FIRST_LIKENESS * median_high(others):
-                return [] if self.is_swamped() and not in_long_run else self._proved(direct(history, chain))
+                swamped = not in_long_run and history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
+                return [] if swamped else self._proved(direct(history, chain))
             del chain[0]
         return []
 
@@ -61,15 +58,25 @@ class Initiator:
         chain = [burst[0]]
         for pulse in burst[1:]:
             if (
-                history.likeness(pulse, chain[-1]) > QUIET_LIKENESS
+                max(history.likeness(pulse, earlier) for earlier in chain[-3:]) > QUIET_LIKENESS
                 and history.interval(chain[-1], pulse) <= history.gap
                 and not is_weak_repeat(history, chain[-1], pulse)
             ):
                 chain.append(pulse)
+        return direct(history, chain) if len(chain) > 1 and self._stands_out(chain) else []
+
+    def _stands_out(self, chain: list[int]) -> bool:
+        """Whether the strays within memory are too few to have made a chain of this length and likeness."""
+        history = self._history
         memory = min(history.memory, history.now - history.start)
         strays = history.unexplained_since(history.now - memory) - len(chain)
-        evidence = (len(chain) - 1) * log(memory / history.gap / strays) if strays > 0 else inf
-        return direct(history, chain) if len(chain) > 1 and evidence > QUIET_EVIDENCE else []
+        if strays <= 0 or (strays <= QUIET_STRAYS and median_high(self._links(chain)) > CLEAR_LIKENESS):
+            return True
+        return (len(chain) - 1) * log(memory / history.gap / strays) > QUIET_EVIDENCE
+
+    def _links(self, chain: list[int]) -> list[float]:
+        """Each pulse's likeness to the one before."""
+        return [self._history.likeness(later, pulse) for pulse, later in pairwise(chain)]
 
     def _traced(self, scores: list[float]) -> list[int]:
         """Follows the best links back from the newest pulse, while going on beats starting afresh."""

@@ -11,13 +11,14 @@ from rt_sonar.tracking.associator import Associator
 from rt_sonar.tracking.bounces import Bounces, doublets
 from rt_sonar.tracking.history import History
 from rt_sonar.tracking.hypothesiser import Hypotheses, Hypothesiser
-from rt_sonar.tracking.initiator import Initiator
+from rt_sonar.tracking.initiator import SWAMPED_PER_S, Initiator
 from rt_sonar.tracking.ledger import Ledger, Released
 from rt_sonar.tracking.likeness import UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
 from rt_sonar.tracking.track import Track
 
 RESUMES = 0.02  # of the usual likeness: a new chain that is this like a paused track continues it
+SWAMPED_CRACKLING_PER_S = 40
 _NEVER = 1 << 62
 
 
@@ -30,7 +31,7 @@ class Tracker:
     """
 
     def __init__(self, rate_hz: int, train_gap_s: float, train_limit_s: float, start: int = 0) -> None:
-        gap = max(1, round(train_gap_s * rate_hz))
+        self._rate_hz, gap = rate_hz, max(1, round(train_gap_s * rate_hz))
         self._hypothesiser = Hypothesiser(rate_hz, gap, start)
         self._history = History(gap, start)
         self._ledger = Ledger(round(train_limit_s * rate_hz))
@@ -46,10 +47,13 @@ class Tracker:
         """The index of the first pulse that may not have been released yet."""
         return self._history.first_held
 
-    @property
-    def swamped(self) -> bool:
-        """Whether strays now come too thickly for a new train to be told from chance."""
-        return self._initiator.is_swamped()
+    def is_swamped(self, crackling: bool) -> bool:
+        """Whether strays now come too thickly for a new train to be told from chance.
+
+        In `crackling` noise most pulses have merged, and only the loudest are still heard as strays.
+        """
+        per_s = SWAMPED_CRACKLING_PER_S if crackling else SWAMPED_PER_S
+        return self._history.strays_outpace(per_s / self._rate_hz)
 
     def push(self, pulses: Pulses, settled: int) -> Released:
         """Takes pulses in time order, and releases all that is decided before the sample `settled`.

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from commands import messages, only, run
+from commands import messages, run
 
 
 @pytest.fixture(scope="module")
@@ -86,9 +86,9 @@ def test_the_command_line_wins_over_the_file(bottles, tmp_path):
     (config := tmp_path / "settings.toml").write_text(
         'model = "none"\nTrain-Gap = 2\nstart = 2025-08-10 12:00:00'
     )
-    (train,) = only("train", messages("classify", bottles[0], "--config", config))
-    assert train["utc"].startswith("2025-08-10T12:00:00")
-    assert len(only("train", messages("classify", bottles[0], "--config", config, "--train-gap", ".5"))) == 3
+    opened = messages("classify", bottles[0], "--config", config)[0]
+    assert (opened["train_gap_s"], opened["utc"]) == (2, "2025-08-10T12:00:00.000000Z")
+    assert messages("classify", bottles[0], "--config", config, "--train-gap", ".5")[0]["train_gap_s"] == 0.5
 
 
 @pytest.mark.parametrize("job", [("classify",), ("replay", "--speed", "max")])

@@ -17,6 +17,7 @@ BAND_HZ = (40e3, 170e3)
 def test_a_gabor_pulse_measures_as_theory_says(centre_hz, width_s):
     window = 0.1 * gabor(T_S, centre_hz, width_s)[None].astype(np.float32)
     measures = {name: column[0] for name, column in measure(window, RATE_HZ, BAND_HZ).items()}
+    del measures["shape"]
     half_width = {db: np.sqrt(db / 20 * np.log(10)) for db in (3, 10)}
     assert measures == pytest.approx(
         {

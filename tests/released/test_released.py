@@ -15,7 +15,7 @@ from pathlib import Path
 import msgpack
 import numpy as np
 import pytest
-from commands import messages, run
+from commands import messages, only, run
 from sounds import write_deployment
 
 from rt_sonar.batch import classify
@@ -54,9 +54,23 @@ def as_far_as(old, new):
     return list(map(as_far_as, old, new)) + new[len(old) :] if isinstance(old, list) else new
 
 
+def renumbered(stream):
+    """The messages train by train, each train under its place in its channel.
+
+    Trains are now numbered, and reported, as they are recognised, so two that start together can swap.
+    """
+    keys = sorted({(each["source"], each["channel"], each["train"]) for each in stream if "train" in each})
+    places = {key: place for place, key in enumerate(keys)}
+    placed = [
+        each | {"train": places[each["source"], each["channel"], each["train"]]} if "train" in each else each
+        for each in stream
+    ]
+    return sorted(placed, key=lambda each: each.get("train", 0))
+
+
 def assert_as_released(stream):
     for kind in {message["type"] for message in RELEASED}:
-        now, then = ([message for message in each if message["type"] == kind] for each in (stream, RELEASED))
+        now, then = (only(kind, renumbered(each)) for each in (stream, RELEASED))
         for new, old in zip(now, then, strict=True):
             assert_alike(json.dumps(as_far_as(old, new)), json.dumps(old))
 
@@ -66,7 +80,14 @@ def assert_table_as_released(text, name, delimiter=","):
         list(csv.DictReader(each.splitlines(), delimiter=delimiter))
         for each in (text, (HERE / name).read_text())
     )
-    assert_alike(json.dumps([{column: row[column] for column in then[0]} for row in now]), json.dumps(then))
+    columns = [column for column in then[0] if column not in ("train", "Selection")]
+    now, then = (sorted([row[column] for column in columns] for row in rows) for rows in (now, then))
+    assert_alike(json.dumps(now), json.dumps(then))
+
+
+def unnumbered(text):
+    """The lines of the text format, without the trains' numbers."""
+    return sorted(re.sub(r"(Z +\d+ +)\d+", r"\1", line) for line in text.splitlines())
 
 
 @pytest.mark.parametrize("job", [("classify",), ("classify", "--jobs", 2), ("replay", "--speed", "max")])
@@ -83,7 +104,7 @@ def test_every_output_format(deployment, tmp_path):
 
     files = {name: tmp_path / name for name in ("echoes.csv", "minutes.csv", "windows.npz")}
     text = printed(*names, *(part for path in files.values() for part in (f"--{path.stem}", path)))
-    assert text.startswith((HERE / "run.txt").read_text().rstrip())
+    assert unnumbered(text) == unnumbered((HERE / "run.txt").read_text())
     assert_table_as_released(printed(*names, "--format", "csv"), "run.csv")
     raven = printed(*names, "--format", "raven").replace(str(folder), "/data")
     assert_table_as_released(raven, "run.raven.txt", "\t")
@@ -92,8 +113,11 @@ def test_every_output_format(deployment, tmp_path):
         assert_table_as_released(files[name].read_text(), name)
     with np.load(files["windows.npz"]) as now, np.load(HERE / "windows.npz") as then:
         assert now["sources"].tolist() == then["sources"].tolist()
-        for key in set(then) - {"sources"}:
-            np.testing.assert_allclose(now[key], then[key], atol=1e-7)
+        assert now["sample_rate_hz"] == then["sample_rate_hz"]
+        rows, old_rows = (np.lexsort((each["time_s"], each["channel"], each["source"])) for each in (now, then))
+        for key in ("windows", "channel", "time_s", "source"):
+            np.testing.assert_allclose(now[key][rows], then[key][old_rows], atol=1e-7)
+        assert len(set(zip(now["train"][rows], then["train"][old_rows], strict=True))) == 8
 
 
 def test_a_models_validation_is_still_printed():

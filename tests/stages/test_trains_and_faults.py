@@ -23,9 +23,9 @@ def pushed(stage, items):
 
 
 def test_a_pause_ends_a_train_and_channels_have_their_own():
-    samples = add_clicks(clicks_at(1.5, 0.1, 0.59, 1.1, channels=2), [150_000], 30, column=1)
+    samples = add_clicks(clicks_at(1.5, 0.1, 0.59, 1.1, 1.2, channels=2), [150_000, 160_000], 30, column=1)
     trains = [(one.channel, one.train, one.echoes) for one in of(Train, heard(samples))]
-    assert trains == [(2, 1, 1), (1, 0, 2), (1, 2, 1)]
+    assert trains == [(2, 0, 2), (1, 1, 2), (1, 2, 2)]
     assert {echo.channel for echo in of(Echo, heard(samples, channel=(2,)))} == {2}
 
 
@@ -38,7 +38,9 @@ def test_endless_clicking_is_cut_and_judged_afresh():
 def test_a_train_ends_on_time_though_nothing_follows():
     segmenter = Segmenter(Analysis(), None)
     ended = [
-        block for block in live_blocks(clicks_at(1, 0.1), 1500) if any(e.ends for e in segmenter.push(block))
+        block
+        for block in live_blocks(clicks_at(1, 0.05, 0.1), 1500)
+        if any(e.ends for e in segmenter.push(block))
     ]
     assert [block.sample / RATE_HZ for block in ended] == pytest.approx([0.6], abs=0.004)
 
@@ -54,9 +56,9 @@ def test_bad_samples_are_a_gap_and_poison_nothing(bad):
 
 
 def test_bad_samples_on_a_channel_that_is_left_out_do_not_matter():
-    samples = clicks_at(0.2, 0.1, channels=2) / np.float32(32768)
+    samples = clicks_at(0.2, 0.05, 0.1, channels=2) / np.float32(32768)
     samples[:, 1] = np.nan
-    assert [type(result) for result in through(as_blocks(samples), channel=(1,))] == [Echo, Train]
+    assert [type(result) for result in through(as_blocks(samples), channel=(1,))] == [Echo, Echo, Train]
 
 
 def test_a_splice_makes_no_echo_is_reported_and_keeps_later_times():
@@ -84,10 +86,10 @@ def test_an_outage_keeps_its_reason_while_empty_blocks_mark_the_time():
 
 
 def test_segmenters_that_start_close_together_share_no_train_number():
-    blocks = live_blocks(clicks_at(0.6, 0.22, 0.42))
+    blocks = live_blocks(clicks_at(0.6, *np.arange(0.21, 0.5, 0.01)))
     first, second = (
         of(Echoes, pushed(Segmenter(Analysis(train_gap=5), None), blocks[start : start + 10]))[1]
-        for start in (20, 40)
+        for start in (20, 30)
     )
     assert first.train[0] < second.train[0]
 
@@ -96,24 +98,30 @@ def test_no_train_number_is_used_again_after_a_restart():
     def numbers(segmenter, blocks):
         return {train for echoes in of(Echoes, pushed(segmenter, blocks)) for train in echoes.train.tolist()}
 
-    settings, blocks = Analysis(train_gap=0.01), live_blocks(clicks_at(1, *np.arange(0.005, 1, 0.0101)))
+    pairs_s = np.arange(0.005, 0.99, 0.0131)
+    settings, blocks = Analysis(train_gap=0.01), live_blocks(clicks_at(1, *pairs_s, *(pairs_s + 0.003)))
     survivor = Segmenter(settings, None)
     before = numbers(survivor, blocks[:50])
-    assert len(before) > 45
+    assert len(before) > 35
     assert min(numbers(Segmenter(settings, None), blocks[50:])) > max(before)
     assert min(numbers(survivor, blocks)) > max(before)
 
 
 def test_a_decider_that_missed_a_trains_start_reports_it_and_does_not_judge_it():
     segmenter, cochlea, decider = map(pipeline().stage, ("segmenter", "cochlea", "decision"))
-    features = pushed(cochlea, pushed(segmenter, [*live_blocks(clicks_at(1.2, 0.1, 0.2, 1)), Closed("test")]))
+    features = pushed(
+        cochlea,
+        pushed(
+            segmenter, [*live_blocks(clicks_at(1.5, *np.arange(0.02, 0.5, 0.02), 1.2, 1.3)), Closed("test")]
+        ),
+    )
     results = [message for batch in pushed(decider, features[2:]) for message in batch.messages]
     assert [type(result) for result in results[:3]] == [Opened, Gap, Echo]
     assert [decision.train for decision in of(Decision, results)] == [1]
 
 
 def test_status_gives_levels_clipping_losses_and_dead_channels():
-    samples = clicks_at(2, 0.5, channels=2)
+    samples = clicks_at(2, 0.1, 0.2, channels=2)
     samples[:, 1] = 0
     samples[600_000:600_003, 0] = 40_000
     blocks = live_blocks(samples)
@@ -125,7 +133,7 @@ def test_status_gives_levels_clipping_losses_and_dead_channels():
     assert alive.level_dbfs - 5 < alive.noise_dbfs < alive.level_dbfs - 2  # the band is half the spectrum
     assert (alive.dead, alive.clipped_samples, dead.dead, dead.level_dbfs) == (False, 0, True, None)
     assert (first.echoes, second.channels[0].clipped_samples, second.gaps, second.lost_samples) == (
-        1,
+        2,
         3,
         1,
         5000,

@@ -50,7 +50,8 @@ def test_recordings_replay_to_the_same_decisions_at_the_same_times(options, scen
 
 def test_a_recording_holds_its_own_channel_and_no_echo_of_the_next_train(scene, tmp_path):
     first = scene.decisions[0]["sample"]
-    pulse = scene.samples[first - 255_000 : first + 1000]  # each comes just after its forerunner's train ends
+    click = scene.samples[first - 1000 : first + 4000]
+    pulse = np.r_[scene.samples[:250_000], click, click]  # each comes just after its forerunner's train ends
     samples = np.c_[np.resize(scene.samples[:300_000], 8 * len(pulse)), np.tile(pulse, 8)]
     live = record(samples, tmp_path / "sound", "--channels", 2)
     files = sorted((tmp_path / "sound").iterdir())

@@ -30,10 +30,11 @@ class Grouper:
         # By channel and by the tracker's own number: each open train's number and the time of its start.
         self._open: dict[tuple[int, int], tuple[int, float]] = {}
 
-    @property
-    def swamped(self) -> list[int]:
+    def swamped(self, crackling: list[int]) -> list[int]:
         """The channels on which strays now come too thickly for trains to be told from chance."""
-        return [number for number, channel in self._channels.items() if channel.tracker.swamped]
+        return [
+            number for number, own in self._channels.items() if own.tracker.is_swamped(number in crackling)
+        ]
 
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, list[Ended]]:
         parts, ends = [], []

@@ -63,7 +63,9 @@ class SegmenterPlan:
         if analysis.range and source.kind not in ("sound", "pings"):
             raise InputError("its echoes are already cut, so --range does not apply")
         if analysis.hydrophones and source.kind in ("clips", "pings"):
-            raise InputError("each of its rows is from one channel, so it gives no bearing: leave out --hydrophones")
+            raise InputError(
+                "each of its rows is from one channel, so it gives no bearing: leave out --hydrophones"
+            )
         if analysis.hydrophones and isinstance(front_end, LongWindow):
             raise InputError(
                 "bearings are found only for clicks, not for long pulses: leave out --hydrophones"

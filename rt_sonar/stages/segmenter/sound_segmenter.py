@@ -1,6 +1,7 @@
 """The segmenter's work on continuous sound: detect, pair with clicks, measure, and last group into trains."""
 
 import logging
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,7 +21,6 @@ from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
 from rt_sonar.stages.segmenter.measuring import Measuring
 from rt_sonar.stages.segmenter.non_finite import NonFiniteGuard
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
-from rt_sonar.tracking.initiator import SWAMPED_PER_S
 
 HEARTBEAT_S = 0.25  # in quiet, an empty batch follows this much sound, so that later stages see no hole
 FOREVER = 1 << 62
@@ -104,7 +104,7 @@ class SoundSegmenter:
             if health.due(block.until):
                 noise_powers = self._detector.noise_powers if self._detector else None
                 utc = self._clock.utc(block.until)
-                items.append(health.status(block.until, utc, noise_powers, self.grouper.swamped))
+                items.append(health.status(block.until, utc, noise_powers, self._swamped()))
         return items
 
     def _splice(self, resumes: int) -> list[Item]:
@@ -137,13 +137,16 @@ class SoundSegmenter:
             return []
         return [self._batches.pack(pulses, ended, self._ledger.next)]
 
+    def _swamped(self) -> list[int]:
+        crackling = compress(self._plan.channels, self._detector.noise.crackling) if self._detector else ()
+        return self.grouper.swamped(list(crackling))
+
     def _warn_if_swamped(self) -> None:
-        if channels := self.grouper.swamped:
+        if channels := self._swamped():
             self._was_swamped = True
             logging.getLogger(__name__).warning(
-                "%s: channel %d is swamped by over %d stray pulses a second. While that lasts, new trains "
-                "are missed: a higher --threshold or a narrower --band may help",
+                "%s: channel %d is swamped by stray pulses, and trains are missed while that lasts: "
+                "a narrower --band or a higher --threshold may help",
                 self.source.name,
                 channels[0],
-                SWAMPED_PER_S,
             )

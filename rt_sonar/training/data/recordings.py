@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import Block, Echoes, Item
+from rt_sonar.events.internal import STRAY, Block, Echoes, Item
 from rt_sonar.events.messages import Closed, Gap
 from rt_sonar.formats.labels import Selection, label_files, read_selections
 from rt_sonar.formats.opening import name_of
@@ -62,8 +62,14 @@ class LabelledRecording:
             warn(f"{name}: no echo was found in it, so it is left out: check --band and --threshold")
             return
         times_s, channels, numbers, rows = map(np.concatenate, zip(*batches, strict=True))
+        order = np.argsort(times_s, kind="stable")
+        times_s, channels, numbers, rows = times_s[order], channels[order], numbers[order], rows[order]
         labels = [selection.label for selection in self.selections] or [self.label]
         owners = self._owners(times_s, channels, warn) if self.selections else np.zeros(len(rows), int)
+        # Strays teach nothing where a train was heard. Elsewhere each is a single click that was labelled.
+        strays = numbers == STRAY
+        owners[strays & np.isin(owners, owners[~strays])] = -1
+        numbers[strays] = numbers.max() + 1 + np.arange(strays.sum())
         members = defaultdict(list)
         for row in np.flatnonzero(owners >= 0).tolist():
             members[int(numbers[row]), labels[owners[row]]].append(row)
