@@ -114,7 +114,9 @@ def test_every_output_format(deployment, tmp_path):
     with np.load(files["windows.npz"]) as now, np.load(HERE / "windows.npz") as then:
         assert now["sources"].tolist() == then["sources"].tolist()
         assert now["sample_rate_hz"] == then["sample_rate_hz"]
-        rows, old_rows = (np.lexsort((each["time_s"], each["channel"], each["source"])) for each in (now, then))
+        rows, old_rows = (
+            np.lexsort((each["time_s"], each["channel"], each["source"])) for each in (now, then)
+        )
         for key in ("windows", "channel", "time_s", "source"):
             np.testing.assert_allclose(now[key][rows], then[key][old_rows], atol=1e-7)
         assert len(set(zip(now["train"][rows], then["train"][old_rows], strict=True))) == 8

@@ -47,8 +47,14 @@ class Health:
         return sample >= self._due
 
     def status(
-        self, sample: int, utc: str | None, noise_powers: np.ndarray | None, swamped: list[int]
+        self,
+        sample: int,
+        utc: str | None,
+        noise_powers: np.ndarray | None,
+        swamped: list[int],
+        deaf: list[int],
     ) -> Status:
+        """`deaf` lists the channels that miss what the rest of their array hears."""
         self._measure()
         noises = noise_powers if noise_powers is not None else np.zeros_like(self._peaks)
         powers = self._squares / max(self._frames, 1)
@@ -60,7 +66,7 @@ class Health:
                 _db(power),
                 _db(noise) if peak else None,
                 int(clipped),
-                not peak,
+                not peak or channel in deaf,
                 round(self._latest_strays.pop(channel, 0) / seconds, 1),
                 channel in swamped,
             )

@@ -103,8 +103,8 @@ class SoundSegmenter:
             health.hear(block.samples)
             if health.due(block.until):
                 noise_powers = self._detector.noise_powers if self._detector else None
-                utc = self._clock.utc(block.until)
-                items.append(health.status(block.until, utc, noise_powers, self._swamped()))
+                utc, deaf = self._clock.utc(block.until), self._array_check.dead if self._array_check else []
+                items.append(health.status(block.until, utc, noise_powers, self._swamped(), deaf))
         return items
 
     def _splice(self, resumes: int) -> list[Item]:
