@@ -61,7 +61,7 @@ def test_a_recording_holds_its_own_channel_and_no_echo_of_the_next_train(scene, 
         assert file.comment == "{outcome} {label}".format(**only("decision", live)[0])
     start = round(float(files[0].name[13:22]) * 500_000)
     saved = soundfile.read(files[0], dtype="int16")[0]
-    np.testing.assert_array_equal(saved, samples[start : start + 100_000, 1])
+    np.testing.assert_array_equal(saved, samples[start : start + 105_000, 1])
 
 
 def test_recordings_sorted_into_folders_train_a_model(scene, tmp_path):

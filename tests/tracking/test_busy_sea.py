@@ -79,7 +79,7 @@ def test_in_quiet_a_few_like_pulses_are_a_train_whatever_their_rhythm(times_s):
 
 
 def test_one_knock_does_not_spoil_a_quiet_tank():
-    samples = add_clicks(add_clicks(hiss(0.4), [50_000, 110_000], 30), [150_000], 25, centre_hz=50e3)
+    samples = add_clicks(add_clicks(hiss(0.4), [50_000, 110_000], 30), [114_000], 25, centre_hz=50e3)
     assert [echo.train for echo in of(Echo, heard(samples))] == [0, 0, None]
 
 
