@@ -19,10 +19,10 @@ def scaled(places, factor):
     return tuple(tuple(factor * part for part in place) for place in places)
 
 
-def porpoises_on(places, seed=0, trains=2, snaps_per_s=20, snr_db=(38, 44)):
+def porpoises_on(places, seed=0, trains=2, snaps_per_s=20, snr_db=(38, 44), buzzing=0):
     """A scene of two porpoises at a time, and its samples."""
     rng = np.random.default_rng(seed)
-    scene = porpoise_scene(rng, trains, snr_db=snr_db, buzzing=0, pause_s=0.02, at_once=2)
+    scene = porpoise_scene(rng, trains, snr_db=snr_db, buzzing=buzzing, pause_s=0.02, at_once=2)
     scene = on_array(with_company(scene, rng, snaps_per_s=snaps_per_s), rng, places)
     return scene, np.concatenate(list(scene.blocks()))
 

@@ -24,12 +24,15 @@ import soundfile
 import soxr
 
 import rt_sonar
-from rt_sonar.sim.scenes import bottle_scene
+from rt_sonar.sim.company import with_company
+from rt_sonar.sim.hydrophones import on_array
+from rt_sonar.sim.scenes import bottle_scene, porpoise_scene
 
 RATE_HZ = 500_000
 SONAR = [sys.executable, "-m", "rt_sonar"]
 CLASSIFY = [*SONAR, "classify", "--format", "json"]
 SECTIONS = {}
+TETRAHEDRON = np.array([[0, 0, 0], [0.05, 0, 0], [0.025, 0.0433, 0], [0.025, 0.0144, 0.0408]])
 
 
 def section(function):
@@ -78,6 +81,14 @@ def scene(trains=30, **how):
 
 def buzz():
     return scene(400, interval_s=(0.002, 0.002), pause_s=0)
+
+
+def on_hydrophones(places, trains=8):
+    """Two porpoises at a time among 20 snaps a second, and the options that hear them."""
+    rng = np.random.default_rng(11)
+    sea = with_company(porpoise_scene(rng, trains, buzzing=0, at_once=2), rng, snaps_per_s=20)
+    written = ";".join(",".join(map(str, place)) for place in places)
+    return np.concatenate(list(on_array(sea, rng, places).blocks())), ("--model", "porpoise", "--hydrophones", written)
 
 
 def pair(samples, repeats, rate_hz=RATE_HZ, suffix=".wav", subtype="PCM_16"):
@@ -148,6 +159,18 @@ def inputs(_):
         [*CLASSIFY, "--model", "bottles-1993", "--criterion", 1],
         pair(buzz(), 4),
     )
+
+
+@section
+def arrays(_):
+    for name, places, repeats in (
+        ("a 0.25 m pair", [[0, 0, 0], [0, -0.25, 0]], 12),
+        ("a 5 cm tetrahedron", TETRAHEDRON, 8),
+        ("a 10 m pair", [[0, 0, 0], [0, -10, 0]], 3),
+        ("16 hydrophones within 1 m", np.random.default_rng(1).uniform(-0.3, 0.3, (16, 3)), 1),
+    ):
+        samples, options = on_hydrophones(places)
+        speed(name, [*CLASSIFY, *options], pair(samples, repeats))
 
 
 @section

@@ -49,8 +49,8 @@ class Beamformer:
         waves = plane_waves(self.geometry, crests, references)
         used, fits = crests.likeness > 0, waves.costs[:, :1] <= MOST_COST
         crest = (waves.crest * fits)[..., None]
-        delays, heights = (np.take_along_axis(each, crest, 2)[..., 0] for each in crests[:2])
-        cuts = self._summed(spectra, delays, heights * (crests.likeness >= STEERED_LIKENESS))
+        delays, gains = (np.take_along_axis(each, crest, 2)[..., 0] for each in (crests.delays, crests.gains))
+        cuts = self._summed(spectra, delays, gains * (crests.likeness >= STEERED_LIKENESS))
 
         # The less alike the hydrophones' waveforms are, the less a difference in cost says.
         unlike = np.vecdot(1 - crests.likeness**2, used) / used.sum(axis=1) ** 2
@@ -82,12 +82,12 @@ class Beamformer:
             "delays": np.zeros((pulses, len(self.geometry))),
         }
 
-    def _summed(self, spectra: np.ndarray, delays: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    def _summed(self, spectra: np.ndarray, delays: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """Lines the hydrophones up with the reference and adds them, at the reference's amplitude.
 
         Each is weighted by its signal over its noise (maximal-ratio combining), so a poor one does no harm.
         """
-        weights = heights / np.vecdot(heights, heights)[:, None]
+        weights = gains / np.vecdot(gains, gains)[:, None]
         phases = delays[..., None] * (2 * np.pi * np.fft.rfftfreq(self.size)).astype(np.float32)
         shifts = np.empty_like(spectra)
         shifts.real, shifts.imag = np.cos(phases), np.sin(phases)

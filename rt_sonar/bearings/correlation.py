@@ -15,7 +15,7 @@ CRESTS = 5
 GATE_UNDER_PEAK = 0.02  # the pulse lasts while its power is within 17 dB of its peak,
 GATE_OVER_NOISE = 6.0  # and this far over the noise
 GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
-LOUDER = 1.5  # a sound with more than this times the pulse's energy is likely to be another pulse
+FAINTER = 0.5  # of the pulse's energy: a fainter sound counts for less, however like the pulse it is
 CHANCE = 1e-3  # that noise alone passes for the pulse on a hydrophone
 LEAST_LIKENESS = 0.4
 
@@ -23,14 +23,17 @@ LEAST_LIKENESS = 0.4
 class Crests(NamedTuple):
     """Where a pulse may lie on each hydrophone, as pulses × hydrophones × `CRESTS`, the highest first.
 
-    `delays` count samples after the reference hydrophone. A height is the amplitude of the pulse there, over
-    the reference's, with each in units of its own noise. A hydrophone `heard` the pulse if its highest
-    crest stands out from its noise. `likeness` is the correlation coefficient there, or 0 if the hydrophone
-    is of no use for this pulse. `peak_db` is the reference's signal-to-noise ratio.
+    `delays` count samples after the reference hydrophone. A height is the normalised correlation, and a gain
+    is the pulse's amplitude over the reference's, with each in units of its own noise.
+
+    A hydrophone `heard` the pulse if its highest crest stands out from its noise. `likeness` is the
+    correlation coefficient there, or 0 if the hydrophone is of no use for this pulse. `peak_db` is the
+    reference's signal-to-noise ratio.
     """
 
     delays: np.ndarray
     heights: np.ndarray
+    gains: np.ndarray
     heard: np.ndarray
     likeness: np.ndarray
     peak_db: np.ndarray
@@ -69,27 +72,30 @@ class Correlator:
         sizes = np.abs(products)
         own = np.maximum(sizes[rows, references, self.reach], 1e-20)[:, None, None]
 
+        # The energy under the gate at each lag, over the pulse's own
         sums = runs(np.cumsum(powers, axis=2, dtype=np.float64), lags)
         energies = (sums[rows, :, stops - self.reach] - sums[rows, :, starts - self.reach]).astype(np.float32)
-        own_energy = energies[rows, references, self.reach][:, None, None]
-        trust = np.minimum(LOUDER * own_energy / np.maximum(energies, 1e-20), 1)
+        energies /= np.maximum(energies[rows, references, self.reach], 1e-20)[:, None, None]
+        norms = np.sqrt(np.maximum(energies, FAINTER))
 
         # A crest is where the phase rises through zero.
         crossing = (products.imag[..., :-1] < 0) & (products.imag[..., 1:] >= 0)
-        ranks = (sizes[..., :-1] + sizes[..., 1:]) * trust * crossing
-        at = rows[:, None, None], np.arange(spectra.shape[1])[:, None], np.argsort(-ranks)[..., :CRESTS]
+        highest, found = _highest((sizes[..., :-1] + sizes[..., 1:]) / norms * crossing)
+        at = rows[:, None, None], np.arange(spectra.shape[1])[:, None], highest
         before, after = products[at], products[..., 1:][at]
-        share = np.angle(before) / np.minimum(np.angle(before) - np.angle(after), -1e-6)
-        peaks = (abs(before) + share * (abs(after) - abs(before))) * crossing[at]
+        share = np.angle(before) / np.minimum(np.angle(before) - np.angle(after), -1e-6) * found
+        delays = self._lags[highest] + share
+        gains = (abs(before) + share * (abs(after) - abs(before))) * found / own
+        heights = gains / norms[at]
+        delays[rows, references], gains[rows, references], heights[rows, references] = 0, 1, 1
 
-        likeness = (peaks / own * np.sqrt(own_energy / np.maximum(energies[at], 1e-20)))[..., 0]
-        over_noise = (peaks**2 / own)[..., 0] * self._width
-        heard = over_noise > math.log(lags * self._width / CHANCE)
+        heard = (gains**2 * own)[..., 0] * self._width > math.log(lags * self._width / CHANCE)
         heard[rows, references] = True
-        likeness = np.minimum(likeness, 1) * (heard & (likeness > LEAST_LIKENESS))
-        delays, heights = self._lags[at[2]] + share, peaks / own * trust[at]
-        delays[rows, references], heights[rows, references], likeness[rows, references] = 0, 1, 1
-        return Crests(delays, heights, heard, likeness, decibels(2 * powers[rows, references].max(axis=1)))
+        likeness = np.minimum(gains / np.sqrt(np.maximum(energies[at], 1e-20)), 1)[..., 0]
+        likeness *= heard & (likeness > LEAST_LIKENESS)
+        likeness[rows, references] = 1
+        peak_db = decibels(2 * powers[rows, references].max(axis=1))
+        return Crests(delays, heights, gains, heard, likeness, peak_db)
 
     def _gates(self, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gates that keep each pulse and shut out the noise around it, and where they open and shut."""
@@ -103,6 +109,18 @@ class Correlator:
         gates = np.clip(1.5 - outside / skirt, 0, 1)
         starts = np.maximum(first - round(skirt), self.reach)
         return gates, starts, np.minimum(last + round(skirt), self.reach + self._length)
+
+
+def _highest(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the `CRESTS` greatest values along the last axis, and whether each is over 0."""
+    flat, places, found = values.reshape(-1, values.shape[-1]), [], []
+    rows = np.arange(len(flat))
+    for _ in range(CRESTS):
+        places.append(best := flat.argmax(axis=1))
+        found.append(flat[rows, best] > 0)
+        flat[rows, best] = 0
+    shape = *values.shape[:-1], CRESTS
+    return np.transpose(places).reshape(shape), np.transpose(found).reshape(shape)
 
 
 def _quick_size(least: int) -> int:

@@ -88,6 +88,14 @@ def test_narrow_band_clicks_among_snaps(places):
     assert np.mean(errors < 1) >= 0.9
 
 
+def test_a_buzz_that_is_quicker_than_the_crossing_of_the_array():
+    places = scaled(PAIR, 16)
+    scene, samples = porpoises_on(places, trains=1, snaps_per_s=0, buzzing=1)
+    errors = errors_deg(scene, echoes_of(samples, places))
+    assert len(errors) == pytest.approx(len(scene.trains[0].samples), rel=0.05)
+    assert np.mean(errors < 1) > 0.95
+
+
 @pytest.fixture(scope="module", params=[TETRAHEDRON, TEN_METRES], ids=["small", "wide"])
 def crowded(request):
     samples = porpoises_on(request.param, snaps_per_s=200)[1][:100_000]
