@@ -23,7 +23,13 @@ OUTCOMES = click.Choice(["decided", "undecided", "unknown"], case_sensitive=Fals
 )
 @click.option("--since", metavar="TIME", help="Only trains decided from then on, such as 2024-06-01T14:00.")
 @click.option("--until", metavar="TIME", help="Only trains decided before then.")
-@click.option("--label", "labels", metavar="LABEL", multiple=True, help="Only this label; repeatable.")
+@click.option(
+    "--label",
+    "labels",
+    metavar="LABEL",
+    multiple=True,
+    help="Only trains decided or reviewed as this; repeatable.",
+)
 @click.option("--outcome", "outcomes", type=OUTCOMES, multiple=True, help="Only this outcome; repeatable.")
 @setting_options("timezone", *EXPORTS)
 def export(
@@ -38,17 +44,13 @@ def export(
 ) -> None:
     """Print what a log holds, even while a run writes it."""
     from rt_sonar.errors import UsageError
-    from rt_sonar.formats.start_times import parse_time
+    from rt_sonar.events.messages import UNKNOWN
     from rt_sonar.outputs.outputs import open_outputs
     from rt_sonar.store.history import History
 
     settings = settings_of(options)
     exports = settings.exports
-    since_s, until_s = (
-        None if text is None else parse_time(text, settings.analysis.timezone) for text in (since, until)
-    )
-    if since_s is not None and until_s is not None and since_s >= until_s:
-        raise UsageError(f"--since {since} is not before --until {until}: give the earlier time first")
+    since_s, until_s = times_of(since, until, settings.analysis.timezone)
     if exports.minutes and (since or until or labels or outcomes):
         raise UsageError("--minutes would count what is filtered out as silence: choose only by --run")
     if runs and (run or since or until or labels or outcomes or any(options.values())):
@@ -57,15 +59,28 @@ def export(
         if runs:
             click.echo(_table_of(log.runs()))
             return
-        labels = _as_stored(labels, log.labels())
-        details = exports.format != "csv" or any(
-            (exports.echoes, exports.windows, exports.minutes, exports.plot)
+        reviewed = [label for (label,) in log.rows("SELECT DISTINCT label FROM reviews")]
+        labels = _as_stored(labels, sorted({*log.labels(run), *reviewed} - {UNKNOWN}))
+        details = exports.format in ("text", "json") or any((exports.echoes, exports.windows, exports.plot))
+        guesses, final_labels = (labels, ()) if outcomes else ((), labels)
+        batches = log.messages(
+            run, since_s, until_s, guesses, outcomes, details=details, final_labels=final_labels
         )
-        batches = log.messages(run, since_s, until_s, labels, outcomes, details=details)
         first = next(batches, [])  # a wrong --run is refused before any output is touched
         with open_outputs(exports, [db]) as sink:
             for batch in chain([first], batches):
                 sink.write(batch)
+
+
+def times_of(since: str | None, until: str | None, timezone: str | None) -> tuple[float | None, float | None]:
+    """The Unix times of `--since` and `--until`."""
+    from rt_sonar.errors import UsageError
+    from rt_sonar.formats.start_times import parse_time
+
+    since_s, until_s = (None if text is None else parse_time(text, timezone) for text in (since, until))
+    if since_s is not None and until_s is not None and since_s >= until_s:
+        raise UsageError(f"--since {since} is not before --until {until}: give the earlier time first")
+    return since_s, until_s
 
 
 def _as_stored(labels: tuple[str, ...], stored: list[str]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Reading a log back as the messages that went into it."""
 
+import heapq
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import itemgetter
@@ -138,27 +139,29 @@ class LogReader:
         outcomes: Collection[str] = (),
         *,
         details: bool = True,
+        final_labels: Collection[str] = (),
     ) -> Iterator[list[Message]]:
         """The messages of each recording's latest analysis, or all those of one `run`, in their first order.
 
-        Echoes and ratios are left out without `details`. The filters choose whole trains by their decisions;
-        `since` and `until` are Unix seconds. Each source ends with a Closed, which has no duration if the run
-        did not get that far. End comes only for a run that is given whole.
+        Echoes and ratios are left out without `details`. The filters choose whole trains by their decisions,
+        or else by `final_labels`; `since` and `until` are Unix seconds. Each source ends with a Closed, which
+        has no duration if the run did not get that far. End comes only for a run that is given whole.
         """
         runs = self.rows("SELECT id, totals FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc", [run])
         if run is not None and not runs:
             raise UsageError(f"{self.path} has no run {run!r}: list them with rt-sonar export --runs")
         timed = since is not None or until is not None
         span = span_of(since, until)
-        values = span | {f"label{n}": label for n, label in enumerate(labels)}
+        values = span | {f"label{n}": label for n, label in enumerate(final_labels or labels)}
         values |= {f"outcome{n}": outcome for n, outcome in enumerate(outcomes)}
-        filtered = timed or labels or outcomes
+        filtered = timed or labels or outcomes or final_labels
         conditions = _conditions(len(labels), len(outcomes)) if filtered else EVERY_MESSAGE
+        conditions = _by_final_label(len(final_labels)) if final_labels else conditions
         conditions = {table: sql for table, sql in conditions.items() if details or table not in DETAILS}
         stretches = self._stretches(span) if timed else {}
         offset_s = 0.0
         for run_id, totals in runs:
-            for source in self._sources(run_id, only_current=run is None):
+            for source in self.sources(run_id, only_current=run is None):
                 if not timed or source.id in stretches or source.overlaps(span):
                     positions = stretches.get(source.id, range(0 if timed else source.messages))
                     yield from self._replay(source, offset_s, positions, conditions, values)
@@ -166,7 +169,22 @@ class LogReader:
             if totals and not filtered and (run or not self.rows(_REPLACED, [run_id])):
                 yield [msgspec.json.decode(totals, type=End)]
 
-    def _sources(self, run: str, only_current: bool) -> Iterator[StoredSource]:
+    def messages_in(self, source: StoredSource, tables: Collection[str]) -> Iterator[Message]:
+        """A source's messages in some of the tables, in their first order."""
+
+        def numbered(table: str) -> Iterator[tuple[int, Message]]:
+            query, last = (
+                f"{select(table)} WHERE source_id = ? AND position > ? ORDER BY position LIMIT {PAGE}",
+                -1,
+            )
+            while rows := self.rows(query, (source.id, last)):
+                last = rows[-1][0]
+                yield from ((row[0], BUILD[table](source.name, *row[1:])) for row in rows)
+
+        return map(itemgetter(1), heapq.merge(*map(numbered, tables), key=itemgetter(0)))
+
+    def sources(self, run: str, only_current: bool) -> Iterator[StoredSource]:
+        """A run's sources, in order."""
         following = (
             f"SELECT number, {_SOURCE} FROM sources WHERE run = ? AND (number, id) > (?, ?) "
             "AND is_current >= ? ORDER BY number, id LIMIT 1"
@@ -238,6 +256,16 @@ class LogReader:
             (str(decision.run), decision.source, decision.channel, decision.train, iso_utc(unix_s), last_id),
         )
         return bool(found)
+
+
+def _by_final_label(labels: int) -> dict[str, str]:
+    """For each table, the SQL that picks the messages `m` of trains with one of so many final labels."""
+    wanted = ", ".join(f":label{n}" for n in range(labels))
+    picked = (
+        f"EXISTS (SELECT 1 FROM all_trains AS t WHERE {same_train('t', 'm')} AND final_label IN ({wanted}) "
+        "AND +filed_utc >= :since AND +filed_utc < :until)"
+    )
+    return dict.fromkeys((*DETAILS, "decisions"), picked) | {"trains": f"{picked} AND {_ENDED}"}
 
 
 def _conditions(labels: int, outcomes: int) -> dict[str, str]:
