@@ -30,7 +30,7 @@ def for_files(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
     settings = settings_for_model(values | NOT_LIVE)
     if not settings.files.inputs:
         raise UsageError("name at least one recording, folder, file of recorded trains or table")
-    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows, settings.needs_background)
     paths = find_inputs(settings.files.inputs)
     pipeline = pipeline.for_files(paths)
     if settings.exports.format == "audacity" and len(paths) > 1:
@@ -46,7 +46,7 @@ def for_live(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
     settings = settings_for_model(values | {"inputs": None})
     if (live := settings.live_input).stdin == bool(live.device):
         raise UsageError("give either --device NAME (`rt-sonar devices` lists them) or --stdin")
-    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+    pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows, settings.needs_background)
     pipeline.require_suited(Source(live.name, live.rate, live.channels))
     return settings, pipeline
 
@@ -128,7 +128,7 @@ def run_separate_node(name: str, config: str) -> int:
         settings, pipeline = for_files(values)
     else:
         settings = settings_for_model(values | NOT_LIVE)
-        pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows)
+        pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows, settings.needs_background)
     node, watchdog = NodeConfig(settings, pipeline, station_folder(settings.network)), Watchdog()
     if name != "decision":
         run_node(name, node, watchdog)

@@ -19,6 +19,7 @@ def test_a_gabor_pulse_measures_as_theory_says(centre_hz, width_s):
     measures = {name: column[0] for name, column in measure(window, RATE_HZ, BAND_HZ).items()}
     del measures["shape"]
     half_width = {db: np.sqrt(db / 20 * np.log(10)) for db in (3, 10)}
+    assert 4 < measures.pop("peak_to_peak_dbfs") - measures["peak_dbfs"] < 6.03
     assert measures == pytest.approx(
         {
             "peak_hz": centre_hz,
