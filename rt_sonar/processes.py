@@ -79,6 +79,14 @@ def keeping_interrupts() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def wait_for_interrupt(announce: Callable[[], None]) -> None:
+    """Calls `announce`, and returns at the first Ctrl-C or SIGTERM from then on."""
+    with suppress(KeyboardInterrupt):
+        announce()
+        while True:
+            time.sleep(3600)  # which Ctrl-C interrupts on Windows too
+
+
 @contextmanager
 def deferring_signals() -> Iterator[None]:
     """Puts off the KeyboardInterrupt of Ctrl-C, and of the signals that are handled like it, to the end."""

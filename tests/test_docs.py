@@ -1,6 +1,7 @@
 """The manual's commands run, and its links lead somewhere."""
 
 import csv
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import soundfile
+from adc import virtual_adc
+from commands import free_endpoint
 
 from rt_sonar.events.messages import Message
 from rt_sonar.settings import DECLARED
@@ -21,10 +25,10 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-def shell(script, folder):
+def shell(script, folder, env=os.environ):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
-        ["sh", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        ["sh", "-ec", script], cwd=folder, env=env | {"PATH": path}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -47,6 +51,23 @@ def test_getting_started_and_the_api_page_run(tmp_path):
     assert "\n".join(shown.splitlines()[-2:]) in printed
     (tmp_path / "example.py").write_text("".join(blocks("docs/python.md", "python")))
     assert "decided saline" in shell("python example.py", tmp_path)
+
+
+def test_the_walk_from_a_hydrophone_gives_an_alert(tmp_path):
+    *walk, stand_in = (
+        block.replace("tcp://127.0.0.1:5556", free_endpoint())
+        for block in blocks("docs/first-alert.md", "sh")
+    )
+    simulate, replay = stand_in.splitlines()
+    shell(simulate, tmp_path)
+    device = virtual_adc(tmp_path, soundfile.read(tmp_path / "porpoises.wav", dtype="int16")[0], loop=True)
+    shell("".join([*walk, replay]), tmp_path, device)
+    told = list(map(json.loads, (tmp_path / "alerts.jsonl").read_text().splitlines()))
+    assert {(event["source"], event["label"]) for event in told if event["type"] == "decision"} == {
+        ("sonar", "porpoise"),
+        ("porpoises.wav", "porpoise"),
+    }
+    assert "stopped" in [event["state"] for event in told if event["type"] == "alarm"]
 
 
 def test_the_walk_from_a_deployment_to_a_report_runs(tmp_path):

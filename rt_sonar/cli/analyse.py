@@ -4,7 +4,16 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import OF_FILES, RUN, config_option, given, monitor_option, setting_options
+from rt_sonar.cli.options import (
+    ALERTS,
+    OF_FILES,
+    RUN,
+    config_option,
+    given,
+    is_monitored,
+    monitor_option,
+    setting_options,
+)
 
 
 @click.command()
@@ -29,6 +38,7 @@ def classify(**options: Any) -> int:
 @setting_options("speed", "repeat", *RUN, *OF_FILES)
 @config_option
 @monitor_option
+@setting_options(*ALERTS)
 def replay(monitor: bool, **options: Any) -> int:
     """Play recordings through the four nodes, as if they were live.
 
@@ -36,4 +46,4 @@ def replay(monitor: bool, **options: Any) -> int:
     """
     from rt_sonar.cli.running import for_files, launch
 
-    return launch(*for_files(given(options)), options["config"], monitor)
+    return launch(*for_files(given(options)), options["config"], is_monitored(monitor, options))

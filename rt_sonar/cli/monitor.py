@@ -1,19 +1,18 @@
 """`monitor`: the web page, on its own."""
 
 import logging
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from rt_sonar.cli.options import CLIENT_KEYS, config_option, setting_options, settings_of
+from rt_sonar.cli.options import ALERTS, CLIENT_KEYS, config_option, setting_options, settings_of
+from rt_sonar.processes import wait_for_interrupt
 
 
 @click.command()
 @click.argument("endpoints", nargs=-1, metavar="[ENDPOINT]...")
-@click.option("--db", metavar="FILE", help="The station's log, for past decisions and corrections.")
+@click.option("--db", metavar="FILE", help="The station's log, for past trains, reviews and the logbook.")
 @click.option(
     "--port", metavar="N", help="Of the page. [8556, or any free one]", type=click.IntRange(0, 65535)
 )
@@ -26,7 +25,7 @@ from rt_sonar.cli.options import CLIENT_KEYS, config_option, setting_options, se
 @click.option(
     "--criterion", metavar="X", help="Of a station of release 0.1.0, which does not state its own. [0.96]"
 )
-@setting_options(*CLIENT_KEYS)
+@setting_options(*ALERTS, *CLIENT_KEYS)
 @config_option
 def monitor(endpoints: tuple[str, ...], host: str, port: int | None, **options: Any) -> None:
     """Serve the operator's web page. It shows the stations publishing at each ENDPOINT, until Ctrl-C.
@@ -44,10 +43,6 @@ def monitor(endpoints: tuple[str, ...], host: str, port: int | None, **options: 
     elif db:
         logging.getLogger(__name__).warning("%s: there is no such log yet: waiting for it", db)
     stations = list(endpoints or filter(None, [settings.network.publish]))
-    with (
-        serving(stations, settings.keys, db, settings.analysis.criterion, host, port) as address,
-        suppress(KeyboardInterrupt),
-    ):
-        click.echo(f"The monitor is at {address}")
-        while True:
-            time.sleep(3600)  # which Ctrl-C interrupts on Windows too
+    criterion = settings.analysis.criterion
+    with serving(stations, settings.keys, db, criterion, host, port, settings.alerts) as address:
+        wait_for_interrupt(lambda: click.echo(f"The monitor is at {address}"))

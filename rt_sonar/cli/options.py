@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 import click
 
+from rt_sonar.errors import UsageError
 from rt_sonar.formats.config import read_config
-from rt_sonar.settings import DECLARED, Analysis, Exports, Settings, settings_from
+from rt_sonar.settings import DECLARED, Alerts, Analysis, Exports, Settings, settings_from
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -24,6 +25,7 @@ SEGMENTER = (
     "sample_rate",
 )
 EXPORTS = Exports.__struct_fields__
+ALERTS = Alerts.__struct_fields__
 CLIENT_KEYS = ("key", "server_key", "insecure")
 OF_FILES = ("clock_offset", "name_pattern", "click_rate")
 # All that `classify`, `replay` and `live` have in common.
@@ -93,6 +95,13 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     """The settings in the file that --config names, overridden by the options that were typed."""
     typed = {name: value for name, value in options.items() if value not in (None, (), False)}
     return (read_config(Path(typed.pop("config"))) if "config" in typed else {}) | typed
+
+
+def is_monitored(monitor: bool, options: dict[str, Any]) -> bool:
+    """Returns `monitor`. Without it, typed alerts are refused, as nothing would raise them."""
+    if not monitor and (typed := [name for name in ALERTS if options[name]]):
+        raise UsageError(f"--{typed[0].replace('_', '-')} is the monitor's job: add --monitor")
+    return monitor
 
 
 def settings_of(options: dict[str, Any]) -> Settings:

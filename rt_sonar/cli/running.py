@@ -16,6 +16,7 @@ from rt_sonar.formats.opening import STANDARD_INPUT
 from rt_sonar.model.model_file import shipped_models
 from rt_sonar.outputs.outputs import Outputs, open_outputs
 from rt_sonar.pipeline import Pipeline, settings_for_model
+from rt_sonar.processes import wait_for_interrupt
 from rt_sonar.settings import Settings, settings_from
 from rt_sonar.sources.finding import find_inputs
 
@@ -77,12 +78,18 @@ def show(batches: Generator[Batch], settings: Settings, config: str | None) -> i
 
 
 def launch(settings: Settings, pipeline: Pipeline, config: str | None, monitor: bool) -> int:
-    """Runs the four nodes. Being stopped is how a live run ends, but leaves a replay unfinished."""
+    """Runs the four nodes. Being stopped is how a live run ends, but leaves a replay unfinished.
+
+    On a terminal, a replay's monitor stays when it has finished, as a short one is over before a page opens.
+    """
     from rt_sonar.station.launcher import Launcher
 
     with monitored(settings, monitor) as settings:
         launcher = Launcher(settings, pipeline)
         status = show(launcher.batches(), settings, config)
+        if monitor and not (settings.live or launcher.interrupted) and sys.stderr.isatty():
+            sys.stdout.flush()
+            wait_for_interrupt(lambda: print("The monitor stays open until Ctrl-C.", file=sys.stderr))
     return INTERRUPTED if launcher.interrupted and not settings.live else status
 
 
@@ -100,7 +107,8 @@ def monitored(settings: Settings, wanted: bool) -> Iterator[Settings]:
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
         network = settings.network
         publish = network.publish or private_endpoints(Path(folder), ["monitor"])[0]
-        with serving([publish], settings.keys.within_station, settings.storage.db) as address:
+        keys, db, name = settings.keys.within_station, settings.storage.db, network.publish or "local"
+        with serving([publish], keys, db, alerts=settings.alerts, own_station=name) as address:
             print(f"The monitor is at {address}", file=sys.stderr, flush=True)
             yield replace(settings, network=replace(network, publish=publish, wait_for=network.wait_for + 1))
 

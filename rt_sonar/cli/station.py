@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from rt_sonar.cli.options import RUN, config_option, given, monitor_option, setting_options
+from rt_sonar.cli.options import (
+    ALERTS,
+    RUN,
+    config_option,
+    given,
+    is_monitored,
+    monitor_option,
+    setting_options,
+)
 from rt_sonar.settings import NODES, LiveInput
 
 
@@ -13,11 +21,12 @@ from rt_sonar.settings import NODES, LiveInput
 @setting_options(*LiveInput.__struct_fields__, "record", "record_budget", *RUN)
 @config_option
 @monitor_option
+@setting_options(*ALERTS)
 def live(monitor: bool, **options: Any) -> int:
     """Listen to a hydrophone. --model has no default here."""
     from rt_sonar.cli.running import for_live, launch
 
-    return launch(*for_live(given(options)), options["config"], monitor)
+    return launch(*for_live(given(options)), options["config"], is_monitored(monitor, options))
 
 
 @click.command()

@@ -14,6 +14,7 @@ from rt_sonar.settings import MAX_CHANNELS, Rate
 
 UNKNOWN = "unknown"
 PAUSED = "the recorder paused"  # the reason of a gap in which nothing went wrong
+STOPPED_EARLY = "the replay was stopped before its end"  # how the `error` of a `Closed` then ends
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
 CLOCK_STEP_S = 1.0  # a station's clock has stepped if it departs this far from the count of samples
 

@@ -6,6 +6,7 @@ so a slow page gets fewer frames, and a stalled one costs nothing.
 
 import asyncio
 import logging
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -17,11 +18,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from rt_sonar.errors import SonarError
-from rt_sonar.monitor.channel import MOST_RESPONSES, SPAN_S
+from rt_sonar.monitor.channel import MOST_RESPONSES, QUANTITIES, SPAN_S
 from rt_sonar.monitor.station import Station
 from rt_sonar.monitor.traces import FLOOR_DB
+from rt_sonar.monitor.watch import Watch
 from rt_sonar.net.subscriber import Subscription
-from rt_sonar.settings import Keys
+from rt_sonar.settings import Alerts, Keys
 
 PATIENCE_S = 0.1
 GATHER_S = 0.01  # lets a buzz's messages come in batches: waking for them costs more than taking them
@@ -29,25 +31,33 @@ RETRY_S = 3.0
 FRAME_EVERY_S = 0.03
 SENSELESS = 1008  # the WebSocket close code for a message that breaks the rules
 IDLE_FRAME_S = 0.5
+LIMITS = {"span_s": SPAN_S, "responses": MOST_RESPONSES, "floor_db": FLOOR_DB, "quantities": QUANTITIES}
 
 
 class FrameRequest(Struct, frozen=True):
-    """From a page: the `serial` of its last frame, or 0 for everything, and the channel that it details."""
+    """From a page: the `serial` of its last frame, or 0 for everything, and the channel that it details.
+
+    It gets that channel's new windows too if it is `listening`.
+    """
 
     since: int = 0
     station: int = 0
     channel: int = 0
+    listening: bool = False
 
 
 class LiveFeed:
     """All of it belongs to the server's event loop."""
 
-    def __init__(self, endpoints: list[str], keys: Keys, criterion: float) -> None:
-        self.stations = [Station(endpoint) for endpoint in endpoints]
+    def __init__(
+        self, stations: list[Station], keys: Keys, criterion: float, alerts: Alerts, db: str | None
+    ) -> None:
+        self.stations = stations
         self.pages = 0
         self._keys, self._criterion = keys, criterion
         self._serial = 1
         self._news = asyncio.Event()
+        self.watch = Watch(stations, alerts, db, self._announce)
 
     async def follow(self, station: Station, opened: Subscription | None) -> None:
         """Until cancelled. A station that refuses is tried again, as its keys may yet be put right."""
@@ -59,6 +69,7 @@ class LiveFeed:
                 if station.refusal != str(error):
                     logging.getLogger(__name__).warning("%s", error)
                 station.refusal, opened = str(error), None
+                self.watch.take(station, ())
                 await asyncio.sleep(RETRY_S)
 
     async def _listen(self, station: Station, subscription: Subscription) -> None:
@@ -67,11 +78,12 @@ class LiveFeed:
                 joined, breaks = subscription.connected, subscription.breaks
                 messages = await asyncio.wrap_future(thread.submit(subscription.receive, PATIENCE_S))
                 station.holes += subscription.breaks - breaks if joined else 0
-                # The last messages may be read after the link has gone.
-                station.connected = subscription.connected or bool(messages)
-                if messages:
-                    station.take(messages, self._announce())
+                if messages:  # The last of them may be read after the link has gone.
+                    self.watch.take(station, station.take(messages, self._announce()))
                     await asyncio.sleep(GATHER_S)
+                else:
+                    station.connected = subscription.connected
+                    self.watch.take(station, ())
 
     async def serve(self, page: WebSocket) -> None:
         await page.accept()
@@ -95,26 +107,26 @@ class LiveFeed:
         await asyncio.sleep(FRAME_EVERY_S)
 
     def frame(self, request: FrameRequest) -> dict[str, Any]:
-        station = dict(enumerate(self.stations)).get(request.station)
-        detail = None
-        if station and (channel := station.channels.get(request.channel)):
-            detail = channel.detail(request.since) | {"now_s": station.clock.now_s}
         return {
             "serial": self._serial,
-            "criterion": (station and station.opened and station.opened.criterion) or self._criterion,
-            "limits": {"span_s": SPAN_S, "responses": MOST_RESPONSES, "floor_db": FLOOR_DB},
+            "unix_s": time.time(),
+            "criterion": self._criterion,
+            "limits": LIMITS,
+            "watch": self.watch.summary() if self.watch.serial > request.since else None,
             "stations": [station.summary(request.since) for station in self.stations],
-            "detail": detail,
+            "detail": self._detail(request),
         }
 
-    async def dismiss_clipping(self, request: Request) -> Response:
-        """For every page, as on one instrument with several screens."""
-        station = dict(enumerate(self.stations)).get(request.path_params["station"])
-        if not (channel := station and station.channels.get(request.path_params["channel"])):
-            return JSONResponse({"problem": "there is no such channel"}, 404)
-        channel.clipped_utc = None
-        self._announce()
-        return JSONResponse({})
+    def _detail(self, request: FrameRequest) -> dict[str, Any] | None:
+        station = dict(enumerate(self.stations)).get(request.station)
+        if not (station and (channel := station.channels.get(request.channel)) and channel.present):
+            return None
+        since = request.since if request.since >= station.began else 0
+        return channel.detail(since) | {
+            "afresh": not since,
+            "now_s": station.clock.now_s,
+            "sounds": channel.sounds(request.since) if request.listening and request.since else [],
+        }
 
     async def health(self, _: Request) -> Response:
         states = {station.endpoint: station.state for station in self.stations}

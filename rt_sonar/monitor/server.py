@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rt_sonar.errors import InputError, SonarError, UsageError, needs_extra
 from rt_sonar.net.subscriber import Subscription
-from rt_sonar.settings import Analysis, Keys
+from rt_sonar.settings import Alerts, Analysis, Keys
 
 with needs_extra("monitor"):
     import uvicorn
@@ -29,6 +29,8 @@ with needs_extra("monitor"):
     from rt_sonar.monitor.history_routes import HistoryRoutes, json, wording
     from rt_sonar.monitor.live_feed import LiveFeed
     from rt_sonar.monitor.metrics import Metrics
+    from rt_sonar.monitor.station import Station
+    from rt_sonar.monitor.watch_routes import watch_routes
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8556
@@ -44,11 +46,14 @@ def serving(
     criterion: float = Analysis().criterion,
     host: str = LOOPBACK,
     port: int | None = None,
+    alerts: Alerts = Alerts(),  # noqa: B008 (it is frozen)
+    own_station: str | None = None,
 ) -> Iterator[str]:
     """Serves the page meanwhile, and gives its address.
 
     `criterion` is for stations that do not state their own. Without a `port`, any free one stands in for the
-    default if that is taken.
+    default if that is taken. A monitor that starts and ends with its station gives that one's name as
+    `own_station`, and does not recall how its last run ended.
     """
     endpoints = list(dict.fromkeys(endpoints))
     with ExitStack() as stack:
@@ -56,7 +61,11 @@ def serving(
         listener = stack.enter_context(_listener(host, port))
         address, port = listener.getsockname()[:2]
         token = token_for(address)
-        feed = LiveFeed(endpoints, keys, criterion)
+        feed = LiveFeed(
+            [Station(endpoint, own_station) for endpoint in endpoints], keys, criterion, alerts, db
+        )
+        if not own_station:
+            feed.watch.recall_states()
         server = _Server(Guard(_application(feed, HistoryRoutes(db, criterion)), host, port, token))
         work = server.serve_with(feed, subscriptions, listener)
         thread = threading.Thread(target=asyncio.run, args=[work], name="monitor", daemon=True)
@@ -96,7 +105,7 @@ def _application(feed: LiveFeed, history: HistoryRoutes) -> Starlette:
         WebSocketRoute("/feed", feed.serve),
         Route("/healthz", feed.health),
         Route("/metrics", Metrics(feed).serve),
-        Route("/stations/{station:int}/{channel:int}/dismiss", feed.dismiss_clipping, methods=["POST"]),
+        *watch_routes(feed.watch),
         Route("/decisions", history.page),
         Route("/decisions.csv", history.table),
         Route("/decisions/{id}", history.evidence),
@@ -132,10 +141,12 @@ class _Server(uvicorn.Server):
         self, feed: LiveFeed, subscriptions: list[Subscription], listener: socket.socket
     ) -> None:
         async with asyncio.TaskGroup() as group:
-            followers = [group.create_task(work) for work in map(feed.follow, feed.stations, subscriptions)]
+            jobs = [feed.watch.logbook.keep(), *map(feed.follow, feed.stations, subscriptions)]
+            tasks = [group.create_task(job) for job in jobs]
             await self.serve([listener])
-            for follower in followers:
-                follower.cancel()
+            for task in tasks:
+                task.cancel()
+        await feed.watch.finish()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for connection in list(self.server_state.connections):  # or a stalled page would be waited for

@@ -211,6 +211,24 @@ class Keys(Struct, frozen=True, kw_only=True):
         return Keys(key=self.key, insecure=self.insecure)
 
 
+class Alerts(Struct, frozen=True, kw_only=True):
+    """Which decisions the monitor raises, and the commands that it runs."""
+
+    alert: Annotated[
+        tuple[str, ...], Help("LABEL", "Raise an alert when a train is decided as this; repeatable.")
+    ] = ()
+    alert_pause: Annotated[
+        float, Meta(ge=0, le=1e7), Help("S", "Alert again only after this long without the label. [0]")
+    ] = 0.0
+    on_alert: Annotated[
+        str | None, Help("COMMAND", "Run this for each alert, with the decision as JSON.")
+    ] = None
+    on_alarm: Annotated[
+        str | None,
+        Help("COMMAND", "Run this when a station goes deaf, stops or is gone, and when it is back."),
+    ] = None
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     """All the parts. Users write them as one flat list, which docs/settings.md describes."""
 
@@ -221,6 +239,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     storage: Storage = Storage()
     network: Network = Network()
     keys: Keys = Keys()
+    alerts: Alerts = Alerts()
 
     @property
     def live(self) -> bool:
@@ -237,5 +256,6 @@ class Settings(Struct, frozen=True, kw_only=True):
         return bool(self.storage.db or self.exports.minutes)
 
     def as_flat_dict(self) -> dict[str, Any]:
-        parts = map(structs.asdict, structs.astuple(self))
+        """The settings that a log keeps of its run. Not the monitor's: a command may hold a password."""
+        parts = [structs.asdict(part) for part in structs.astuple(self) if part is not self.alerts]
         return {name: to_builtins(value) for part in parts for name, value in part.items()}

@@ -12,7 +12,7 @@ from msgspec import DecodeError, json
 from msgspec.structs import replace
 
 from rt_sonar.events.internal import Block, Item
-from rt_sonar.events.messages import Closed, End, Gap, iso_utc
+from rt_sonar.events.messages import STOPPED_EARLY, Closed, End, Gap, iso_utc
 from rt_sonar.events.wire import encode_item
 from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.start_times import parse_time
@@ -56,7 +56,7 @@ def _replayed(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
                 if watchdog.stop.wait(min(wait_s, 0.25)):
                     break
             if watchdog.stop.is_set():
-                yield replace(so_far, error=f"{so_far.source}: the replay was stopped before its end")
+                yield replace(so_far, error=f"{so_far.source}: {STOPPED_EARLY}")
                 return
             yield item
             so_far = item if isinstance(item, Closed) else closed_after(item)

@@ -46,7 +46,7 @@ def run_node(
         if name == "capture":
             return run_capture(config, outbox(), watchdog)
         speed = 1.0 if settings.live else settings.files.speed
-        stage = config.pipeline.stage(name, status_every_s=None if speed == "max" else speed)
+        stage = config.pipeline.stage(name, status_every_s=None if speed == "max" else min(speed, 1.0))
         items = _incoming(Inbox(stack, config, name), watchdog)
         if name == "decision":
             delivery = Delivery(stack, settings, config.pipeline.ear)

@@ -220,6 +220,24 @@ DELETE FROM reviews WHERE correction < (
     WHERE source_id = reviews.source_id AND channel IS reviews.channel AND train = reviews.train
 );
 
+-- The monitor's logbook: alerts, clipping, changes of a station's state, and the operator's choices and notes.
+CREATE TABLE logbook (
+    id TEXT NOT NULL UNIQUE,
+    utc TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    station TEXT,
+    subject TEXT,
+    text TEXT,
+    acknowledged_utc TEXT,
+    count INTEGER NOT NULL,
+    last_utc TEXT,
+    source TEXT,
+    channel INTEGER,
+    train INTEGER,
+    time_s REAL,
+    input_utc TEXT
+);
+
 -- Each train with its decision, if it has one, and with its reviewer's label.
 CREATE VIEW all_trains AS
 SELECT

@@ -57,10 +57,14 @@ def page(browser, stack):
 
 @pytest.fixture
 def serve(stack):
-    """Serves from this process, and gives the address."""
-    return lambda *endpoints, **settings: stack.enter_context(
-        serving(list(endpoints), configured(**settings).keys, configured(**settings).storage.db, port=0)
-    )
+    """Serves from this process, for as long as `stack` or the test, and gives the address."""
+
+    def serve(*endpoints, stack=stack, port=0, **values):
+        settings = configured(**values)
+        keys, db = settings.keys, settings.storage.db
+        return stack.enter_context(serving(list(endpoints), keys, db, port=port, alerts=settings.alerts))
+
+    return serve
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import csv
 import os
 import signal
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -194,7 +195,7 @@ def test_markup_stays_text_and_fits_a_phone(page, serve, log_of, new_station):
     assert page.evaluate("() => document.documentElement.scrollWidth") == 360
 
 
-def test_health_and_clipping_that_stays_until_dismissed(page, serve, new_station):
+def test_health_and_clipping_that_stays_until_acknowledged(page, serve, new_station):
     station = new_station()
     page.goto(serve(station.endpoint))
     station.publish([status(clipped=3), Gap("a.wav", 5, None, 100, "overrun"), status(dead=True, lag_s=1.5)])
@@ -202,9 +203,10 @@ def test_health_and_clipping_that_stays_until_dismissed(page, serve, new_station
         expect(part(page, name)).to_have_text(text)
     expect(part(page, "dead")).to_be_visible()
     page.reload()
-    expect(part(page, "clipping")).to_be_visible()
-    page.get_by_role("button", name="Dismiss").click()
-    expect(part(page, "clipping")).to_be_hidden()
+    clipped = page.locator(".banner", has_text="Clipped")
+    expect(clipped).to_contain_text("a.wav · channel 1 · 2024-06-01 12:00:02 UTC")
+    clipped.get_by_role("button", name="Acknowledge").click()
+    expect(clipped).to_be_hidden()
     station.publish([End()])
     expect(page.locator("#alarms")).to_contain_text("Station stopped")
 
@@ -220,10 +222,10 @@ def test_channels_and_stations_with_any_kind_of_input(page, serve, new_station):
     first.publish([*train(0, 1.0), unjudged, chirp])
     table_row = [replace(m, channel=None, sample=None, time_s=None) for m in train(0, 0, "rock", used=1)[1:3]]
     second.publish(table_row)
-    expect(part(page, "verdict")).to_have_text(["saline", "not judged", "not judged", "rock"])
+    expect(part(page, "verdict")).to_have_text(["saline", "weighing…", "weighing…", "rock"])
     page.locator("#watched").select_option("0/2")
     expect(page.locator("#latest")).to_contain_text("SNR 33.0 dB")
-    expect(page.locator("#response")).to_have_attribute("data-absent", "No model, so no response")
+    expect(page.locator("#response")).to_be_hidden()
     page.locator("#quantity").select_option("range")
     expect(page.locator("#timeline")).to_have_attribute("data-absent", "No ranges: the station needs --range")
     page.locator("#watched").select_option("0/3")
@@ -278,18 +280,19 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, serve):
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
 
 
-def test_a_finished_run_tells_of_its_losses_and_is_not_called_again(page, monitor, new_station):
-    station = new_station()
-    process, address = monitor(station.endpoint)
-    page.clock.install()
-    page.goto(address)
+def test_a_finished_run_tells_of_its_losses_and_later_alarms_are_not_missed(page, serve, new_station, stack):
+    station, first = new_station(), stack.enter_context(ExitStack())
+    page.goto(address := serve(station.endpoint, stack=first))
     station.publish([End(failed=1)])
     expect(part(page, "losses")).to_contain_text("1 input could not be read")
     expect(page.locator("#empty")).to_be_hidden()
-    process.send_signal(signal.SIGINT)
+    first.close()
     expect(page).to_have_title("The run has finished · rt-sonar monitor")
-    page.evaluate("() => { WebSocket = null; }")  # another try would be an error
-    page.clock.run_for(10_000)
+    station.close()
+    serve(station.endpoint, port=urlsplit(address).port)
+    new_station(station.endpoint).publish([status(dead=True)])
+    expect(page.locator("#alarms")).to_contain_text("Station deaf")
+    page.complaints = [text for text in page.complaints if "net::ERR_" not in text]  # the browser's own
 
 
 def test_the_page_says_when_it_has_lost_the_monitor(page, monitor):

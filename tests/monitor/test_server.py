@@ -121,7 +121,7 @@ def test_a_station_with_keys_admits_or_refuses(serve, ask, new_station, tmp_path
 def test_other_origins_and_foreign_hosts_are_refused(serve, ask, log_of, tmp_path, headers):
     address = serve(db=log_of(recording()))
     assert ask(address, LABEL, {"label": "x"}, **headers).status == 403
-    assert ask(address, "/stations/0/1/dismiss", {}, **headers).status == 403
+    assert ask(address, "/logbook/notes", {"text": "x"}, **headers).status == 403
     assert ask(address, "/decisions", **headers).status == 403
     assert not list(reviewed_trains(tmp_path / "log.db"))
 
@@ -179,7 +179,6 @@ def test_the_operators_token_is_used_even_on_loopback(serve, ask, monkeypatch):
         (f"/decisions/{'9' * 5000}", None, 400, "whole number"),
         (f"/decisions/{'9' * 19}/sound.wav", None, 404, "no such decision"),
         ("/decisions/77/label", {"label": "x"}, 404, "no decision 77"),
-        ("/stations/3/1/dismiss", {}, 404, "no such channel"),
         (LABEL, {"label": " "}, 400, "printable"),
         (LABEL, {"label": "\ud800"}, 400, "JSON such as"),
         (LABEL, {"label": 3}, 400, "JSON such as"),

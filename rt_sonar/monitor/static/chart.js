@@ -143,6 +143,20 @@ class Brush {
     }
   }
 
+  /** Many faint points, quickly. */
+  specks(points, colour) {
+    const side = 2 * devicePixelRatio;
+    this.pen.fillStyle = colourOf(colour);
+    for (const [x, y] of points) this.pen.fillRect(this.x(x) - side / 2, this.y(y) - side / 2, side, side);
+  }
+
+  /** Shades the chart's whole height between two places, at least a pixel wide. */
+  band(from, to, colour) {
+    const { pen, area } = this;
+    pen.fillStyle = colourOf(colour);
+    pen.fillRect(this.x(from), area.top, Math.max(devicePixelRatio, this.x(to) - this.x(from)), area.height);
+  }
+
   threshold(value, text) {
     const { pen, area } = this;
     const y = Math.round(this.y(value)) + 0.5;

@@ -38,17 +38,21 @@ const CORNERS = {
 };
 const UNKNOWN = { colour: "--muted", shape: "cross", hollow: true };
 export const UNDECIDED = { colour: "--muted", shape: "circle", hollow: true };
-export const STRAY = { colour: "--faint", shape: "cross", hollow: true };
-export const UNJUDGED = { colour: "--faint", shape: "circle" };
+export const STRAY = { colour: "--faint", shape: "square" };
+export const UNJUDGED = { colour: "--muted", shape: "circle" };
 
+const MOST_REMEMBERED = 300;
 const looks = new Map([["unknown", UNKNOWN]]);
 
-/** Gives new labels their looks in alphabetical order, whichever part of the page meets them first. */
+/** A label's look goes by the order in which this browser first met it, so that a reload changes none. */
 export function introduce(labels) {
-  for (const label of [...labels].sort()) {
-    const index = looks.size - 1;
-    if (!looks.has(label))
-      looks.set(label, { colour: `--label-${index % COLOURS}`, shape: SHAPES[index % SHAPES.length] });
+  const fresh = [...labels].filter((label) => !looks.has(label)).sort();
+  if (!fresh.length) return;
+  const met = [...new Set([...JSON.parse(localStorage.getItem("labels") ?? "[]"), ...fresh])];
+  localStorage.setItem("labels", JSON.stringify(met.slice(0, MOST_REMEMBERED)));
+  for (const label of fresh) {
+    const index = met.indexOf(label);
+    looks.set(label, { colour: `--label-${index % COLOURS}`, shape: SHAPES[index % SHAPES.length] });
   }
 }
 

@@ -37,6 +37,10 @@ class Health:
     def due(self, sample: int) -> bool:
         return sample >= self._due
 
+    def has_unreported_clipping(self) -> bool:
+        self._measure()
+        return bool(self._clipped.any())
+
     def status(self, sample: int, utc: str | None, noise_powers: np.ndarray | None) -> Status:
         self._measure()
         noises = noise_powers if noise_powers is not None else np.zeros_like(self._peaks)

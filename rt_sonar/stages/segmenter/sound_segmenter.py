@@ -12,7 +12,7 @@ from rt_sonar.dsp.long_detector import LongDetector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
-from rt_sonar.events.messages import Gap
+from rt_sonar.events.messages import Gap, Status
 from rt_sonar.stages.segmenter.background import BackgroundMeter
 from rt_sonar.stages.segmenter.batches import Batches
 from rt_sonar.stages.segmenter.grouping import PauseGrouper
@@ -69,7 +69,10 @@ class SoundSegmenter:
         return self._take([*self._guard.finish(), gap])
 
     def finish(self) -> list[Item]:
-        items = self._take(self._guard.finish()) + self._splice(FOREVER)
+        items = self._take(self._guard.finish())
+        if self._health and self._health.has_unreported_clipping():  # in the last part of a second
+            items.append(self._status(self._health, self._ledger.next))
+        items += self._splice(FOREVER)
         items += self._background.finish() if self._background else []
         if self._array_check:
             self._array_check.finish()
@@ -111,10 +114,13 @@ class SoundSegmenter:
         if health := self._health:
             health.hear(block.samples)
             if health.due(block.until):
-                noise_powers = self._detector.noise_powers if self._detector else None
-                health.deaf = self._array_check.dead if self._array_check else []
-                items.append(health.status(block.until, self._clock.utc(block.until), noise_powers))
+                items.append(self._status(health, block.until))
         return items
+
+    def _status(self, health: Health, sample: int) -> Status:
+        noise_powers = self._detector.noise_powers if self._detector else None
+        health.deaf = self._array_check.dead if self._array_check else []
+        return health.status(sample, self._clock.utc(sample), noise_powers)
 
     def _splice(self, resumes: int) -> list[Item]:
         """Ends the unbroken sound. No pulse will come before the sample at which it `resumes`."""

@@ -1,0 +1,84 @@
+"""The watch's logbook: what the monitor raised, when it was acknowledged, and the operator's notes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from rt_sonar.store.database import connect, explained, transaction
+from rt_sonar.store.reader import LogReader
+
+PAGE = 1000
+
+Kind = Literal["alert", "clipping", "state", "choice", "note"]
+Topic = tuple[str | None, Kind, str | None]
+
+
+class Entry(Struct, frozen=True):
+    """A row of the table `logbook`.
+
+    The `subject` of an alert is its label, of clipping its channel, and of a state its name. That of a choice
+    is a label whose alerts were turned "on" or "off", as `text` says. What happens again before it is
+    acknowledged is counted in the same entry. `last_utc` and the fields after it describe the latest time.
+    """
+
+    id: str
+    utc: str
+    kind: Kind
+    station: str | None = None
+    subject: str | None = None
+    text: str | None = None
+    acknowledged_utc: str | None = None
+    count: int = 1
+    last_utc: str | None = None
+    source: str | None = None
+    channel: int | None = None
+    train: int | None = None
+    time_s: float | None = None
+    input_utc: str | None = None
+
+    @property
+    def topic(self) -> Topic:
+        """A later entry on the same topic takes this one's place. A station has one state at a time."""
+        return self.station, self.kind, None if self.kind == "state" else self.subject
+
+
+COLUMNS = Entry.__struct_fields__
+_NAMES = ", ".join(COLUMNS)
+_STORE = (
+    f"INSERT INTO logbook ({_NAMES}) VALUES ({', '.join('?' * len(COLUMNS))}) ON CONFLICT (id) DO UPDATE SET "
+    + ", ".join(f"{name} = excluded.{name}" for name in COLUMNS[1:])
+)
+
+
+def store_entries(path: Path, entries: Iterable[Entry], *, create: bool = False) -> None:
+    """Adds entries, or updates those whose `id` is there already."""
+    with explained(path), closing(connect(path, create=create, wait_s=1)) as connection:
+        # A station waits only 20 ms for the write lock, so it is not held during a sync. The station's next
+        # commit syncs these rows too, and without a station, closing does.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        with transaction(connection):
+            connection.executemany(_STORE, map(astuple, entries))
+
+
+def latest_entries(path: Path, newest: int) -> list[Entry]:
+    """The latest entry on each topic and the `newest` of all, oldest first."""
+    with LogReader(path) as log:
+        rows = log.rows(
+            f"SELECT {_NAMES} FROM logbook WHERE rowid > (SELECT max(rowid) FROM logbook) - ? "
+            "OR rowid IN (SELECT max(rowid) FROM logbook GROUP BY station, kind, subject) ORDER BY rowid",
+            [newest],
+        )
+    return [Entry(*row) for row in rows]
+
+
+def all_entries(path: Path) -> Iterator[Entry]:
+    """Every entry, oldest first."""
+    with LogReader(path) as log:
+        query, last = f"SELECT rowid, {_NAMES} FROM logbook WHERE rowid > ? ORDER BY rowid LIMIT {PAGE}", 0
+        while rows := log.rows(query, [last]):
+            last = rows[-1][0]
+            yield from (Entry(*row[1:]) for row in rows)
