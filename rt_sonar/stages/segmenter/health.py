@@ -46,6 +46,10 @@ class Health:
     def due(self, sample: int) -> bool:
         return sample >= self._due
 
+    def has_unreported_clipping(self) -> bool:
+        self._measure()
+        return bool(self._clipped.any())
+
     def status(
         self,
         sample: int,
