@@ -14,6 +14,7 @@ from rt_sonar.errors import SonarError
 
 if TYPE_CHECKING:
     from rt_sonar.api import classify, subscribe, tables
+    from rt_sonar.classifier import Classifier
     from rt_sonar.events.messages import (
         Closed,
         Confidence,
@@ -26,15 +27,32 @@ if TYPE_CHECKING:
         Status,
         Train,
     )
+    from rt_sonar.sim.air import example_pings
 
 __all__ = [
-    "Closed", "Confidence", "Decision", "Echo", "End", "Gap", "Message", "Opened", "SonarError", "Status",
-    "Train", "classify", "subscribe", "tables",
+    "Classifier",
+    "Closed",
+    "Confidence",
+    "Decision",
+    "Echo",
+    "End",
+    "Gap",
+    "Message",
+    "Opened",
+    "SonarError",
+    "Status",
+    "Train",
+    "classify",
+    "example_pings",
+    "subscribe",
+    "tables",
 ]  # fmt: skip
+_MODULES = {"Classifier": "classifier", "example_pings": "sim.air"}
 
 
 def __getattr__(name: str) -> object:
     """Imports on first use, so that the command line starts without numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'rt_sonar' has no attribute {name!r}")
-    return getattr(import_module("rt_sonar.events.messages" if name.istitle() else "rt_sonar.api"), name)
+    usual = "events.messages" if name.istitle() else "api"
+    return getattr(import_module(f"rt_sonar.{_MODULES.get(name, usual)}"), name)

@@ -24,13 +24,14 @@ def classify(**options: Any) -> int:
     """Classify recordings at full speed.
 
     INPUT is an audio file, a file of clicks from PAMGuard (.pgdf) or a SoundTrap (.bcl), a folder of these,
-    recorded trains (.npz), or an envelope table; - reads table rows from standard input.
+    recorded trains (.npz), pings (.npz, .npy, .mat, CSV), or an envelope table; - reads table rows from
+    standard input.
     """
     from rt_sonar.batch.classify import classify_files
     from rt_sonar.cli.running import for_files, show
 
     settings, pipeline = for_files(given(options))
-    return show(classify_files(settings, pipeline), settings, options["config"])
+    return show(classify_files(settings, pipeline), settings, pipeline, options["config"])
 
 
 @click.command()

@@ -1,7 +1,8 @@
 """What the commands that run the pipeline share: getting ready, and showing the results."""
 
+import dataclasses
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,11 @@ from msgspec.structs import replace
 from rt_sonar.cli import INTERRUPTED
 from rt_sonar.errors import InputError, UsageError
 from rt_sonar.events.internal import Batch, Source
+from rt_sonar.events.messages import Message
 from rt_sonar.formats.config import read_config
 from rt_sonar.formats.opening import STANDARD_INPUT
+from rt_sonar.formats.pings import is_ping_file
+from rt_sonar.model.long_window import LongWindow
 from rt_sonar.model.model_file import shipped_models
 from rt_sonar.outputs.outputs import Outputs, open_outputs
 from rt_sonar.pipeline import Pipeline, settings_for_model
@@ -34,6 +38,8 @@ def for_files(values: dict[str, Any]) -> tuple[Settings, Pipeline]:
     pipeline = Pipeline.prepare(settings.analysis, settings.needs_windows, settings.needs_background)
     paths = find_inputs(settings.files.inputs)
     pipeline = pipeline.for_files(paths)
+    if _heard_figure(settings, pipeline, paths):
+        pipeline = dataclasses.replace(pipeline, with_windows=True)
     if settings.exports.format == "audacity" and len(paths) > 1:
         raise UsageError("Audacity labels belong to one recording: give one file, or use --format raven")
     return replace(settings, files=replace(settings.files, inputs=tuple(map(str, paths)))), pipeline
@@ -62,8 +68,43 @@ def outputs_of(
     )
 
 
-def show(batches: Generator[Batch], settings: Settings, config: str | None) -> int:
+def show(batches: Generator[Batch], settings: Settings, pipeline: Pipeline, config: str | None) -> int:
     """Writes the batches to every output, and returns the exit status."""
+    paths, exports = list(map(Path, settings.files.inputs)), settings.exports
+    if not (figure := _heard_figure(settings, pipeline, paths)):
+        return _write(batches, settings, config, [])
+    from rt_sonar.display.drawing import drawing_into
+    from rt_sonar.outputs.heard import draw_heard
+    from rt_sonar.outputs.heard_in_run import HeardInRun
+
+    draw, examples = (
+        drawing_into(figure, {"heard": draw_heard}, paths),
+        HeardInRun(pipeline.analysis, pipeline.ear),
+    )
+    if figure == Path(exports.plot or ""):
+        settings = replace(settings, exports=replace(exports, plot=None))
+    status = _write(batches, settings, config, [examples.write])
+    draw(examples.heard())
+    return status
+
+
+def _heard_figure(settings: Settings, pipeline: Pipeline, paths: list[Path]) -> Path | None:
+    """Where `--plot` draws what was heard: in the overview's place, or beside it."""
+    if not (settings.exports.plot and paths):
+        return None
+    plot = Path(settings.exports.plot)
+    if all(map(is_ping_file, paths)):
+        return plot
+    long = settings.analysis.pulse_length or (pipeline.ear and isinstance(pipeline.ear.front_end, LongWindow))
+    return plot.with_name(f"{plot.stem}-heard{plot.suffix}") if long else None
+
+
+def _write(
+    batches: Generator[Batch],
+    settings: Settings,
+    config: str | None,
+    others: list[Callable[[list[Message]], None]],
+) -> int:
     paths, exports = list(map(Path, settings.files.inputs)), settings.exports
     with outputs_of(settings, config) as outputs, ExitStack() as stack:
         stack.enter_context(closing(batches))
@@ -73,7 +114,8 @@ def show(batches: Generator[Batch], settings: Settings, config: str | None) -> i
 
             batches = stack.enter_context(closing(with_progress(batches, paths * settings.files.repeat)))
         for batch in batches:
-            outputs.write(batch.messages)
+            for write in (outputs.write, *others):
+                write(batch.messages)
     return int(outputs.failed)
 
 
@@ -86,7 +128,7 @@ def launch(settings: Settings, pipeline: Pipeline, config: str | None, monitor: 
 
     with monitored(settings, monitor) as settings:
         launcher = Launcher(settings, pipeline)
-        status = show(launcher.batches(), settings, config)
+        status = show(launcher.batches(), settings, pipeline, config)
         if monitor and not (settings.live or launcher.interrupted) and sys.stderr.isatty():
             sys.stdout.flush()
             wait_for_interrupt(lambda: print("The monitor stays open until Ctrl-C.", file=sys.stderr))

@@ -45,9 +45,9 @@ def train(
 ) -> None:
     """Train and calibrate a model, and say how good it is.
 
-    DATA is any of: a folder with one folder of recordings or pings a label; recordings with Raven or Audacity labels,
-    beside them or named too; recorded trains or pings with labels; envelope tables; a log with reviewed
-    trains.
+    DATA is any of: a folder with one folder of recordings or pings a label; recordings with Raven or
+    Audacity labels, beside them or named too; recorded trains or pings with labels; envelope tables; a log
+    with reviewed trains.
     """
     from rt_sonar.display.repeats import counting_repeats
     from rt_sonar.evaluation.hearing import hearing_of

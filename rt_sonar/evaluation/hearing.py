@@ -41,16 +41,16 @@ class Hearing(Struct, frozen=True):
         if model.ear and isinstance(window, LongWindow) and window.listening_s:
             advice = "" if model.ear.trained_with.range else " To leave out other things, give --range."
             yield (
-                f"The records start with the outgoing pulse, so their first {1000 * window.listening_s[0]:.2g} ms "
-                f"are not searched for echoes.{advice}"
+                f"The records start with the outgoing pulse, so their first "
+                f"{1000 * window.listening_s[0]:.2g} ms are not searched for echoes.{advice}"
             )
         if self.front_ends:
             wins = " and ".join(f"the {kind} in {folds}" for kind, folds in self.front_ends.items())
             yield f"Each fold chose its front end without its own trains: {wins}."
         if control := self.control:
             yield (
-                f"Control: the first {1000 * control.length_s:.2g} ms of a record, before any echo, gives its label "
-                f"{percent(control.right)} of the time; chance is {percent(control.chance)}."
+                f"Control: the first {1000 * control.length_s:.2g} ms of a record, before any echo, gives "
+                f"its label {percent(control.right)} of the time; chance is {percent(control.chance)}."
             )
         if self.counts:
             yield f"\n{counts_table(self.counts)}"
@@ -58,8 +58,9 @@ class Hearing(Struct, frozen=True):
     def cautions(self) -> Iterator[str]:
         if self.steady:
             yield (
-                "the strongest pulses have the same level under every label, as a sonar's outgoing pulses would. "
-                "If they are, the model has learnt from them: train again with --range MIN:MAX and --sound-speed"
+                "the strongest pulses have the same level under every label, as a sonar's outgoing pulses "
+                "would. If they are, the model has learnt from them: train again with "
+                "--range MIN:MAX and --sound-speed"
             )
         if self.control and self.control.predicts:
             yield (

@@ -12,9 +12,9 @@ from rt_sonar.dsp.trigger import POINTS, Trigger
 from rt_sonar.errors import InputError
 from rt_sonar.settings import LONGEST_PULSE_S, MAX_RATE_HZ, Rate
 
-MAX_LENGTH = 1 << 18  # The longest window at the highest rate.
+MAX_LENGTH = 1 << 19  # The longest window at the highest rate.
 NARROWEST = 1 / 4000  # the narrowest and lowest band, as a share of the source's rate
-LEAD = 0.1  # of a window, before the onset
+LEAD = 0.1  # of an echo's length: the least that a window holds before its onset
 POINTS_A_HERTZ = 3  # envelope points a second, for each hertz of the band
 WINDOWS_AN_EPOCH = 4  # An echo must fill under half an epoch, or it would be taken for the noise.
 MOST_SLOW_CYCLES = 64  # that are removed from a window as rumble
@@ -41,10 +41,11 @@ class LongWindow(Struct, frozen=True, kw_only=True):
     listening_s: tuple[Seconds, Seconds] | None = None
 
     @classmethod
-    def lasting(cls, echo_s: float, rate_hz: int) -> Self:
-        """The window that holds an echo of this length, and a little of what comes before it."""
-        length = 32 * math.ceil(min(echo_s, LONGEST_PULSE_S) * rate_hz / (1 - LEAD) / 32)
-        return cls(rate_hz=rate_hz, length=length, onset=round(LEAD * length))
+    def lasting(cls, echo_s: float, rate_hz: int, rise_s: float = 0) -> Self:
+        """The window that holds an echo of this length from its onset, and its rise to that."""
+        after = min(echo_s, LONGEST_PULSE_S) * rate_hz
+        onset = round(min(max(LEAD * after, rise_s * rate_hz), after))
+        return cls(rate_hz=rate_hz, length=32 * math.ceil((onset + after) / 32), onset=onset)
 
     @property
     def centres_hz(self) -> np.ndarray:

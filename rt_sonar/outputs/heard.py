@@ -59,12 +59,11 @@ def draw_heard(heard: Heard, path: Path) -> None:
             f" (the first {len(labels)} of {len(heard.labels)} labels)" if heard.labels[MOST_LABELS:] else ""
         )
         title = f"What was heard: {front_end.describe() if front_end else 'envelopes'}{some}"
-        drawing.suptitle(title if labels else "No echo was heard")
+        drawing.suptitle(title if any(label.echoes for label in labels) else "No echo was heard")
         parts = drawing.subfigures(1, max(1, len(columns) + responding), squeeze=False)[0]
         for part, draw in zip(parts, columns, strict=False):
             panels = part.subplots(len(labels), sharex=True, squeeze=False)[:, 0]
             for axes, colour, label in zip(panels, cycle(COLOURS), labels, strict=False):
-                assert front_end
                 draw(_Stack(axes, colour), label, front_end)
             panels[-1].set_xlabel(
                 "ms from the record's start; the window is shaded"
@@ -83,7 +82,7 @@ def draw_heard(heard: Heard, path: Path) -> None:
             )
 
 
-def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
+def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd | None) -> None:
     """Each record is scaled to its echo, since the outgoing pulse would dwarf that."""
     stack.axes.set_title(f"{label.name[:LONGEST_NAME]}: records")
     for row, example in enumerate(label.examples):
@@ -105,18 +104,21 @@ def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
             stack.axes.fill_between(span_ms, -row - 0.48, -row + 0.48, color="0.88", linewidth=0, zorder=0)
 
 
-def _span(example: Example, front_end: FrontEnd) -> tuple[int, int]:
+def _span(example: Example, front_end: FrontEnd | None) -> tuple[int, int]:
     """The samples of a record that its window covers, or all of them if it has no echo."""
-    if example.onset is None:
+    if example.onset is None or not front_end:
         return 0, len(example.samples)
     ratio = example.rate_hz / front_end.rate_hz
     start = example.onset - round(front_end.onset * ratio)
     return start, start + math.ceil(front_end.length * ratio)
 
 
-def _windows(stack: _Stack, label: HeardLabel, front_end: FrontEnd) -> None:
+def _windows(stack: _Stack, label: HeardLabel, front_end: FrontEnd | None) -> None:
+    if label.windows is None or not front_end:
+        stack.axes.set_yticks([])
+        return
     stack.axes.set_title(f"{label.name[:LONGEST_NAME]}: windows of {counted(label.echoes, 'echo', 'es')}")
-    for row, window in enumerate(() if label.windows is None else label.windows):
+    for row, window in enumerate(label.windows):
         stack.add(row, window, front_end.rate_hz, front_end.onset, abs(window).max())
     stack.axes.axvline(0, color="0.5", linewidth=0.6, linestyle="--")
 
@@ -151,6 +153,6 @@ def _responses(
             axes.fill_between(places, *np.quantile(own, [0.25, 0.75], axis=0), color=colour, alpha=0.15, lw=0)
             axes.plot(places, own.mean(axis=0), color=colour, label=label.name[:LONGEST_NAME])
     for axes, title in zip(panels, titles, strict=True):
-        axes.set(title=title, ylabel="dB re each echo's peak")
+        axes.set(title=title, ylabel="dB re the peak")
     panels[-1].set_xlabel(along)
     panels[0].legend(panels[0].lines, [label.name[:LONGEST_NAME] for _, label in labels])

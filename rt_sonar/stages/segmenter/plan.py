@@ -20,7 +20,7 @@ from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Source
-from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear, FrontEnd
+from rt_sonar.model.front_end import ClickWindow, Ear, FrontEnd
 from rt_sonar.model.long_window import LongWindow
 from rt_sonar.settings import Analysis
 
@@ -59,7 +59,13 @@ class SegmenterPlan:
     def _resolved(cls, source: Source, analysis: Analysis, ear: Ear | None) -> Self:
         rate_hz = source.rate_hz
         assert rate_hz
-        front_end = ear.front_end if ear else _bare_window(source, rate_hz, analysis.pulse_length)
+        front_end = (
+            ear.front_end
+            if ear
+            else bare_window(
+                source.clip_length if source.kind == "clips" else None, rate_hz, analysis.pulse_length
+            )
+        )
         band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
         if ear and ear.lowest_rate_hz and rate_hz >= ear.lowest_rate_hz and not analysis.band:
             band_hz = band_hz[0], min(band_hz[1], HIGHEST * rate_hz)
@@ -187,10 +193,10 @@ def default_band(rate_hz: int) -> tuple[float, float]:
     return min(40_000, rate_hz / 8), min(170_000, USABLE * rate_hz)
 
 
-def _bare_window(source: Source, rate_hz: int, pulse_length_s: float | None) -> FrontEnd:
+def bare_window(clip_length: int | None, rate_hz: int, pulse_length_s: float | None) -> FrontEnd:
     """The window of `--model none`."""
-    if source.kind == "clips":
-        return ClickWindow(rate_hz=rate_hz, length=source.clip_length or CLICK_LENGTH)
+    if clip_length:
+        return ClickWindow(rate_hz=rate_hz, length=clip_length)
     return LongWindow.lasting(pulse_length_s, rate_hz) if pulse_length_s else ClickWindow(rate_hz=rate_hz)
 
 

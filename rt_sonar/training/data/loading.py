@@ -69,7 +69,7 @@ class LabelledFiles:
     """The files that a command line names, sorted by kind but not yet read. `paths` lists them all.
 
     `sample_rate_hz` is that of pings that state none, and `arrays` are data that a program has in memory.
-    Each `load` leaves in `counts` how many of a label's pings and recordings it read, and how many were silent.
+    Each `load` leaves in `counts` each label's pings and recordings, and how many of them gave no echo.
     """
 
     def __init__(

@@ -76,7 +76,9 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
 
     working_hz = OVERSAMPLING * band_hz[1]
     window = LongWindow.lasting(
-        echo_s, rate_hz if working_hz > 0.7 * rate_hz else max(1000, round(_rounded(working_hz, 2)))
+        echo_s,
+        rate_hz if working_hz > 0.7 * rate_hz else max(1000, round(_rounded(working_hz, 2))),
+        width * step_s,
     )
     if blank:
         listened_s = max(len(trace.envelope) for trace in traces) * step_s
