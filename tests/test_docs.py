@@ -80,6 +80,19 @@ def test_the_walk_from_a_deployment_to_a_report_runs(tmp_path):
     assert summary["porpoise"]["positive_hours"] == summary["porpoise"]["encounters"] == "2"
 
 
+def test_the_walk_from_pings_to_a_model_runs(tmp_path):
+    (tmp_path / "lay_out.py").write_text(blocks("docs/pings.md", "python")[0])
+    printed = shell("python lay_out.py\n" + "".join(blocks("docs/pings.md", "sh")), tmp_path)
+    assert "The records start with the outgoing pulse" in printed
+    assert float(re.findall(r"\(all\) .* ([\d.]+)% +1.00", printed)[-1]) > 95  # the best guesses on new placements
+    assert {"heard.png", "new.pdf"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_the_example_goes_from_pings_to_a_held_out_score(tmp_path):
+    printed = shell(f"python {ROOT / 'examples/pings.py'}", tmp_path)
+    assert int(re.search(r"new placements: (\d+)%", printed)[1]) > 95
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

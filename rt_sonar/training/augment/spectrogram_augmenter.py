@@ -5,9 +5,11 @@ import numpy as np
 from rt_sonar.model.long_window import Spectrogram, compressed
 from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, mixed
 
-STRETCH = 0.08  # rms, of the time from the onset: a target is a little deeper or shallower
-SHIFT = 0.3  # rms, in frames or filters
-SPECKLE = 0.7  # nepers rms, at most, by which another target's powers differ
+# Most trains are changed little, so that fine differences can be learnt. A few are changed much, so that a
+# target unlike any in the data goes to the label of its own kind.
+STRETCH = (0.02, 0.4)  # rms, in nepers of the time from the onset
+SHIFT = 0.2  # rms, in frames
+SPECKLE = (0.02, 0.7)  # rms, in nepers of power
 NOISIER = 0.5  # the share of trains that get more noise
 NOISE = (1e-4, 0.03)  # of the peak's power
 
@@ -17,18 +19,21 @@ class SpectrogramAugmenter:
 
     def __init__(self, front_end: Spectrogram) -> None:
         # An envelope varies along its frames, and a spectrum along its filters.
-        in_time = front_end.frames > 1
-        self._shape = (front_end.filters, front_end.frames) if in_time else (1, front_end.filters)
+        self._in_time = front_end.frames > 1
+        self._shape = (front_end.filters, front_end.frames) if self._in_time else (1, front_end.filters)
         points = np.arange(self._shape[1], dtype=np.float32)
         self._points, self._since = (
             points,
-            (points - len(points) * front_end.onset / front_end.length) * in_time,
+            (points - len(points) * front_end.onset / front_end.length),
         )
 
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
     ) -> Augmented:
-        stretches, shifts = (each_echo(rng.normal(0, rms, len(lengths)), lengths) for rms in (STRETCH, SHIFT))
+        if not self._in_time:  # A narrow band's pitch is a cue, so a spectrum stays where it is.
+            return self._varied(rng, np.expm1(rows[:, None]), lengths)
+        stretches = each_echo(np.expm1(rng.normal(0, log_uniform(rng, *STRETCH, len(lengths)))), lengths)
+        shifts = each_echo(rng.normal(0, SHIFT, len(lengths)), lengths)
         places = np.clip(self._points + stretches * self._since + shifts, 0, len(self._points) - 1.001)[
             :, None
         ]
@@ -52,7 +57,7 @@ class SpectrogramAugmenter:
         knots = rng.standard_normal((trains, 1, points + 2), np.float32)
         smooth = (knots[..., :-2] + knots[..., 1:-1] + knots[..., 2:]) / np.float32(3**0.5)
         speckle = smooth + rng.standard_normal((trains, filters, 1), np.float32) / 2
-        speckle *= rng.uniform(0, SPECKLE, (trains, 1, 1)).astype(np.float32)
+        speckle *= log_uniform(rng, *SPECKLE, trains)[:, None, None].astype(np.float32)
         powers = (powers * np.repeat(np.exp(speckle), lengths, axis=0)).reshape(len(powers), -1)
         noise = each_echo(log_uniform(rng, *NOISE, trains) * (rng.random(trains) < NOISIER), lengths)
         powers += (

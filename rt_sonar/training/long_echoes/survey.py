@@ -24,6 +24,7 @@ WIDTH = 0.1  # of the peak's power: where a pulse's width is measured
 BAND_MARGIN = 0.2  # of its width, on each side
 NARROWEST_BAND = 0.2  # of its centre
 LONGEST_CLICK = 80  # samples: a wider pulse leaves no room in the click window for a second highlight
+NARROWEST_CLICK = 1.6  # the top of its band over the bottom
 LONGEST_PAUSE = 10  # pulse widths, within one echo
 SHORTEST_ECHO = 3  # pulse widths
 LENGTH_MARGIN = 1.15
@@ -84,9 +85,11 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
         listened_s = max(len(trace.envelope) for trace in traces) * step_s
         window = structs.replace(window, listening_s=(_rounded(blank * step_s), _rounded(listened_s)))
     long = LONGEST_CLICK / rate_hz < width * step_s <= LONGEST_PULSE_S
-    overflows = of_pings and (bool(blank) or echo_s * rate_hz > CLICK_LENGTH - CLICK_ONSET)
+    # Pings hold clicks only if those are broad in band, fit the click window, and follow no outgoing pulse.
+    overflows = echo_s * rate_hz > CLICK_LENGTH - CLICK_ONSET
+    long |= of_pings and (overflows or bool(blank) or band_hz[1] < NARROWEST_CLICK * band_hz[0])
     steady = not (whole or settings.range) and _is_steady([trace.envelope.max() for trace in traces])
-    return Survey(band_hz, window, long or overflows, steady)
+    return Survey(band_hz, window, long, steady)
 
 
 def _band_hz(records: Sequence[Record], rate_hz: int) -> tuple[float, float]:

@@ -1,0 +1,184 @@
+"""Training on whole pings and on recordings of long echoes."""
+
+import logging
+
+import numpy as np
+import pytest
+import soundfile
+from commands import run
+
+import rt_sonar
+from rt_sonar.display.repeats import counting_repeats
+from rt_sonar.evaluation.hearing import hearing_of
+from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.settings import Analysis
+from rt_sonar.sim.air import NOISE, example_pings
+from rt_sonar.training.choose_ear import choose_ear
+from rt_sonar.training.data.loading import LabelledFiles, NoEchoError
+from rt_sonar.training.long_echoes.front_ends import favoured_ears
+
+AIR, NEW = example_pings(45, repeats=2), example_pings(15, seed=1)
+IN_AIR = {"range": (0.4, 2), "sound_speed": 343}
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    """It is trained with no setting, on pings of which three have no echo, and whose hiss tells the hedges."""
+    pings = AIR.pings + RNG.normal(0, NOISE, AIR.pings.shape) * (AIR.labels == "hedge")[:, None]
+    pings[[0, 6, 12], 500:] = RNG.normal(0, NOISE, (3, pings.shape[1] - 500))
+    return rt_sonar.Classifier(AIR.rate_hz).fit(pings, AIR.labels, AIR.placements)
+
+
+def saved(tmp_path, pings, labels, rate_hz=AIR.rate_hz, **others):
+    np.savez(tmp_path / "pings.npz", pings=pings, label=labels, sample_rate_hz=rate_hz, **others)
+    return LabelledFiles([str(tmp_path / "pings.npz")])
+
+
+def recordings(folder, sounds, labels, rate_hz=AIR.rate_hz):
+    for number, (sound, label) in enumerate(zip(sounds, labels, strict=True)):
+        (folder / label).mkdir(exist_ok=True)
+        soundfile.write(folder / label / f"{number}.wav", sound, rate_hz, "FLOAT")
+    return LabelledFiles([str(folder)])
+
+
+def in_a_stream(pings):
+    return np.r_[RNG.normal(0, NOISE, 40_000), np.ravel(pings), RNG.normal(0, NOISE, 30_000)]
+
+
+def assert_hears_the_echoes(ear):
+    window = ear.front_end
+    assert 30_000 < ear.band_hz[0] < 38_000 < 42_000 < ear.band_hz[1] < 50_000
+    assert 0.003 < window.length / window.rate_hz < 0.007
+    assert window.rate_hz < 160_000
+
+
+def test_the_report_counts_silent_pings_and_notices_the_outgoing_pulse_and_a_telling_background(classifier):
+    assert_hears_the_echoes(classifier.model_.ear)
+    hearing = hearing_of(classifier.model_)
+    assert hearing.counts == {"post": (30, 3), "two posts": (30, 0), "hedge": (30, 0)}
+    assert hearing.control.predicts
+    assert "start with the outgoing pulse" in classifier.describe()
+    assert "give --range" in classifier.describe()
+
+
+def test_a_model_from_records_names_new_records_and_a_stream(classifier, tmp_path):
+    assert classifier.score(NEW.pings, NEW.labels) > 0.95
+    classifier.save(tmp_path / "air.npz")
+    pauses = RNG.normal(0, NOISE, (15, 150_000))
+    sound = in_a_stream(np.c_[NEW.pings.reshape(15, -1), pauses])
+    stream = rt_sonar.classify(sound, NEW.rate_hz, model=str(tmp_path / "air.npz"))
+    assert [each.best_guess for each in stream if isinstance(each, rt_sonar.Decision)] == NEW.labels[::3].tolist()
+
+
+def test_the_classifiers_answers_agree_with_each_other(classifier):
+    pings = np.r_[NEW.pings, RNG.normal(0, NOISE, (1, NEW.pings.shape[1]))]
+    guesses, decisions, features = classifier.predict(pings), classifier.decide(pings), classifier.transform(pings)
+    assert all(decision in (None, guess) for decision, guess in zip(decisions, guesses, strict=True))
+    assert np.isnan(features).any(axis=1).tolist() == [False] * 45 + [True]
+    assert decisions[-1] is None
+    figures = classifier.evaluate(pings, [*NEW.labels, "post"]).figures
+    assert (figures["trains"], figures["without_echo"]) == (45, 1)
+    assert figures["decisions"] == sum(decision is not None for decision in decisions)
+    together = classifier.predict_proba(NEW.pings, trains=NEW.placements)
+    assert (together[::3] == together[2::3]).all()
+
+
+def test_scikit_learn_takes_the_classifier():
+    from sklearn.model_selection import GroupKFold, cross_val_score
+
+    wanted = AIR.labels != "two posts"
+    pings, labels, groups = AIR.pings[wanted], np.where(AIR.labels == "post", 10, 9)[wanted], AIR.placements[wanted]
+    estimator = rt_sonar.Classifier(AIR.rate_hz, **IN_AIR)
+    scores = cross_val_score(estimator, pings, labels, groups=groups, cv=GroupKFold(2), scoring="roc_auc")
+    assert scores.min() > 0.95
+
+
+def test_ragged_rows_are_named():
+    with pytest.raises(rt_sonar.SonarError, match="cut all the pings to one length"):
+        rt_sonar.Classifier(AIR.rate_hz).fit([AIR.pings[0], AIR.pings[1, :-1]], ["a", "b"])
+
+
+def test_recordings_at_2_mhz_with_loud_spikes_get_the_band_of_their_echoes(tmp_path):
+    fast = example_pings(9, repeats=1, rate_hz=2_000_000)
+    pings = fast.pings[:, 4000:]
+    pings[:, 1000::3001] += 0.5
+    files = recordings(tmp_path, pings, fast.labels, fast.rate_hz)
+    ear = choose_ear(files, Analysis(), "default", None).ear
+    assert_hears_the_echoes(ear)
+    assert files.load(Analysis(), ear).lengths.tolist() == [1] * 9
+
+
+def test_short_recordings_that_start_with_the_outgoing_pulse_give_their_echoes_and_not_that(tmp_path):
+    files = recordings(tmp_path, AIR.pings[:24:2], AIR.labels[:24:2])
+    ear = choose_ear(files, Analysis(), "default", None).ear
+    data = files.load(Analysis(), ear)
+    assert np.sort(data.times_s) == pytest.approx(np.sort(2 * AIR.ranges_m[:24:2] / 343), abs=4e-4)
+
+
+def test_a_continuous_recording_of_a_sonar_needs_the_range(tmp_path):
+    spaced = np.c_[AIR.pings, RNG.normal(0, NOISE, (90, 5000))]
+    labels = sorted(set(AIR.labels))
+    files = recordings(tmp_path, [in_a_stream(spaced[AIR.labels == label]) for label in labels], labels)
+    assert choose_ear(files, Analysis(), "default", None).steady
+    ear, _, _, steady = choose_ear(files, Analysis(**IN_AIR), "default", None)
+    assert_hears_the_echoes(ear)
+    assert not steady
+    assert len(files.load(Analysis(**IN_AIR), ear).rows) == 90
+
+
+def test_records_of_nothing_but_the_outgoing_pulse_teach_nothing(tmp_path):
+    pings = AIR.pings.copy()
+    pings[:, 500:] = RNG.normal(0, NOISE, pings[:, 500:].shape)
+    files = saved(tmp_path, pings, AIR.labels)
+    with pytest.raises(NoEchoError, match="no ping gave an echo.*--range"):
+        files.load(Analysis(), choose_ear(files, Analysis(), "default", None).ear)
+
+
+def test_clicks_in_records_get_the_click_window(tmp_path):
+    since = np.arange(2000) - RNG.uniform(400, 1500, (40, 1))
+    pings = np.cos(1.3 * since) * np.exp(-((since / 5) ** 2)) + RNG.normal(0, 0.01, since.shape)
+    front_end = choose_ear(saved(tmp_path, pings, ["a", "b"] * 20, 500_000), Analysis(), "default", None).ear.front_end
+    assert (type(front_end), front_end.length) == (Cochlea, 256)
+
+
+def test_the_spectrum_is_chosen_where_only_the_pitch_differs_and_never_by_a_folds_own_trains(tmp_path):
+    since_s, labels = np.arange(2000) / 250e3 - RNG.uniform(0.002, 0.005, (60, 1)), np.arange(60) % 2
+    lengths_s = RNG.uniform(2e-4, 6e-4, (60, 1))
+    pings = np.sin(2 * np.pi * (40e3 + 300 * labels[:, None]) * since_s) * np.exp(-((since_s / lengths_s) ** 2))
+    files = saved(tmp_path, pings + RNG.normal(0, 0.01, pings.shape), labels, group=np.arange(60))
+    ear, folds = choose_ear(files, Analysis(), "default", None).ear, np.arange(60) // 20
+    data = files.load(Analysis(), ear)
+    assert {each.front_end.kind for each in favoured_ears(data, ear, folds)} == {"spectrum"}
+    data.rows[folds == 0] = RNG.normal(size=data.rows[folds == 0].shape)
+    assert favoured_ears(data, ear, folds)[0].front_end.kind == "spectrum"
+
+
+def test_folders_give_labels_and_groups_to_files_of_one_ping(tmp_path):
+    for row in range(12):
+        folder = tmp_path / AIR.labels[row] / f"place {AIR.placements[row]}" / "data"
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savetxt(folder / f"{row}.csv", AIR.pings[None, row, : 3750 - row], delimiter=",")
+        (folder / "notes.txt").write_text("It was windy.")
+    files = LabelledFiles([str(tmp_path)], AIR.rate_hz)
+    data = files.load(Analysis(), choose_ear(files, Analysis(), "default", None).ear)
+    assert sorted(data.labels) == sorted(AIR.labels[:12])
+    assert np.bincount(data.groups).tolist() == [2] * 6
+
+
+def test_replay_takes_pings_and_draws_them(classifier, tmp_path):
+    classifier.save(tmp_path / "air.npz")
+    np.save(tmp_path / "x.npy", NEW.pings[:9])
+    options = "--model", "air.npz", "--sample-rate", 250_000, "--speed", "max", "--plot", "x.svg"
+    assert "9 echoes in 9 trains" in run("replay", "x.npy", *options, cwd=tmp_path).stdout
+    assert "best guess hedge: records" in (tmp_path / "x.svg").read_text()
+
+
+def test_a_warning_that_many_files_give_is_one_line_and_a_count(caplog):
+    with counting_repeats():
+        for number in [*range(50), 0]:
+            logging.getLogger("rt_sonar").warning("%d.wav: %d clicks gave no echo", number, number)
+    assert caplog.messages == [
+        "0.wav: 0 clicks gave no echo",
+        "49.wav: 49 clicks gave no echo (and 48 more like it)",
+    ]
