@@ -35,7 +35,7 @@ def classify(
     if not isinstance(source, np.ndarray):
         paths = find_inputs([os.fspath(source)])
         pipeline = pipeline.for_files(paths)
-        return _messages(pipeline, chain.from_iterable(map(pipeline.read, paths)))
+        return _messages(pipeline, chain.from_iterable(map(pipeline.read, pipeline.legs(paths))))
     reader = ArrayReader(source, checked.live_input.rate, checked.analysis)
     pipeline.require_suited(reader.source)
     closed = Closed(reader.source.name, len(source), len(source) / checked.live_input.rate)

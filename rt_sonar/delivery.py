@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -20,12 +20,11 @@ ECHO_FIELDS_BYTES = 1100  # what an `echo` message takes on the wire besides its
 class Delivery:
     """The log and the publisher, as far as the settings ask for them. They live as long as `stack`.
 
-    With the `fingerprint` of the analysis, the log marks files as finished, so that a later run can skip
-    them.
+    The log marks the files that have `fingerprints` as finished, so that a later run can skip them.
     """
 
     def __init__(
-        self, stack: ExitStack, settings: Settings, ear: Ear | None, fingerprint: str | None = None
+        self, stack: ExitStack, settings: Settings, ear: Ear | None, fingerprints: Mapping[str, str] = {}
     ) -> None:
         self._live, self._tally = settings.live, Tally()
         self._publisher = self._log = None
@@ -38,7 +37,7 @@ class Delivery:
         if settings.storage.db:
             from rt_sonar.store.writer import LogWriter
 
-            self._log = LogWriter(Path(settings.storage.db), run, settings, fingerprint)
+            self._log = LogWriter(Path(settings.storage.db), run, settings, fingerprints)
             stack.callback(self._log.close)
 
     def wait_for(self, subscribers: int, go_on: Callable[[], bool] = lambda: True) -> None:

@@ -1,7 +1,7 @@
 """The stages in their order, and the loop that runs them all in one process."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import Batch, Captured, Item, Source
+from rt_sonar.events.internal import Batch, Captured, Item, Margins, Source
 from rt_sonar.events.messages import Closed
 from rt_sonar.formats.named_times import compiled
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
@@ -22,6 +22,7 @@ from rt_sonar.settings import NODES, Analysis
 from rt_sonar.sources.dating import with_start_resolved
 from rt_sonar.sources.reader import Reader, closed_after
 from rt_sonar.sources.registry import open_input
+from rt_sonar.sources.stretches import Leg, Part, legs_of
 from rt_sonar.stages.decision import Decider
 from rt_sonar.stages.front_end_stage import FrontEndStage
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
@@ -83,25 +84,43 @@ class Pipeline:
         elif source.rate_hz:
             SegmenterPlan.of(source, self.analysis, self.ear)
 
-    def read(self, path: Path, span_s: float | None = None) -> Iterator[Captured | Closed]:
-        """One file's items, and last a `Closed`, which carries the error if the file could not be read."""
-        closed = Closed(name_of(path))
+    def legs(self, paths: Sequence[Path]) -> list[Leg]:
+        """The files as units of work: each alone, or together with those that it adjoins."""
+        return legs_of(paths, self.analysis, self._margins)
+
+    def _margins(self, source: Source) -> Margins:
+        self.require_suited(source)
+        return SegmenterPlan.of(source, self.analysis, self.ear).margins
+
+    def read(self, leg: Leg, span_s: float | None = None) -> Iterator[Captured | Closed]:
+        """A leg's items. Each of its own files ends with a `Closed`, which carries any error in reading it.
+
+        The last comes after the margin that is heard beyond that file.
+        """
+        closed = None
+        for part in leg.parts:
+            if closed and part.is_own:
+                yield closed
+            elif closed and closed.error:
+                break
+            ended = yield from self._read_part(part, span_s)
+            closed = ended if part.is_own else closed
+        assert closed
+        yield closed
+
+    def _read_part(self, part: Part, span_s: float | None) -> Generator[Captured, None, Closed]:
+        closed = Closed(part.name)
         try:
-            with open_input(path, self.analysis) as reader:
-                for item in self.items(reader, span_s):
+            with open_input(part.path, self.analysis) as reader:
+                self.require_suited(suited := reader.source)
+                for item in part.items(reader, span_s):
+                    if item.source != suited:
+                        self.require_suited(suited := item.source)
                     yield item
                     closed = closed_after(item)
         except InputError as error:
-            closed = replace(closed, error=str(error))
-        yield closed
-
-    def items(self, reader: Reader, span_s: float | None = None) -> Iterator[Captured]:
-        """A reader's items, once they are known to suit the model and the settings."""
-        self.require_suited(reader.source)
-        for item in reader.items(span_s):
-            if item.source != reader.source:
-                self.require_suited(item.source)
-            yield item
+            closed = replace(closed, error=str(error).replace(name_of(part.path), part.name))
+        return closed
 
     def stage(self, node: str, status_every_s: float | None = None) -> Stage:
         """A new stage for one of the nodes that follow capture."""

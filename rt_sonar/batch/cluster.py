@@ -2,70 +2,110 @@
 
 import io
 import logging
+from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
-from msgspec.structs import replace
-
 from rt_sonar.batch.spool import spool, unspool
-from rt_sonar.batch.workers import ahead
 from rt_sonar.errors import SonarError, needs_extra
 from rt_sonar.events.internal import Batch
-from rt_sonar.events.messages import Closed, End, Message, Train
-from rt_sonar.formats.opening import name_of
+from rt_sonar.events.messages import Closed
 from rt_sonar.pipeline import Pipeline
+from rt_sonar.sources.stretches import Leg, Part
 
 with needs_extra("cluster"):
     import distributed
 
-AHEAD = 1000  # files: enough for a large cluster, while the results that wait stay bounded
+AHEAD = 1000  # legs: enough for a large cluster, while the results that wait stay bounded
+LOOK_EVERY_S = 2.0
+
+dask: Any = distributed
+log = logging.getLogger(__name__)
 
 
-def on_cluster(pipeline: Pipeline, paths: list[Path], address: str) -> Iterator[Iterator[Batch]]:
-    """Yields each file's batches. If a worker dies, Dask gives its files to another."""
-    dask: Any = distributed
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs a traceback for each retry
+def on_cluster(pipeline: Pipeline, legs: list[Leg], address: str) -> Iterator[Iterator[Batch]]:
+    """Yields each leg's batches. If a worker dies, Dask gives its legs to another."""
+    for name in ("distributed", "tornado", "asyncio"):  # They log a traceback for each retry.
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         client = dask.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SonarError(f"no Dask scheduler answers at {address}: check the address ({error})") from None
-    with client:
-        if not client.nthreads():
-            logging.getLogger(__name__).warning("waiting for workers to join %s", address)
-        # A task, so that Dask can make it again if its worker dies.
-        shared = client.submit(Pipeline, pipeline.analysis, pipeline.model, pipeline.with_windows, pure=False)
-        submissions = (
-            client.submit(_spool, shared, path.absolute(), pure=False, priority=-number)
-            for number, path in enumerate(paths)
-        )
-        futures = ahead(submissions, AHEAD)
-        for name in map(name_of, paths):
+    try:
+        yield from _Cluster(client, pipeline, address).analysed(legs)
+    except (OSError, CancelledError):
+        raise SonarError(
+            f"the Dask scheduler at {address} has gone: start it and run this again, which resumes with --db"
+        ) from None
+    except Exception as error:  # whatever a worker raised
+        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        raise SonarError(f"the cluster failed ({cause}): check rt-sonar on its workers") from error
+    finally:
+        with suppress(OSError):
+            client.close()
+
+
+class _Cluster:
+    def __init__(self, client: Any, pipeline: Pipeline, address: str) -> None:
+        self._client, self._pipeline, self._address = client, pipeline, address
+        self._shared: Any = None
+        self._submitted: deque[Any] = deque()
+        self._had_workers = True
+
+    def analysed(self, legs: list[Leg]) -> Iterator[Iterator[Batch]]:
+        self._look_for_workers()
+        submissions = (self._submit(leg, -number) for number, leg in enumerate(legs))
+        for leg in legs:
+            self._submitted.extend(islice(submissions, AHEAD - len(self._submitted)))
+            yield self._batches(self._submitted.popleft()) or self._tried_alone(leg)
+
+    def _submit(self, leg: Leg, priority: int = 0) -> Any:
+        if self._shared is None or self._shared.status == "error":
+            # A task, so that Dask can make it again if its worker dies.
+            parts = self._pipeline.analysis, self._pipeline.model, self._pipeline.with_windows
+            self._shared = self._client.submit(Pipeline, *parts, pure=False)
+        files = [part._replace(path=part.path.absolute()) for part in leg.parts]
+        return self._client.submit(partial(_spool, Leg(tuple(files))), self._shared, pure=False, priority=priority)
+
+    def _batches(self, future: Any) -> Iterator[Batch] | None:
+        """A leg's batches, or None if several workers died while they had it."""
+        self._wait(future)
+        try:
+            return unspool(io.BytesIO(future.result()))
+        except dask.KilledWorker:
+            return None
+
+    def _tried_alone(self, leg: Leg) -> Iterator[Batch]:
+        """Finds out which file kills workers, if any does. Dask suspects all that such a worker was given."""
+        for future in self._submitted:
+            self._wait(future)
+        if batches := self._batches(self._submit(leg)):
+            return batches
+        if len(leg.parts) == 1:
+            name = leg.parts[0].name
+            return iter([Batch([Closed(name, error=f"{name}: several workers died on it")])])
+        log.warning("%s: workers die on it or on a file that adjoins it; trying each alone", leg.own[0].name)
+        return chain(*(self._tried_alone(Leg((Part(part.path, part.name),))) for part in leg.own))
+
+    def _wait(self, future: Any) -> None:
+        while not future.done():
             try:
-                content = next(futures).result()
-            except dask.KilledWorker:
-                yield iter([Batch([Closed(name, error=f"{name}: several workers died on it")])])
-            except Exception as error:  # whatever a worker or a lost scheduler raised
-                cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-                raise SonarError(
-                    f"the cluster failed ({cause}): check its scheduler, and rt-sonar on its workers"
-                ) from error
-            else:
-                batches = unspool(io.BytesIO(content))
-                yield (
-                    Batch([_renamed(m, name) for m in batch.messages], batch.progress) for batch in batches
-                )
+                dask.wait(future, LOOK_EVERY_S)
+            except TimeoutError:
+                self._look_for_workers()
+
+    def _look_for_workers(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError
+        had_workers, self._had_workers = self._had_workers, bool(self._client.nthreads())
+        if had_workers and not self._had_workers:
+            log.warning("the cluster at %s has no workers: waiting for some to join", self._address)
 
 
-def _spool(pipeline: Pipeline, path: Path) -> bytes:
-    spool(pipeline, path, file := io.BytesIO())
+def _spool(leg: Leg, pipeline: Pipeline) -> bytes:
+    spool(pipeline, leg, file := io.BytesIO())
     return file.getvalue()
-
-
-def _renamed(message: Message, source: str) -> Message:
-    """Gives a message the source's name as it was typed, since the workers needed its absolute path."""
-    if isinstance(message, Train) and message.decision:
-        message = replace(message, decision=replace(message.decision, source=source))
-    if isinstance(message, Closed) and message.error:
-        message = replace(message, error=message.error.replace(message.source, source))
-    return message if isinstance(message, End) else replace(message, source=source)

@@ -1,4 +1,4 @@
-"""Carries one file's batches and warnings from a worker process or machine, through a file."""
+"""Carries one leg's batches and warnings from a worker process or machine, through a file."""
 
 import logging
 import os
@@ -11,17 +11,18 @@ from msgspec import msgpack
 
 from rt_sonar.events.internal import Batch
 from rt_sonar.pipeline import Pipeline
+from rt_sonar.sources.stretches import Leg
 
 _HEADER = 4  # bytes that give an entry's length
 _decode = msgpack.Decoder(Batch | str).decode
 
 
-def spool(pipeline: Pipeline, path: Path, file: BinaryIO) -> None:
-    """Analyses `path`, and writes its batches and the warnings that come up to `file`."""
+def spool(pipeline: Pipeline, leg: Leg, file: BinaryIO) -> None:
+    """Analyses a leg, and writes its batches and the warnings that come up to `file`."""
     handler = _Spool(file)
     logging.getLogger("rt_sonar").addHandler(handler)
     try:
-        for batch in pipeline.analyse(pipeline.read(path)):
+        for batch in pipeline.analyse(pipeline.read(leg)):
             handler.write(batch)
     finally:
         logging.getLogger("rt_sonar").removeHandler(handler)

@@ -12,6 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -21,8 +22,9 @@ from rt_sonar.errors import SonarError
 from rt_sonar.events.internal import Batch
 from rt_sonar.pipeline import Pipeline
 from rt_sonar.processes import end_with, keeping_interrupts
+from rt_sonar.sources.stretches import Leg
 
-AHEAD = 32  # files a worker, so that one long file does not idle the other workers
+AHEAD = 32  # legs a worker, so that a long one does not idle the other workers
 FOLLOW_S = 0.25
 MOST_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
 DIED = "a worker died, perhaps for lack of memory: try fewer --jobs"
@@ -33,18 +35,19 @@ _pipeline: Pipeline  # in a worker
 
 
 def on_workers(
-    pipeline: Pipeline, paths: list[Path], workers: int, may_fork: bool
+    pipeline: Pipeline, legs: list[Leg], workers: int, may_fork: bool
 ) -> Iterator[Iterator[Batch]]:
     workers = min(workers, MOST_ON_WINDOWS) if os.name == "nt" else workers
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
-        Path(folder, "pipeline").write_bytes(pickle.dumps(pipeline))  # A pipe would hold up each start.
-        spools = [Path(folder, str(number)) for number in range(len(paths))]
+        with _blaming_temporary_folder():
+            Path(folder, "pipeline").write_bytes(pickle.dumps(pipeline))  # A pipe would hold up each start.
+        spools = [Path(folder, str(number)) for number in range(len(legs))]
         # Forking saves each worker its imports, but is safe only in a process with no other threads.
         alone = sys.platform == "linux" and threading.active_count() == 1 and may_fork
         context = multiprocessing.get_context("fork") if alone else multiprocessing.get_context("spawn")
         pool = ProcessPoolExecutor(workers, context, _prepare, (os.getpid(), folder))
         try:
-            submissions = (pool.submit(_work, *pair) for pair in zip(paths, spools, strict=True))
+            submissions = (pool.submit(_work, *pair) for pair in zip(legs, spools, strict=True))
             with keeping_interrupts():
                 futures = ahead(submissions, AHEAD * workers)
             yield from map(_as_written, futures, spools)
@@ -56,9 +59,21 @@ def on_workers(
             pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def _blaming_temporary_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SonarError(
+            f"results cannot wait in the temporary folder {tempfile.gettempdir()} ({error.strerror}): "
+            "make room there, set TMPDIR to another folder, or use --jobs 1"
+        ) from None
+
+
 def _as_written(work: Future[None], target: Path) -> Iterator[Batch]:
     """Follows a worker through its file, so that a long one shows results and progress as it goes."""
-    target.touch()
+    with _blaming_temporary_folder():
+        target.touch()
     with target.open("rb") as file:
         while not wait([work], FOLLOW_S).done:
             yield from unspool(file)
@@ -92,6 +107,6 @@ def _prepare(parent: int, folder: str) -> None:
     _pipeline = pickle.loads(Path(folder, "pipeline").read_bytes())
 
 
-def _work(path: Path, target: Path) -> None:
-    with target.open("ab") as file:
-        spool(_pipeline, path, file)
+def _work(leg: Leg, target: Path) -> None:
+    with _blaming_temporary_folder(), target.open("ab") as file:
+        spool(_pipeline, leg, file)

@@ -8,6 +8,7 @@ import numpy as np
 # Each array has one row a pulse. No pulses at all are an empty dict. Every step can rely on `sample`, that of
 # the first highlight, and on `channel`, from 1.
 Pulses = dict[str, np.ndarray]
+FOREVER = 1 << 62  # `settled` once the source has ended
 
 
 class Step(Protocol):

@@ -7,7 +7,7 @@ Every item names its source and its position there, so a stage that starts late 
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Protocol
+from typing import Annotated, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -47,6 +47,55 @@ class File(Struct, frozen=True):
     modified_ns: Int64
 
 
+class Joint(Struct, frozen=True):
+    """Where a file lies among files that adjoin, in samples from the start of their stretch.
+
+    It has `frames` from `offset`. It is heard for the leg that reports the files from `first` to `stop`, after
+    which the stretch may go on.
+    """
+
+    offset: Count
+    frames: Annotated[int, Meta(ge=1, lt=1 << 60)]
+    first: Count
+    stop: Count
+    goes_on: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.frames
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the leg reports this file, and does not only hear it in its margin."""
+        return self.first <= self.offset < self.stop
+
+    @property
+    def is_last(self) -> bool:
+        return self.end == self.stop
+
+
+class Margins(NamedTuple):
+    """The samples that a leg must hear beyond its ends.
+
+    It tracks pulses from `before` its start, and its detector needs `settling` before that, from a multiple of
+    `grid`. Its last train is known to have ended `after` its end. No pulse waits longer than `held` for a train.
+    """
+
+    grid: int
+    settling: int
+    before: int
+    after: int
+    held: int
+
+    @property
+    def total(self) -> int:
+        return self.grid + self.settling + self.before + self.after
+
+    def heard_from(self, start: int) -> int:
+        """The first sample that is heard for a leg with this start."""
+        return max(0, start - self.before - self.settling) // self.grid * self.grid
+
+
 class Source(Struct, frozen=True):
     """A file or a device. It holds sound, stored clicks, envelopes, or clips or pings of `clip_length`.
 
@@ -64,6 +113,7 @@ class Source(Struct, frozen=True):
     kind: Kind = "sound"
     clip_length: Count | None = None
     file: File | None = None
+    joint: Joint | None = None
 
 
 class Block(Struct, frozen=True, tag=True):
@@ -171,7 +221,8 @@ class Echoes(Struct, frozen=True, tag=True):
     `progress` is the share of the source that this completes. `position` counts a train's echoes from 0,
     and is STRAY for an echo that belongs to no train.
     `ends` holds each train that ended, with the number of rows that come before its end. `measures` is keyed
-    by `MEASURES`. Envelopes are `responses` from the start, and have no `windows`.
+    by `MEASURES`. Envelopes are `responses` from the start, and have no `windows`. `stored_at` gives
+    the file and the frame of each row that lies in a later file than its train's start, or after a pause.
     """
 
     opened: Opened
@@ -189,6 +240,7 @@ class Echoes(Struct, frozen=True, tag=True):
     window_rate_hz: Rate | None = None
     responses: np.ndarray | None = None
     response_hz: bytes = b""
+    stored_at: dict[Count, tuple[str, Count]] = {}
 
     def check(self) -> None:
         """Raises ValueError if echoes from a peer are not as described above."""

@@ -107,6 +107,8 @@ class Measured(Placed, frozen=True):
     bearing_deg: float | None = None
     elevation_deg: float | None = None
     uid: int | None = None
+    file: str | None = None
+    file_sample: int | None = None
 
 
 class Echo(Measured, frozen=True):
@@ -155,6 +157,7 @@ class Train(OfTrain, frozen=True):
     low_hz: float | None = None
     high_hz: float | None = None
     interval_s: float | None = None
+    paused_s: float = 0.0
     decision: Decision | None = None
     reviewed_label: str | None = None
 

@@ -125,7 +125,7 @@ class Recording:
 
         They run from frame `first` to before `stop`.
         """
-        if self._span and self._span.fault and first == 0:
+        if self._span and self._span.fault and first == 0 and stop >= (self.source.frames or 0):
             self._note(self._span.fault, self.source.frames or 0)
         if self._span and self._encoding.width:
             places = range(first, min(stop, self.source.frames or 0), frames)

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import FLOAT_RESOLUTION, Block, Source
+from rt_sonar.events.internal import FLOAT_RESOLUTION, Block, Joint, Source
 from rt_sonar.formats.audio import Recording
 from rt_sonar.formats.start_times import Stamp, stamp_of
 from rt_sonar.settings import MAX_CHANNELS, Analysis
@@ -35,9 +35,11 @@ class RecordingReader(TimedReader):
     def __init__(self, path: Path, analysis: Analysis) -> None:
         file = file_of(path)
         self._path, self._recording = path, Recording(path)
-        self._takes, source = self._recording.takes(), self._recording.source
-        frames = source.frames and source.frames + self._takes[-1].paused
-        super().__init__(replace(source, frames=frames, file=file), analysis)
+        self._takes, source = self._recording.takes(), replace(self._recording.source, file=file)
+        if source.frames and (paused := self._takes[-1].paused):
+            frames = source.frames + paused
+            source = replace(source, frames=frames, joint=Joint(0, frames, 0, frames))
+        super().__init__(source, analysis)
 
     def close(self) -> None:
         self._recording.close()

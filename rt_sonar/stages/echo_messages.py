@@ -40,7 +40,11 @@ def echo_messages(echoes: Echoes, places: Places, with_windows: bool) -> list[Ec
     """A message for each echo. An envelope table's rows give none, since they were not heard."""
     if echoes.windows is None:
         return []
-    columns: list[Iterable[Any]] = [*places, *(_or_none(echoes.measures.get(name)) for name in MEASURES)]
+    measures = {name: _or_none(echoes.measures.get(name)) for name in MEASURES}
+    if echoes.stored_at:
+        stored_at = [echoes.stored_at.get(row, (None, None)) for row in range(len(echoes.train))]
+        measures["file"], measures["file_sample"] = zip(*stored_at, strict=True)
+    columns: list[Iterable[Any]] = [*places, *measures.values()]
     if with_windows:
         responses = repeat(b"") if echoes.responses is None else _as_bytes(echoes.responses)
         columns += (

@@ -47,19 +47,26 @@ def _replayed(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
     """Yields the files' items, each when it is due at the chosen speed."""
     files = config.settings.files
     speed = None if files.speed == "max" else files.speed
-    for path in chain.from_iterable(repeat(list(map(Path, files.inputs)), files.repeat)):
-        began, so_far = time.monotonic(), Closed(name_of(path))
-        for item in config.pipeline.read(path, speed and PACE_S * speed):
-            due_s = 0.0 if isinstance(item, Closed) else item.due_s
-            while speed and (wait_s := began + due_s / speed - time.monotonic()) > 0:
+    legs = config.pipeline.legs(list(map(Path, files.inputs)))
+    for leg in chain.from_iterable(repeat(legs, files.repeat)):
+        ends, began = deque(Closed(part.name) for part in leg.own), time.monotonic()
+        for item in config.pipeline.read(leg, speed and PACE_S * speed):
+            # What a leg hears in its margins is played at its own time by another.
+            playing = item if not isinstance(item, Closed) and item.source.name == ends[0].source else None
+            while speed and playing and (wait_s := began + playing.due_s / speed - time.monotonic()) > 0:
                 watchdog.beat()
                 if watchdog.stop.wait(min(wait_s, 0.25)):
                     break
             if watchdog.stop.is_set():
-                yield replace(so_far, error=f"{so_far.source}: the replay was stopped before its end")
+                yield replace(ends[0], error=f"{ends[0].source}: the replay was stopped before its end")
                 return
             yield item
-            so_far = item if isinstance(item, Closed) else closed_after(item)
+            if playing:
+                ends[0] = closed_after(playing)
+                continue
+            began = time.monotonic()
+            if isinstance(item, Closed):
+                ends.popleft()
 
 
 def _live(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:

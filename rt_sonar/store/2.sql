@@ -11,6 +11,9 @@ ALTER TABLE echoes ADD COLUMN elevation_deg REAL;
 ALTER TABLE statuses ADD COLUMN strays INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE trains ADD COLUMN interval_s REAL;
 ALTER TABLE echoes ADD COLUMN uid INTEGER;
+ALTER TABLE echoes ADD COLUMN file TEXT;
+ALTER TABLE echoes ADD COLUMN file_sample INTEGER;
+ALTER TABLE trains ADD COLUMN paused_s REAL NOT NULL DEFAULT 0;
 
 ALTER TABLE sources ADD COLUMN kind TEXT; -- NULL if the source could not be opened
 ALTER TABLE sources ADD COLUMN rate_hz INTEGER;

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from operator import itemgetter
@@ -63,8 +63,8 @@ class Backlog:
     """Holds rows until they are stored: `add` messages, `write` some in a transaction, and then `forget`
     those."""
 
-    def __init__(self, run: str, fingerprint: str | None, live: bool) -> None:
-        self._run, self._fingerprint, self._live = run, fingerprint, live
+    def __init__(self, run: str, fingerprints: Mapping[str, str], live: bool) -> None:
+        self._run, self._fingerprints, self._live = run, fingerprints, live
         self._rows: dict[str, deque[tuple[_Source, Row]]] = {table: deque() for table in LIMITS}
         self._open: dict[str, _Source] = {}
         self._sources: list[_Source] = []  # those whose end is not stored yet
@@ -157,12 +157,12 @@ class Backlog:
                 connection.executemany(insert, map(itemgetter(1), pairs))
         for source in self._sources if self.fits(most) else ():
             if closed := source.closed:
-                finished = bool(self._fingerprint and source.complete and not closed.error)
+                finished = source.name in self._fingerprints and source.complete and not closed.error
                 end_analysis(connection, self._new_ids[source], closed, finished)
 
     def _claim(self, connection: sqlite3.Connection, source: _Source) -> int:
         return begin_analysis(
-            connection, self._run, source.number, source.name, source.opened, self._fingerprint
+            connection, self._run, source.number, source.name, source.opened, self._fingerprints.get(source.name)
         )
 
     def forget(self, most: int) -> None:

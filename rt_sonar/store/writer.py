@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,11 +35,11 @@ class LogWriter:
     """Stores a run's results. Call `store` before publishing them, and with none when idle.
 
     A run that is live or published never waits for the log: what cannot be stored stays in a backlog. Any
-    other run waits for a lock, and fails on a full disk. With a `fingerprint` of the analysis, files are
-    marked as finished, for `LogReader.finished`.
+    other run waits for a lock, and fails on a full disk. Files whose analyses have `fingerprints`, by name,
+    are marked as finished, for `LogReader.finished`.
     """
 
-    def __init__(self, path: Path, run: str, settings: Settings, fingerprint: str | None = None) -> None:
+    def __init__(self, path: Path, run: str, settings: Settings, fingerprints: Mapping[str, str] = {}) -> None:
         self._path, self._run = path, run
         self._streaming = settings.live or settings.network.publish is not None
         # Unlike msgspec, json escapes a file name that is not valid Unicode.
@@ -48,7 +48,7 @@ class LogWriter:
             json.dumps(settings.as_flat_dict()),
         )
         self._end: End | None = None
-        self._backlog = Backlog(run, fingerprint, settings.live)
+        self._backlog = Backlog(run, fingerprints, settings.live)
         self._budget = Budget(settings.storage.db_budget)
         self._connection: sqlite3.Connection | None = None
         self._failure: sqlite3.Error | None = None

@@ -121,7 +121,7 @@ def test_what_the_stages_really_send_passes_the_checks(name, scene_options, sett
     else:
         run("simulate", "-o", path, "--trains", 2, "--seed", 1, *scene_options)
     segmenter, cochlea, _ = stages_of(own)
-    sent = list(own.read(path))
+    sent = list(own.read(*own.legs([path])))
     segmented = [outcome for item in sent for outcome in segmenter.push(item)]
     sent += segmented + [outcome for item in segmented for outcome in cochlea.push(item)]
     assert any(isinstance(item, Echoes) and len(item.train) for item in sent)

@@ -41,7 +41,7 @@ class Batches:
 
     def __init__(self, source: Source, plan: SegmenterPlan | None, utc: str | None, start: int) -> None:
         self._frames, self._window_rate_hz = source.frames, plan.front_end.rate_hz if plan else None
-        self._opened = _opened(source, plan, utc)
+        self._opened = opened_of(source, plan, utc)
         self.sent = start
 
     def pack(self, pulses: Pulses, ended: list[Ended], until: int) -> Echoes:
@@ -67,11 +67,16 @@ class Batches:
         return Train(opened.source, channel, end.train, *times, end.echoes, opened.low_hz, opened.high_hz)
 
 
+def no_echoes(opened: Opened, sample: int) -> Echoes:
+    """An empty batch, which opens a source at this sample."""
+    return Echoes(opened, sample, sample, None, _NONE, _NONE, _NONE, np.empty(0), np.empty(0), [])
+
+
 def _known(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
-def _opened(source: Source, plan: SegmenterPlan | None, utc: str | None) -> Opened:
+def opened_of(source: Source, plan: SegmenterPlan | None, utc: str | None) -> Opened:
     facts = structs.asdict(source.file) if source.file else {}
     if plan:
         facts["low_hz"], facts["high_hz"] = map(float, plan.band_hz)

@@ -1,5 +1,6 @@
 """How one source is segmented: the settings and the model's ear, resolved against its rate and channels."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,17 +14,18 @@ from rt_sonar.bearings.geometry import Geometry
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.echo_finder import OVER_NOISE, EchoFinder
 from rt_sonar.dsp.long_detector import Listening, LongDetector
-from rt_sonar.dsp.noise import NoiseFloor
+from rt_sonar.dsp.noise import EPOCH, MEMORY, NoiseFloor
 from rt_sonar.dsp.ranging import RECENT_S, Ranging
 from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import Source
+from rt_sonar.events.internal import Margins, Source
 from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear, FrontEnd
 from rt_sonar.model.long_window import LongWindow
 from rt_sonar.settings import Analysis
 
 USABLE = 0.46  # of the sample rate; above it, anti-aliasing filters cut in
+HELD_GAPS = 5  # more train gaps than the tracker ever holds a pulse for
 FALSE_ECHO_EVERY_S = 3600
 FALSE_ECHO_EVERY_CLICKS = 200
 
@@ -86,6 +88,14 @@ class SegmenterPlan:
     def rate_hz(self) -> int:
         """The source's own sample rate."""
         return self.windowing.source_rate_hz
+
+    @property
+    def margins(self) -> Margins:
+        """What a leg of files that adjoin must hear of its neighbours."""
+        grid, analysis = EPOCH * self.trigger.frame, self.analysis
+        settling = (MEMORY + 2) * grid + math.ceil(self.gate[1] if self.gate else 0) + self.windowing.cut[1]
+        gap, limit = (math.ceil(span_s * self.rate_hz) for span_s in (analysis.train_gap, analysis.train_limit))
+        return Margins(grid, settling, limit + 2 * gap, limit + HELD_GAPS * gap + settling, HELD_GAPS * gap)
 
     @cached_property
     def gate(self) -> tuple[float, float] | None:

@@ -9,12 +9,13 @@ from rt_sonar.bearings.array_detector import ArrayDetector
 from rt_sonar.bearings.continuity import Continuity
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.long_detector import LongDetector
-from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
+from rt_sonar.dsp.pulses import FOREVER, InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
 from rt_sonar.events.messages import Gap
 from rt_sonar.stages.segmenter.batches import Batches
 from rt_sonar.stages.segmenter.grouping import PauseGrouper
+from rt_sonar.stages.segmenter.handover import Handover
 from rt_sonar.stages.segmenter.health import Health
 from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
 from rt_sonar.stages.segmenter.measuring import Measuring
@@ -22,7 +23,6 @@ from rt_sonar.stages.segmenter.non_finite import NonFiniteGuard
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 HEARTBEAT_S = 0.25  # in quiet, an empty batch follows this much sound, so that later stages see no hole
-FOREVER = 1 << 62
 
 
 class SoundSegmenter:
@@ -42,6 +42,8 @@ class SoundSegmenter:
         self._array_check = plan.array_check()
         checking: list[Step] = [Continuity(plan.rate_hz), self._array_check] if self._array_check else []
         self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
+        self._steps += [Handover(plan, plan.source.joint)] if plan.source.joint else []
+        self.settled = start  # Every pulse before this sample has reached the grouper.
         self.grouper = PauseGrouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
 
@@ -121,6 +123,7 @@ class SoundSegmenter:
     def _batch(self, pulses: Pulses, settled: int) -> list[Item]:
         for step in self._steps:
             pulses, settled = step.push(pulses, settled)
+        self.settled = settled
         pulses, ended = self.grouper.push(pulses, settled)
         if self._health:
             self._health.echoes += count(pulses)
