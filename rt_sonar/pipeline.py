@@ -20,7 +20,7 @@ from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model
 from rt_sonar.settings import NODES, Analysis
 from rt_sonar.sources.dating import with_start_resolved
-from rt_sonar.sources.reader import Reader, closed_after
+from rt_sonar.sources.reader import closed_after
 from rt_sonar.sources.registry import open_input
 from rt_sonar.sources.stretches import Leg, Part, legs_of
 from rt_sonar.stages.decision import Decider

@@ -83,7 +83,10 @@ def main(path):
     clips, times_s = np.split(stored["samples"], stored["length"].cumsum()[:-1]), stored["time_s"]
     paths_m = stored["pamguard_delays_s"] * SOUND_SPEED
     places = fitted_places(paths_m, np.array([abs(clip).max() for clip in clips]))
-    ours, theirs = our_directions(clips, times_s, int(stored["sample_rate_hz"]), places), solved(paths_m, places)
+    ours, theirs = (
+        our_directions(clips, times_s, int(stored["sample_rate_hz"]), places),
+        solved(paths_m, places),
+    )
     theirs /= np.linalg.norm(theirs, axis=1, keepdims=True)
     told = np.isfinite(ours).all(axis=1)
     print(f"rt-sonar gives a direction for {told.sum()} of {len(clips)} clicks; both are measured on those.")

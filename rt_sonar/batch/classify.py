@@ -12,7 +12,7 @@ import msgspec
 from rt_sonar.delivery import Delivery
 from rt_sonar.events.internal import Batch
 from rt_sonar.events.messages import Closed, End
-from rt_sonar.formats.opening import STANDARD_INPUT, name_of
+from rt_sonar.formats.opening import STANDARD_INPUT
 from rt_sonar.pipeline import Pipeline
 from rt_sonar.settings import Settings
 from rt_sonar.sources.reader import file_of
@@ -45,7 +45,9 @@ def classify_files(settings: Settings, pipeline: Pipeline) -> Generator[Batch]:
         # The log keeps too few windows for these outputs, so for them finished files are analysed again.
         reusable = {} if settings.exports.windows or settings.network.publish else finished
         reused = [all(part.name in reusable for part in leg.own) for leg in legs]
-        fresh = _analysed([leg for leg, done in zip(legs, reused, strict=True) if not done], settings, pipeline)
+        fresh = _analysed(
+            [leg for leg, done in zip(legs, reused, strict=True) if not done], settings, pipeline
+        )
         stack.enter_context(closing(fresh))
         delivery.wait_for(settings.network.wait_for)
         for leg, done in zip(legs, reused, strict=True):
@@ -89,7 +91,7 @@ def _work_bytes(path: Path) -> int:
 
 
 def _fingerprints(pipeline: Pipeline, legs: list[Leg]) -> dict[str, str]:
-    """For each file by name, a digest that is equal for two runs only if they give the same results for it."""
+    """Each file's digest, by name. It is equal for two runs only if they give the same results for it."""
     shared = _fingerprint(pipeline)
     return {part.name: shared + digest for leg in legs for digest in [leg.digest()] for part in leg.own}
 

@@ -69,7 +69,9 @@ class _Cluster:
             parts = self._pipeline.analysis, self._pipeline.model, self._pipeline.with_windows
             self._shared = self._client.submit(Pipeline, *parts, pure=False)
         files = [part._replace(path=part.path.absolute()) for part in leg.parts]
-        return self._client.submit(partial(_spool, Leg(tuple(files))), self._shared, pure=False, priority=priority)
+        return self._client.submit(
+            partial(_spool, Leg(tuple(files))), self._shared, pure=False, priority=priority
+        )
 
     def _batches(self, future: Any) -> Iterator[Batch] | None:
         """A leg's batches, or None if several workers died while they had it."""

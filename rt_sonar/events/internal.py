@@ -50,8 +50,8 @@ class File(Struct, frozen=True):
 class Joint(Struct, frozen=True):
     """Where a file lies among files that adjoin, in samples from the start of their stretch.
 
-    It has `frames` from `offset`. It is heard for the leg that reports the files from `first` to `stop`, after
-    which the stretch may go on.
+    It has `frames` from `offset`. It is heard for the leg that reports the files from `first` to `stop`,
+    after which the stretch may go on.
     """
 
     offset: Count
@@ -77,8 +77,9 @@ class Joint(Struct, frozen=True):
 class Margins(NamedTuple):
     """The samples that a leg must hear beyond its ends.
 
-    It tracks pulses from `before` its start, and its detector needs `settling` before that, from a multiple of
-    `grid`. Its last train is known to have ended `after` its end. No pulse waits longer than `held` for a train.
+    It tracks pulses from `before` its start, and its detector needs `settling` before that, from a multiple
+    of `grid`. Its last train is known to have ended `after` its end. No pulse waits for a train longer than
+    `held`.
     """
 
     grid: int

@@ -127,7 +127,9 @@ def _adjoin(earlier: _File, later: _File) -> bool:
     if not (alike and one.frames and one.rate_hz) or (one.kind == "sound" and one.channels != other.channels):
         return False
     apart_s, length_s = later.stamp.unix_s - earlier.stamp.unix_s, one.frames / one.rate_hz
-    error_s = max(earlier.stamp.resolution_s, later.stamp.resolution_s, STAMP_ERROR_S + CLOCK_DRIFT * length_s)
+    error_s = max(
+        earlier.stamp.resolution_s, later.stamp.resolution_s, STAMP_ERROR_S + CLOCK_DRIFT * length_s
+    )
     return apart_s > 0 and abs(apart_s - length_s) < error_s - 1e-6
 
 

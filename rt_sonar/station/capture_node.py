@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from rt_sonar.events.internal import Block, Item
 from rt_sonar.events.messages import Closed, End, Gap, iso_utc
 from rt_sonar.events.wire import encode_item
-from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.start_times import parse_time
 from rt_sonar.net.endpoints import exclusive
 from rt_sonar.processes import Watchdog

@@ -162,7 +162,12 @@ class Backlog:
 
     def _claim(self, connection: sqlite3.Connection, source: _Source) -> int:
         return begin_analysis(
-            connection, self._run, source.number, source.name, source.opened, self._fingerprints.get(source.name)
+            connection,
+            self._run,
+            source.number,
+            source.name,
+            source.opened,
+            self._fingerprints.get(source.name),
         )
 
     def forget(self, most: int) -> None:

@@ -39,7 +39,9 @@ class LogWriter:
     are marked as finished, for `LogReader.finished`.
     """
 
-    def __init__(self, path: Path, run: str, settings: Settings, fingerprints: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, path: Path, run: str, settings: Settings, fingerprints: Mapping[str, str] = {}
+    ) -> None:
         self._path, self._run = path, run
         self._streaming = settings.live or settings.network.publish is not None
         # Unlike msgspec, json escapes a file name that is not valid Unicode.

@@ -39,7 +39,8 @@ def db(tmp_path):
 
 
 def store(db, results, run="run", fingerprint=None, **settings):
-    with closing(LogWriter(db, run, configured(**settings), fingerprint)) as log:
+    fingerprints = {getattr(message, "source", ""): fingerprint for message in results if fingerprint}
+    with closing(LogWriter(db, run, configured(**settings), fingerprints)) as log:
         return log.store(results)
 
 

@@ -58,6 +58,7 @@ class Batches:
             window_rate_hz=self._window_rate_hz,
             responses=pulses.get("response"),
             response_hz=b"",
+            stored_at={},
         )
 
     def _train(self, end: Ended) -> Train:

@@ -16,7 +16,8 @@ class LegSegmenter:
     """Takes the items of one leg's files in their order, from `first` on."""
 
     def __init__(self, plan: SegmenterPlan, first: Block | Clicks, status_every_s: float | None) -> None:
-        assert (joint := first.source.joint)
+        joint = first.source.joint
+        assert joint
         self._source, self._joint, self._held = first.source, joint, plan.margins.held
         self._next = joint.offset + first.sample
         self._parting = Parting(plan)
@@ -33,7 +34,8 @@ class LegSegmenter:
         return joint.offset + min(item.sample, joint.frames) >= self._next
 
     def push(self, item: Block | Clicks) -> list[Item]:
-        assert (joint := item.source.joint)
+        joint = item.source.joint
+        assert joint
         start, self._next = joint.offset + item.sample, joint.offset + min(item.until, joint.frames)
         if isinstance(item, Block):
             self._parting.hear(item.source, item.sample, item.paused, item.unix_s_at(0))

@@ -47,7 +47,8 @@ class Parting:
 
     def hear(self, source: Source, sample: int, paused: int, start_unix_s: float | None) -> None:
         """Notes that a file is heard from its `sample` on, after so many samples of pauses."""
-        assert (joint := source.joint)
+        joint = source.joint
+        assert joint
         is_new = not self._takes or self._takes[-1][1] != source.name
         if is_new or self._takes[-1][2] != joint.offset + paused:
             self._takes.append((joint.offset + sample, source.name, joint.offset + paused))
@@ -102,7 +103,9 @@ class Parting:
         ends = [(self._owners.pop(train.train or 0), row, train) for row, train in echoes.ends]
         for index, file in enumerate(files):
             rows = np.flatnonzero(owners == index)
-            own = [(int(rows.searchsorted(row)), self._train(file, end)) for of, row, end in ends if of is file]
+            own = [
+                (int(rows.searchsorted(row)), self._train(file, end)) for of, row, end in ends if of is file
+            ]
             if len(rows) or own or not index:
                 file.waiting.append(replace(self._rows(file, echoes, rows, samples[rows]), ends=own))
 
@@ -115,10 +118,14 @@ class Parting:
         picked = slice(None) if len(rows) == len(echoes.train) else rows
         columns = {name: getattr(echoes, name)[picked] for name in ROWS}
         columns["measures"] = {name: column[picked] for name, column in echoes.measures.items()}
-        columns["train"] = np.where(columns["position"] == STRAY, STRAY, columns["train"] - (file.first_train or 0))
+        columns["train"] = np.where(
+            columns["position"] == STRAY, STRAY, columns["train"] - (file.first_train or 0)
+        )
         columns["time_s"] = (samples - joint.offset) / self._rate_hz
         if file.opened.kind == "sound":  # Stored clicks have their own stamps, and a uid to be found by.
-            columns["unix_s"] = columns["time_s"] + (np.nan if file.start_unix_s is None else file.start_unix_s)
+            columns["unix_s"] = columns["time_s"] + (
+                np.nan if file.start_unix_s is None else file.start_unix_s
+            )
             columns["stored_at"] = self._stored_at(file, samples)
         return replace(own, window_rate_hz=echoes.window_rate_hz, **columns)
 
@@ -130,7 +137,9 @@ class Parting:
         if self._take_at(int(samples.max()))[1:] == (file.opened.source, file.joint.offset):
             return {}
         takes = ((row, sample, *self._take_at(sample)) for row, sample in enumerate(samples.tolist()))
-        return {row: (name, sample - zero) for row, sample, _, name, zero in takes if zero != file.joint.offset}
+        return {
+            row: (name, sample - zero) for row, sample, _, name, zero in takes if zero != file.joint.offset
+        }
 
     def _train(self, file: _File, train: Train) -> Train:
         first, last = (round((time_s or 0) * self._rate_hz) for time_s in (train.start_s, train.end_s))

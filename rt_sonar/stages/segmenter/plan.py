@@ -14,7 +14,7 @@ from rt_sonar.bearings.geometry import Geometry
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.echo_finder import OVER_NOISE, EchoFinder
 from rt_sonar.dsp.long_detector import Listening, LongDetector
-from rt_sonar.dsp.noise import EPOCH, MEMORY, NoiseFloor
+from rt_sonar.dsp.noise import MEMORY, NoiseFloor
 from rt_sonar.dsp.ranging import RECENT_S, Ranging
 from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
@@ -65,7 +65,9 @@ class SegmenterPlan:
         if analysis.range and source.kind not in ("sound", "pings"):
             raise InputError("its echoes are already cut, so --range does not apply")
         if analysis.hydrophones and source.kind in ("clips", "pings"):
-            raise InputError("each of its rows is from one channel, so it gives no bearing: leave out --hydrophones")
+            raise InputError(
+                "each of its rows is from one channel, so it gives no bearing: leave out --hydrophones"
+            )
         if analysis.hydrophones and isinstance(front_end, LongWindow):
             raise InputError(
                 "bearings are found only for clicks, not for long pulses: leave out --hydrophones"
@@ -94,9 +96,11 @@ class SegmenterPlan:
     @property
     def margins(self) -> Margins:
         """What a leg of files that adjoin must hear of its neighbours."""
-        grid, analysis = EPOCH * self.trigger.frame, self.analysis
+        grid, analysis = self.trigger.epoch * self.trigger.frame, self.analysis
         settling = (MEMORY + 2) * grid + math.ceil(self.gate[1] if self.gate else 0) + self.windowing.cut[1]
-        gap, limit = (math.ceil(span_s * self.rate_hz) for span_s in (analysis.train_gap, analysis.train_limit))
+        gap, limit = (
+            math.ceil(span_s * self.rate_hz) for span_s in (analysis.train_gap, analysis.train_limit)
+        )
         return Margins(grid, settling, limit + 2 * gap, limit + HELD_GAPS * gap + settling, HELD_GAPS * gap)
 
     @cached_property

@@ -22,7 +22,9 @@ class Segmenter:
 
     def push(self, item: Item) -> list[Item]:
         match item, self._current:
-            case Block() | Clicks() as block, SoundSegmenter() | LegSegmenter() as current if current.takes(block):
+            case Block() | Clicks() as block, SoundSegmenter() | LegSegmenter() as current if current.takes(
+                block
+            ):
                 return current.push(block)
             case Clips() as clips, ClipSegmenter() as current if current.takes(clips):
                 return [current.push(clips)]
