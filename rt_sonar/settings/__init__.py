@@ -4,6 +4,7 @@ The command line, a TOML file and the Python API all fill in the same parts.
 """
 
 from rt_sonar.settings.declarations import (
+    KEPT,
     LONGEST_PULSE_S,
     MAX_CHANNELS,
     MAX_RATE_HZ,
@@ -25,6 +26,7 @@ from rt_sonar.settings.parsing import DECLARED, settings_from
 
 __all__ = [
     "DECLARED",
+    "KEPT",
     "LONGEST_PULSE_S",
     "MAX_CHANNELS",
     "MAX_RATE_HZ",

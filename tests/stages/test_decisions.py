@@ -23,7 +23,10 @@ class Votes:
     def evidence(self, responses):
         return responses.astype(float)
 
-    def ratios(self, totals, _counts):
+    def logits(self, totals, _counts):
+        return totals
+
+    def ratios_of(self, totals):
         return (totals + 1) / (totals + 1).sum(axis=1, keepdims=True)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from msgspec import structs
 
 from rt_sonar.bearings.array_check import ArrayCheck
 from rt_sonar.bearings.array_detector import ArrayDetector
@@ -26,6 +27,7 @@ from rt_sonar.settings import Analysis
 
 USABLE = 0.46  # of the sample rate; above it, anti-aliasing filters cut in
 HELD_GAPS = 5  # more train gaps than the tracker ever holds a pulse for
+HIGHEST = 0.49  # of the sample rate: the top of a band that a slow recorder cuts short
 FALSE_ECHO_EVERY_S = 3600
 FALSE_ECHO_EVERY_CLICKS = 200
 
@@ -61,9 +63,13 @@ class SegmenterPlan:
         assert rate_hz
         front_end = ear.front_end if ear else _bare_window(source, rate_hz, analysis.pulse_length)
         band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
+        if ear and ear.lowest_rate_hz and rate_hz >= ear.lowest_rate_hz and not analysis.band:
+            band_hz = band_hz[0], min(band_hz[1], HIGHEST * rate_hz)
         _check_rate(rate_hz, band_hz, ear)
         if analysis.range and source.kind not in ("sound", "pings"):
-            raise InputError("its echoes are already cut, so --range does not apply")
+            if not ear or analysis.range != ear.trained_with.range:  # The model's own range is no request.
+                raise InputError("its echoes are already cut, so --range does not apply")
+            analysis = structs.replace(analysis, range=None, click_channel=None)
         if analysis.hydrophones and source.kind in ("clips", "pings"):
             raise InputError(
                 "each of its rows is from one channel, so it gives no bearing: leave out --hydrophones"
@@ -200,7 +206,9 @@ def _bare_window(source: Source, rate_hz: int, pulse_length_s: float | None) -> 
 
 def _check_rate(rate_hz: int, band_hz: tuple[float, float], ear: Ear | None) -> None:
     needed_hz = band_hz[1]
-    if ear and rate_hz < ear.front_end.rate_hz:
+    if ear and ear.lowest_rate_hz:
+        needed_hz = ear.lowest_rate_hz / 2 if rate_hz < ear.lowest_rate_hz else needed_hz
+    elif ear and rate_hz < ear.front_end.rate_hz:
         needed_hz = max(needed_hz, float(ear.front_end.centres_hz.max())) * 0.5 / USABLE
     if needed_hz > rate_hz / 2:
         whose = "the model" if ear and band_hz == ear.band_hz else "the band"
