@@ -14,6 +14,11 @@ def main() -> None:
         run()
     except KeyboardInterrupt:  # before the command line is ready for it, or while it tidies up
         sys.exit(130)
+    except (MemoryError, ImportError) as error:
+        # A library that does not fit in memory fails to import, in these words.
+        if isinstance(error, ImportError) and "failed to map segment" not in str(error):
+            raise
+        sys.exit("rt-sonar: out of memory: raise the limit on it, or use fewer --jobs")
 
 
 if __name__ == "__main__":

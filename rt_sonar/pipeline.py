@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -160,4 +161,5 @@ def _keep_freed_memory() -> None:
 
     It keeps freed memory once it has seen a larger array freed (mallopt(3), "dynamic mmap threshold").
     """
-    np.empty(30 << 20, np.uint8)
+    with suppress(MemoryError):
+        np.empty(30 << 20, np.uint8)

@@ -8,7 +8,7 @@ USUAL_RATES_HZ = (8000, 16_000, 22_050, 32_000, 44_100, 48_000, 88_200, 96_000, 
 SPECTRUM = 1024  # samples in each of the spectra
 NEEDED = 16 * SPECTRUM
 CLIFF_DB = 20
-NOTCH_DB = 15
+NOTCH_DB = 10
 TAPER = np.blackman(SPECTRUM).astype(np.float32)
 
 
@@ -27,7 +27,7 @@ def upsampled_from(samples: np.ndarray, rate_hz: int, top_hz: float) -> int | No
     found: list[tuple[float, int]] = []
     for old_hz in (usual for usual in USUAL_RATES_HZ if rate_hz / 64 < usual < top_hz / 0.58):
         # Of two rates that are near each other, the right one has the steeper edge.
-        edge_db = between(0.42 * old_hz, 0.46 * old_hz).mean() - between(0.5 * old_hz, 0.54 * old_hz).mean()
+        edge_db = between(0.42 * old_hz, 0.46 * old_hz).mean() - between(0.55 * old_hz, 0.58 * old_hz).mean()
         if between(0.35 * old_hz, 0.42 * old_hz).min() - between(0.58 * old_hz, top_hz).max() > CLIFF_DB:
             found.append((edge_db, old_hz))
         elif 1.4 * old_hz < rate_hz / 2:

@@ -37,7 +37,8 @@ class Selection:
 
     Times are seconds within the recording, and are equal for a point label. Channels count from 1.
     `recording` is the path or name that the table gives, with forward slashes; a path may be another
-    computer's. `where` is "file, line N", and plays no part in equality.
+    computer's. `where` is "file, line N", and plays no part in equality. An event of PAMGuard's has no
+    times, and is the stored clicks with these `uids`.
     """
 
     label: str
@@ -46,6 +47,7 @@ class Selection:
     channel: int | None
     recording: str | None
     where: str = field(compare=False)
+    uids: frozenset[int] = field(default=frozenset(), kw_only=True)
 
 
 def read_selections(path: Path) -> list[Selection]:

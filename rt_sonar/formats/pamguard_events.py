@@ -11,12 +11,11 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
 from rt_sonar.errors import InputError
-from rt_sonar.formats.grid import RowError, check_name
+from rt_sonar.formats.grid import LONGEST_LABEL
 from rt_sonar.formats.labels import Selection
 from rt_sonar.formats.opening import name_of
 
 EVENTS, CLICKS = "_OfflineEvents", "_OfflineClicks"
-FILE_NAME_LENGTH = 80  # PAMGuard keeps no more of a binary file's name
 
 
 def is_pamguard_database(path: Path) -> bool:
@@ -48,11 +47,8 @@ def read_events(path: Path) -> list[Selection]:
         logging.getLogger(__name__).warning(
             "%s: has no type, or a guess; leaving out such events (%d)", unlabelled[0], len(unlabelled)
         )
-    for each in firm:
-        try:
-            check_name(each.label)
-        except RowError as error:
-            raise InputError(f"{each.where}: {error}") from None
+    if too_long := [each.where for each in firm if len(each.label) > LONGEST_LABEL]:
+        raise InputError(f"{too_long[0]}: its type is over {LONGEST_LABEL} characters long: shorten it")
     return firm
 
 
@@ -61,11 +57,13 @@ def _marked(database: sqlite3.Connection, detector: str) -> sqlite3.Cursor:
     columns = {row[1].lower() for row in database.execute(f"PRAGMA table_info({clicks})")}
     if "uid" not in columns:
         raise sqlite3.DataError("its clicks have no UID, which PAMGuard 2's viewer adds on opening it")
-    parent = ", ".join(f"c.{column}" for column in ("parentid", "eventid") if column in columns) or "c.EventId"
+    parent = (
+        ", ".join(f"c.{column}" for column in ("parentid", "eventid") if column in columns) or "c.EventId"
+    )
     return database.execute(
-        "SELECT e.Id, CAST(coalesce(e.eventType, '') AS TEXT), CAST(c.BinaryFile AS TEXT), CAST(c.UID AS INTEGER) "
+        "SELECT e.Id, CAST(coalesce(e.eventType, '') AS TEXT), CAST(c.BinaryFile AS TEXT), c.UID "
         f"FROM {clicks} AS c JOIN {events} AS e ON e.Id = coalesce({parent}, NULL) "
-        "WHERE c.BinaryFile IS NOT NULL AND c.UID IS NOT NULL ORDER BY e.Id"
+        "WHERE c.BinaryFile IS NOT NULL AND typeof(c.UID) = 'integer' ORDER BY e.Id"
     )
 
 

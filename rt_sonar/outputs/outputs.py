@@ -45,9 +45,16 @@ class Outputs:
     """
 
     def __init__(
-        self, stack: ExitStack, form: str, files: dict[str, Path], append: bool, ends_come: bool, live: bool
+        self,
+        stack: ExitStack,
+        form: str,
+        files: dict[str, Path],
+        append: bool,
+        ends_come: bool,
+        live: bool,
+        printed: str,
     ) -> None:
-        self._live = live
+        self._live, self._printed = live, printed
         self._stack, self._form, self._files, self._mode = stack, form, files, "a" if append else "w"
         self._whole_files: dict[str, Callable[[Path], Sink]] = {"windows": WindowsFile}
         if "plot" in files:
@@ -66,7 +73,7 @@ class Outputs:
         if self._sinks:
             return
         for name, make in (TABLES | {"output": FORMATS[self._form]}).items():
-            if name in self._files or name == "output":
+            if name in self._files or name == self._printed:
                 self._add(make(self._stream(name)))
         for name in self._whole_files.keys() & self._files.keys():
             self._add(self._whole_files[name](self._files[name]))
@@ -140,7 +147,8 @@ def open_outputs(
     `ends_come` is false for a stream of decisions alone, and `live` is true for one that cannot be repeated.
     """
     named = {name: getattr(exports, name) for name in Exports.__struct_fields__ if name != "format"}
-    files = {name: Path(path) for name, path in named.items() if path and (name, path) != ("output", "-")}
+    files = {name: Path(path) for name, path in named.items() if path and path != "-"}
+    printed = _printed(exports, db)
     written = [Output(path, name, Content.LABELS if append else None) for name, path in files.items()]
     refuse_overwriting([*written, Output(Path(db), "db", Content.LOG)] if db else written, inputs)
     for name, path in files.items():
@@ -150,7 +158,7 @@ def open_outputs(
             )
     try:
         with ExitStack() as stack:
-            outputs = Outputs(stack, exports.format, files, append, ends_come, live)
+            outputs = Outputs(stack, exports.format, files, append, ends_come, live, printed)
             yield outputs
             if not outputs.failed:
                 outputs.open()  # A run with no messages at all still makes its files.
@@ -160,6 +168,20 @@ def open_outputs(
         raise SonarError(
             f"the disk is full, so {' or '.join(map(str, files.values()))} is incomplete"
         ) from None
+
+
+def _printed(exports: Exports, db: str | None) -> str:
+    """The output that goes to standard output. A table that is named `-` takes the place of the text."""
+    named = {name: getattr(exports, name) for name in Exports.__struct_fields__} | {"db": db}
+    printed = [name for name, path in named.items() if path == "-"]
+    printed += ["output"] * (not exports.output and (exports.format != "text" or not printed))
+    if unfit := {*printed} - {"output", *TABLES}:
+        raise UsageError(f"--{min(unfit)} cannot go to standard output: name a file")
+    if len(printed) > 1:
+        raise UsageError(
+            f"--{printed[0]} and --{printed[1]} would share standard output: name a file for one"
+        )
+    return printed[0] if printed else "output"
 
 
 def _is_failure(message: Message) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import resource
 import subprocess
 import sys
 
@@ -103,3 +104,18 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "classify" in loaded
     assert not {"numpy", "scipy", "zmq"} & set(loaded)
+
+
+def test_a_table_named_dash_goes_to_standard_output_alone(bottles, tmp_path):
+    shown = run("classify", bottles[0], "--echoes", "-", cwd=tmp_path).stdout.splitlines()
+    assert (shown[0][:15], len({line.count(",") for line in shown})) == ("source,channel,", 1)
+    assert "share" in run("classify", bottles[0], "--echoes", "-", "--format", "json", status=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_too_little_memory_is_one_line(bottles):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (60 << 20, 60 << 20))
+
+    (line,) = run("classify", bottles[0], status=1, preexec_fn=cap).stderr.splitlines()
+    assert "memory" in line.lower()

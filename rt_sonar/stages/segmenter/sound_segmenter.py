@@ -14,6 +14,7 @@ from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
 from rt_sonar.events.messages import Gap
 from rt_sonar.stages.segmenter.batches import Batches
+from rt_sonar.stages.segmenter.empty_band import EmptyBandCheck
 from rt_sonar.stages.segmenter.grouping import PauseGrouper
 from rt_sonar.stages.segmenter.handover import Handover
 from rt_sonar.stages.segmenter.health import Health
@@ -34,6 +35,7 @@ class SoundSegmenter:
     def __init__(self, plan: SegmenterPlan, start: int, numbered: int, status_every_s: float | None) -> None:
         self._plan, self.source, self._start = plan, plan.source, start
         self._guard, self._clock = NonFiniteGuard(), SourceClock(plan.rate_hz)
+        self._empty_band = EmptyBandCheck(plan)
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
         self._detector: Detector | ArrayDetector | LongDetector | None = None
@@ -98,6 +100,7 @@ class SoundSegmenter:
                 block.sample, full_scale(block.samples), self._ranging
             )
             self._ledger.next = block.until
+            self._empty_band.hear(block.samples)
             items += self._echoes(self._detector.push(block.samples), self._detector.settled)
         if health := self._health:
             health.hear(block.samples)
