@@ -8,7 +8,7 @@ USUAL_RATES_HZ = (8000, 16_000, 22_050, 32_000, 44_100, 48_000, 88_200, 96_000, 
 SPECTRUM = 1024  # samples in each of the spectra
 NEEDED = 16 * SPECTRUM
 CLIFF_DB = 20
-NOTCH_DB = 10
+NOTCH_DB = 15
 TAPER = np.blackman(SPECTRUM).astype(np.float32)
 
 

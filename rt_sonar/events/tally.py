@@ -14,6 +14,7 @@ class Tally:
         self._kinds: Counter[type] = Counter()
         self._frames = self._failed = self._strays = 0
         self._duration_s = self._offset_s = 0.0
+        self._rate_hz: int | None = None
         self._latest_s: float | None = None  # of a source of clips, whose last train stands in for its length
 
     def count(self, messages: list[Message]) -> list[Message]:
@@ -28,14 +29,18 @@ class Tally:
         match message:
             case Opened():
                 self._latest_s = 0.0 if message.kind in ("clips", "pings") else None
+                self._rate_hz = message.rate_hz
                 return replace(message, offset_s=self._offset_s)
             case Train() if self._latest_s is not None:
                 self._latest_s = max(self._latest_s, message.end_s or 0)
             case Closed():
                 self._frames += message.frames
                 self._failed += message.error is not None
-                self._duration_s += message.duration_s or 0
-                self._offset_s += message.duration_s or self._latest_s or 0
+                length_s = message.duration_s or 0
+                if self._rate_hz:  # A recorder's pauses have no frames.
+                    length_s = min(length_s, message.frames / self._rate_hz)
+                self._duration_s += length_s
+                self._offset_s += length_s or self._latest_s or 0
                 self._latest_s = None
             case End():
                 kinds = {

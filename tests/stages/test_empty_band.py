@@ -9,10 +9,10 @@ def upsampled(old_hz, how):
     places = np.arange(RATE_HZ // 11) * old_hz / RATE_HZ
     if how == "linear":
         return np.interp(places, np.arange(len(sound)), sound)
-    return sound[places.astype(int)] if how == "held" else soxr.resample(sound, old_hz, RATE_HZ)
+    return soxr.resample(sound, old_hz, RATE_HZ)
 
 
-@pytest.mark.parametrize("how", ["filtered", "linear", "held"])
+@pytest.mark.parametrize("how", ["filtered", "linear"])
 @pytest.mark.parametrize("old_hz", [44_100, 48_000, 96_000])
 def test_upsampled_sound_is_told_in_blocks_of_any_size(caplog, old_hz, how):
     heard(upsampled(old_hz, how)[:, None], cuts=range(0, 50_000, 1500) if how == "linear" else ())

@@ -15,16 +15,16 @@ from rt_sonar.stages.segmenter.sound_segmenter import SoundSegmenter
 class LegSegmenter:
     """Takes the items of one leg's files in their order, from `first` on."""
 
-    def __init__(self, plan: SegmenterPlan, first: Block | Clicks, status_every_s: float | None) -> None:
+    def __init__(self, plan: SegmenterPlan, first: Block | Clicks, status_every_s: float | None, with_background: bool) -> None:
         joint = first.source.joint
         assert joint
         self._source, self._joint, self._held = first.source, joint, plan.margins.held
         self._next = joint.offset + first.sample
         self._parting = Parting(plan)
         if isinstance(first, Clicks):
-            self._segmenter: SoundSegmenter = ClickSegmenter(plan, self._next, 0, None)
+            self._segmenter: SoundSegmenter = ClickSegmenter(plan, self._next, 0, None, with_background=False)
         else:
-            self._segmenter = SoundSegmenter(plan, self._next, 0, status_every_s)
+            self._segmenter = SoundSegmenter(plan, self._next, 0, status_every_s, with_background)
 
     def takes(self, item: Block | Clicks) -> bool:
         """Whether the item goes on with this leg."""
@@ -36,6 +36,8 @@ class LegSegmenter:
     def push(self, item: Block | Clicks) -> list[Item]:
         joint = item.source.joint
         assert joint
+        items = self._segmenter.end_background() if joint != self._joint else []
+        self._joint = joint
         start, self._next = joint.offset + item.sample, joint.offset + min(item.until, joint.frames)
         if isinstance(item, Block):
             self._parting.hear(item.source, item.sample, item.paused, item.unix_s_at(0))
@@ -43,7 +45,8 @@ class LegSegmenter:
         else:
             self._parting.hear(item.source, item.sample, 0, item.origin_unix_s)
             item = replace(item, until=self._next, start=joint.offset + item.start)
-        return self._parting.push(self._segmenter.push(item), self._segmenter.settled - self._held)
+        items += self._segmenter.push(item)
+        return self._parting.push(items, self._segmenter.settled - self._held)
 
     def close(self, closed: Closed) -> Joint | None:
         """Takes the end of the file being heard, to give once its trains have ended, and returns its joint.

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rt_sonar.events.internal import STRAY, Echoes, Item, Joint, Source
-from rt_sonar.events.messages import Closed, Gap, Opened, Status, Train, iso_utc
+from rt_sonar.events.messages import Background, Closed, Gap, Opened, Status, Train, iso_utc
 from rt_sonar.stages.segmenter.batches import no_echoes, opened_of
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
@@ -74,9 +74,11 @@ class Parting:
             elif isinstance(item, Gap):
                 self._part_gap(item)
             elif isinstance(item, Status) and self._files:
-                file = self._files[0]
-                time_s = item.time_s - file.joint.offset / self._rate_hz
-                file.waiting.append(replace(item, source=file.opened.source, time_s=time_s))
+                self._give(self._files[0], item)
+            elif isinstance(item, Background):
+                sample = round(item.time_s * self._rate_hz)
+                if (owner := self._file_at(sample)) and sample < owner.joint.end:
+                    self._give(owner, item)
         due: list[Item] = []
         while self._files:
             file = self._files[0]
@@ -86,6 +88,10 @@ class Parting:
             due.append(file.closed)
             self._files.popleft()
         return due
+
+    def _give(self, file: _File, message: Status | Background) -> None:
+        time_s = (round(message.time_s * self._rate_hz) - file.joint.offset) / self._rate_hz
+        file.waiting.append(replace(message, source=file.opened.source, time_s=time_s, utc=file.utc(time_s)))
 
     def _file_at(self, sample: int) -> _File | None:
         return next((file for file in reversed(self._files) if file.joint.offset <= sample), None)
