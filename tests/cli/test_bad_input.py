@@ -1,8 +1,8 @@
 """Whatever users get wrong, they get one line that names it, and lose nothing."""
 
 import os
-import shutil
 import resource
+import shutil
 import subprocess
 import sys
 

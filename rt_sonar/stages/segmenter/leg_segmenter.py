@@ -15,7 +15,9 @@ from rt_sonar.stages.segmenter.sound_segmenter import SoundSegmenter
 class LegSegmenter:
     """Takes the items of one leg's files in their order, from `first` on."""
 
-    def __init__(self, plan: SegmenterPlan, first: Block | Clicks, status_every_s: float | None, with_background: bool) -> None:
+    def __init__(
+        self, plan: SegmenterPlan, first: Block | Clicks, status_every_s: float | None, with_background: bool
+    ) -> None:
         joint = first.source.joint
         assert joint
         self._source, self._joint, self._held = first.source, joint, plan.margins.held

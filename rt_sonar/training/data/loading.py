@@ -19,15 +19,18 @@ from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.overwriting import Content, content_of
+from rt_sonar.formats.pamguard_events import is_pamguard_database
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.clips import EnvelopeReader
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.reader import Reader
-from rt_sonar.sources.registry import open_input, reader_for
+from rt_sonar.sources.registry import is_timed, open_input, reader_for
 from rt_sonar.sources.sound import RecordingReader
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain
+from rt_sonar.training.data.events import label_by_events
 from rt_sonar.training.data.groups import grouped
 from rt_sonar.training.data.recordings import (
     ACROSS_ARRAY_S,
@@ -66,21 +69,26 @@ class LabelledFiles:
     def __init__(self, names: Iterable[str]) -> None:
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
+        databases: list[Path] = []
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
                 if (real := path.resolve()) in seen:  # A file that is named twice counts once.
                     continue
                 seen.add(real)
-                if reader_for(path) is RecordingReader:
+                if is_timed(path):
                     folder_labels[path] = _folder_label(Path(name), path)
+                elif content_of(path) == Content.LOG and is_pamguard_database(path):
+                    databases.append(path)
                 else:
                     others.append(path)
         self._cut = [path for path in others if reader_for(path) is not EnvelopeReader]
         texts = [path for path in others if path not in self._cut]
         self.tables = [] if folder_labels else texts
-        self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
-        self.paths = [*folder_labels, *others, *label_files]
+        marked, unmarked = label_by_events(folder_labels, databases)
+        self.recordings, label_files = label_recordings(unmarked, texts if folder_labels else [])
+        self.recordings += marked
+        self.paths = [*folder_labels, *others, *label_files, *databases]
 
     def load(
         self,
