@@ -12,7 +12,7 @@ from msgspec import DecodeError, json
 from msgspec.structs import replace
 
 from rt_sonar.events.internal import Block, Item
-from rt_sonar.events.messages import Closed, End, Gap, iso_utc
+from rt_sonar.events.messages import STOPPED_EARLY, Closed, End, Gap, iso_utc
 from rt_sonar.events.wire import encode_item
 from rt_sonar.formats.start_times import parse_time
 from rt_sonar.net.endpoints import exclusive
@@ -57,7 +57,7 @@ def _replayed(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
                 if watchdog.stop.wait(min(wait_s, 0.25)):
                     break
             if watchdog.stop.is_set():
-                yield replace(ends[0], error=f"{ends[0].source}: the replay was stopped before its end")
+                yield replace(ends[0], error=f"{ends[0].source}: {STOPPED_EARLY}")
                 return
             yield item
             if playing:
