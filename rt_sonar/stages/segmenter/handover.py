@@ -4,7 +4,7 @@ import numpy as np
 
 from rt_sonar.dsp.pulses import FOREVER, Pulses, count, joined, taken
 from rt_sonar.events.internal import STRAY, Joint
-from rt_sonar.stages.segmenter.grouping import PauseGrouper as Grouper
+from rt_sonar.stages.segmenter.grouping import Grouper
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 
