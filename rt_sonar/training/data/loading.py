@@ -66,7 +66,8 @@ class Rates(NamedTuple):
 class LabelledFiles:
     """The files that a command line names, sorted by kind but not yet read. `paths` lists them all."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], click_rate: int | None = None) -> None:
+        self._click_rate = click_rate
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
         databases: list[Path] = []
@@ -143,7 +144,7 @@ class LabelledFiles:
         heard: dict[int, str] = {}
         working: dict[int, int | None] = {}
         for path in [*self._cut, *(recording.path for recording in self.recordings)]:
-            with open_input(path, Analysis()) as reader:
+            with open_input(path, Analysis(click_rate=self._click_rate)) as reader:
                 source = reader.source
                 heard = {origin.rate_hz: origin.source for origin in reader.origins.values()} | heard
             if source.rate_hz:
