@@ -14,7 +14,7 @@ from rt_sonar.errors import UsageError
 @click.option("--model", metavar="NAME|FILE", help="A shipped model or a model file.", required=True)
 @format_option
 @plot_option
-@setting_options("criterion", *SEGMENTER)
+@setting_options("criterion", *SEGMENTER, "click_rate")
 def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any) -> None:
     """Set a model's decisions against the truth, train by train and in sum.
 
@@ -28,7 +28,7 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     settings = settings_for_model(given(options)).analysis
     if not (model := Pipeline.prepare(settings).model):
         raise UsageError("--model none decides nothing, so there is nothing to score: name a model")
-    files = LabelledFiles(data)
+    files = LabelledFiles(data, settings.click_rate)
     if plot:
         from rt_sonar.display.drawing import drawing_into
         from rt_sonar.evaluation.figures import FIGURES

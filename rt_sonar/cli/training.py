@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 )
 @seed_option("Repeats a model.")
 @click.option("--chirp", "sweep", type=CHIRP, help="The recordings hold returns of this linear sweep.")
-@setting_options(*SEGMENTER)
+@setting_options(*SEGMENTER, "click_rate")
 def train(
     data: tuple[str, ...],
     output: Path,
@@ -44,7 +44,8 @@ def train(
     """Train and calibrate a model, and say how good it is.
 
     DATA is any of: a folder with one folder of recordings a label; recordings with Raven or Audacity labels,
-    beside them or named too; recorded trains (.npz); envelope tables; a log with reviewed trains.
+    beside them or named too; recorded trains (.npz); envelope tables; a log with reviewed trains;
+    PAMGuard's binary store, with the database that holds its events.
     """
     from rt_sonar.evaluation.validation import describe, validation_of
     from rt_sonar.formats.overwriting import Content, Output, content_of, refuse_overwriting
@@ -52,7 +53,8 @@ def train(
     from rt_sonar.training import recipes
     from rt_sonar.training.data.loading import LabelledFiles
 
-    settings, files = settings_of(options).analysis, LabelledFiles(data)
+    settings = settings_of(options).analysis
+    files = LabelledFiles(data, settings.click_rate)
     refuse_overwriting([Output(output, "train", Content.MODEL)], files.paths)
     if not os.access(output.parent, os.W_OK):
         raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")

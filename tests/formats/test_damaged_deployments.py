@@ -28,7 +28,9 @@ SAMPLES = {
 }
 WORDS = [b"", bytes(8), b"\xff" * 8, b"\x7f\xff\xff\xff", b"\xff\xff\xff\x7f", b"\x80", b"9999999999", b"\n"]
 EDITS = st.lists(
-    st.tuples(st.integers(0, 1000), st.sampled_from(WORDS) | st.binary(min_size=1, max_size=4), st.booleans()),
+    st.tuples(
+        st.integers(0, 1000), st.sampled_from(WORDS) | st.binary(min_size=1, max_size=4), st.booleans()
+    ),
     min_size=1,
     max_size=4,
 )

@@ -184,7 +184,7 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
 
 
 def test_a_file_that_changed_during_the_run_is_not_finished(db, wav):
-    with closing(LogWriter(db, "run", configured(), "f")) as log:
+    with closing(LogWriter(db, "run", configured(), {name_of(wav): "f"})) as log:
         results = recording(wav)
         os.utime(wav, (1, 1))
         log.store(results)
@@ -194,7 +194,7 @@ def test_a_file_that_changed_during_the_run_is_not_finished(db, wav):
 
 def test_two_runs_cannot_both_store_one_file(db, wav):
     results = recording(wav)
-    first = LogWriter(db, "first", configured(), "f")
+    first = LogWriter(db, "first", configured(), {name_of(wav): "f"})
     first.store(results[:8])
     store(db, results, "second", "f")
     for attempt in (lambda: first.store(results[8:]), first.close):

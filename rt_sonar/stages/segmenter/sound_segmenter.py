@@ -17,8 +17,8 @@ from rt_sonar.events.messages import Gap, Status
 from rt_sonar.stages.segmenter.background import BackgroundMeter
 from rt_sonar.stages.segmenter.batches import Batches
 from rt_sonar.stages.segmenter.empty_band import EmptyBandCheck
-from rt_sonar.stages.segmenter.handover import Handover
 from rt_sonar.stages.segmenter.grouping import Grouper
+from rt_sonar.stages.segmenter.handover import Handover
 from rt_sonar.stages.segmenter.health import Health
 from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
 from rt_sonar.stages.segmenter.measuring import Measuring

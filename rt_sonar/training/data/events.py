@@ -37,8 +37,8 @@ def label_by_events(
         found = [by_name.get((event.recording or "")[:NAME_LENGTH].casefold(), []) for event in marked]
         if not any(found):
             raise InputError(
-                f"{name_of(database)}: its events lie in files such as {marked[0].recording!r}, none of which "
-                "is among the data: name PAMGuard's binary folder too"
+                f"{name_of(database)}: its events lie in files such as {marked[0].recording!r}, "
+                "none of which is among the data: name PAMGuard's binary folder too"
             )
         for event, paths in zip(marked, found, strict=True):
             for path in paths:

@@ -27,7 +27,6 @@ from rt_sonar.sources.clips import EnvelopeReader
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.reader import Reader
 from rt_sonar.sources.registry import is_timed, open_input, reader_for
-from rt_sonar.sources.sound import RecordingReader
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain
 from rt_sonar.training.data.events import label_by_events

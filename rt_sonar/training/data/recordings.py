@@ -83,7 +83,9 @@ class LabelledRecording:
         for ((number, label), own), moment in zip(members.items(), moments.tolist(), strict=True):
             within = frozenset(owners[own].tolist() if self.selections else ())
             # An event of PAMGuard's can lie in several files, which then stay together like a sub-folder's.
-            event = next((self.selections[index].where for index in within if self.selections[index].uids), None)
+            event = next(
+                (self.selections[index].where for index in within if self.selections[index].uids), None
+            )
             place = self.path, event or self.folder, within, moment
             yield LabelledTrain(label, rows[own], rate_hz, name, number, None, times_s[own], *place)
 
