@@ -6,6 +6,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ class Logbook:
         self._changed = changed
         self._unstored: dict[str, Entry] = {}
         self._due_s = float("inf")
+        self._writer = ThreadPoolExecutor(1, "logbook")  # One thread keeps an entry's versions in order.
         entries = self._read()
         self.latest: dict[Topic, Entry] = {entry.topic: entry for entry in entries}
         self._recent = {entry.id: entry for entry in entries[-RECENT:]}
@@ -84,7 +86,7 @@ class Logbook:
             if time.monotonic() < self._due_s:
                 continue
             entries, self._due_s = dict(self._unstored), float("inf")
-            if problem := await asyncio.to_thread(self._store, list(entries.values())):
+            if problem := await asyncio.wrap_future(self._writer.submit(self._store, [*entries.values()])):
                 self._due_s = min(self._due_s, time.monotonic() + LATER_S)
             else:
                 self._unstored = {key: e for key, e in self._unstored.items() if entries.get(key) is not e}
@@ -94,6 +96,7 @@ class Logbook:
 
     def close(self) -> None:
         """Stores what is left. If it cannot, the notes are printed, so that they are not lost."""
+        self._writer.shutdown()
         if self._unstored and (problem := self._store(list(self._unstored.values()))):
             log.warning("%d entries of the logbook were not stored: %s", len(self._unstored), problem)
             for note in (entry for entry in self._unstored.values() if entry.kind == "note"):

@@ -24,6 +24,9 @@ HELP = {
     "peak_dbfs": "The input's peak over the last second.",
     "level_dbfs": "The input's rms level over the last second.",
     "noise_dbfs": "The noise in the band that is listened to.",
+    "strays_per_s": "Echoes a second that belong to no train.",
+    "dead": "Whether the channel gives no signal.",
+    "swamped": "Whether pulses come too thickly for tracking.",
     "pages": "Open monitor pages.",
 }
 
@@ -58,8 +61,7 @@ def _family(name: str) -> Metric:
 
 
 def _samples(station: Station) -> Iterator[Sample]:
-    up = station.state == "listening"
-    yield "station_up", {}, int(up)
+    yield "station_up", {}, int(station.state == "listening")
     yield "silent_seconds", {}, station.silent_s
     yield "echoes_total", {}, station.echoes
     yield "gaps_total", {}, station.gaps
@@ -69,8 +71,8 @@ def _samples(station: Station) -> Iterator[Sample]:
         yield "decisions_total", {"label": label, "outcome": outcome}, count
     for channel, count in station.clipped_samples.items():
         yield "clipped_samples_total", {"channel": str(channel)}, count
-    if up and station.status:  # a stale level would pass for a steady one
+    if station.state in ("listening", "deaf") and station.status:  # a stale level would pass for a steady one
         yield "lag_seconds", {}, station.status.lag_s
         for levels in station.status.channels:
-            for name in ("peak_dbfs", "level_dbfs", "noise_dbfs"):
+            for name in ("peak_dbfs", "level_dbfs", "noise_dbfs", "strays_per_s", "dead", "swamped"):
                 yield name, {"channel": str(levels.channel)}, getattr(levels, name)

@@ -152,8 +152,8 @@ class Watch:
 
     def _standing(self) -> list[Entry]:
         """Alarms stand for as long as they last, and the others until they are acknowledged."""
-        alarmed = {station.name for station in self._stations if station.state in ALARMS}
-        alarms = [entry for entry in self._latest("state") if entry.station in alarmed]
+        waiting = {station.name for station in self._stations if station.state == "waiting"}
+        alarms = [e for e in self._latest("state") if e.subject in ALARMS and e.station not in waiting]
         others = [*self._latest("alert"), *self._latest("clipping")]
         return alarms + [entry for entry in others if not entry.acknowledged_utc]
 

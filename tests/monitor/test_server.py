@@ -57,7 +57,7 @@ def test_health_and_metrics_follow_the_station(serve, ask, new_station):
     found = eventually(measured)
     assert found["echoes_total", name] == 4
     assert found["decisions_total", label, "decided", name] == found["station_up", name] == 1
-    assert found["peak_dbfs", "1", name] == -3
+    assert (found["peak_dbfs", "1", name], found["dead", "1", name]) == (-3, 0)
     station.close()
     eventually(lambda: ask(address, "/healthz").json() == {"ok": False, "stations": {name: "quiet"}})
     assert ("peak_dbfs", "1", name) not in samples(ask(address, "/metrics"))

@@ -23,9 +23,9 @@ NODES = ("capture", "segmenter", "cochlea", "decision")
 def test_systemd_finds_no_fault_in_the_units(tmp_path):
     needs(shutil.which("systemd-analyze"), "systemd")
     shutil.copytree(SYSTEMD, units := tmp_path / "units")
-    shared = units / "rt-sonar-.service.d/node.conf"
-    shared.write_text(shared.read_text().replace("/opt/rt-sonar/bin/rt-sonar", sys.executable))  # must exist
-    files = [units / "rt-sonar.target", *(units / f"rt-sonar-{name}.service" for name in NODES)]
+    for part in units.glob("*.d/*.conf"):
+        part.write_text(part.read_text().replace("/opt/rt-sonar/bin/rt-sonar", sys.executable))  # must exist
+    files = [units / "rt-sonar.target", *(units / f"rt-sonar-{name}.service" for name in (*NODES, "monitor"))]
     verify = ["systemd-analyze", "verify", "--recursive-errors=no", *files]
     done = subprocess.run(verify, capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
