@@ -148,8 +148,8 @@ class Train(OfTrain, frozen=True):
 
     The times are those of its first and last echoes, and `utc` that of its first. The band is the one that
     the segmenter listened to, and `interval_s` the median time from echo to echo. The levels are the greatest
-    of its echoes', and the other measures their medians. Only a train that is read from a log can have a
-    `reviewed_label`.
+    of its echoes', and the other measures their medians. The bearing is that halfway through the train, and
+    turns clockwise by `turn_deg_per_s`. Only a train that is read from a log can have a `reviewed_label`.
     """
 
     start_s: Seconds | None
@@ -169,6 +169,9 @@ class Train(OfTrain, frozen=True):
     peak_db_re_1upa: float | None = None
     peak_to_peak_db_re_1upa: float | None = None
     buzz: bool | None = None
+    bearing_deg: float | None = None
+    elevation_deg: float | None = None
+    turn_deg_per_s: float | None = None
     decision: Decision | None = None
     reviewed_label: str | None = None
 

@@ -1,9 +1,10 @@
-"""One picture of a file or a deployment: trains over time by label, and how their ratios rose."""
+"""One picture of a file or a deployment: trains over time by label, their bearings, and how their ratios rose."""
 
 import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -16,12 +17,14 @@ from rt_sonar.events.messages import (
     Closed,
     Confidence,
     Decision,
+    Echo,
     Message,
     Opened,
     Train,
     TrainKey,
     unix_s_or_none,
 )
+from rt_sonar.outputs.bearing_panel import BearingPanel
 from rt_sonar.outputs.time_axis import Lane, TimeAxis
 
 with needs_extra("plot"):
@@ -33,6 +36,7 @@ TRACE_ECHOES = 300
 UNDECIDED, UNJUDGED, NEITHER = Lane(1, "undecided"), Lane(2, "not judged"), Lane(1, UNKNOWN)
 GREYS = {UNDECIDED: "#999999", NEITHER: "#444444", UNJUDGED: "#666666"}
 LONGEST_NAME = 30
+BEARINGS_IN = 3.2  # the height of their panel
 
 
 class OverviewPlot:
@@ -50,6 +54,7 @@ class OverviewPlot:
         self._rising: dict[TrainKey, list[dict[str, float]]] = {}
         self._traces: dict[Lane, list[list[float]]] = defaultdict(list)
         self._traced: Counter[Lane] = Counter()
+        self._bearings = BearingPanel()
         self._labels: set[str] = set()
         self._random = random.Random(0)
         self._first_source: str | None = None
@@ -60,6 +65,8 @@ class OverviewPlot:
             match message:
                 case Opened():
                     self._opened = message
+                case Echo():
+                    self._bearings.add_echo(message, self._opened.offset_s if self._opened else 0)
                 case Confidence():
                     ratios = self._rising.setdefault(message.key, [])
                     if len(ratios) + 1 == message.echoes <= TRACE_ECHOES:
@@ -93,6 +100,7 @@ class OverviewPlot:
         self._axes["utc"].add(lane, unix_s_or_none(train.utc), length_s)
         self._axes["seconds"].add(lane, None if train.start_s is None else offset_s + train.start_s, length_s)
         self._axes["trains"].add(lane, self._counts.total(), 0.0)
+        self._bearings.add_train(train, offset_s, lane)
         self._counts[lane] += 1
         self._first_source = self._first_source or train.source
 
@@ -113,7 +121,10 @@ class OverviewPlot:
         colours = dict(zip(sorted(labelled), cycle(COLOURS))) | GREYS
         kind = next((kind for kind in ("utc", "seconds") if self._axes[kind].usable), "trains")
         time_axis = self._axes[kind]
-        heights_in = [0.6 + max(1, len(lanes)) * (0.7 if time_axis.crowded else 0.35)]
+        rows_in = [0.7] * len(lanes) if time_axis.crowded else [0.35 * max(1, len(lanes))]
+        with_bearings = bool(self._bearings) and kind != "trains"
+        rows_in += [BEARINGS_IN] * with_bearings
+        heights_in = [0.6 + sum(rows_in)]
         heights_in += [2.6] if self._traces else []
         with figure(self._path, 9, 0.4 + sum(heights_in)) as drawing:
             what = f"{self._sources:,} sources" if self._sources > 1 else Path(self._first_source).name
@@ -121,7 +132,13 @@ class OverviewPlot:
             drawing.suptitle(f"{_short(what, 90)}: {trains:,} train{'s' * (trains != 1)}", x=0.01, ha="left")
             panels = drawing.subfigures(len(heights_in), height_ratios=heights_in, squeeze=False)[:, 0]
             names = {lane: f"{_short(lane.name)} ({self._counts[lane]:,})" for lane in lanes}
-            time_axis.draw(panels[0], kind, names, colours)
+            rows = [*panels[0].subplots(len(rows_in), sharex=True, squeeze=False, height_ratios=rows_in)[:, 0]]
+            time_axis.draw(rows[: len(rows) - with_bearings], kind, names, colours)
+            if with_bearings:
+                self._bearings.draw(rows[-1], kind, partial(time_axis.position, kind), colours)
+            else:
+                panels[0].align_ylabels()
+            time_axis.label(rows[-1], kind)
             if self._traces:
                 self._draw_traces(panels[1].subplots(), colours)
 

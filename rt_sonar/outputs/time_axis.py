@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC
+from functools import partial
 from itertools import chain, count
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from rt_sonar.errors import needs_extra
 with needs_extra("plot"):
     from matplotlib.axes import Axes
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-    from matplotlib.figure import SubFigure
     from matplotlib.ticker import MaxNLocator
 
 MOST_TRAINS = 300  # that are drawn one by one
@@ -71,19 +71,11 @@ class TimeAxis:
                 self._trains.append((lane, start, length))
 
     def draw(
-        self, panel: SubFigure, kind: str, names: Mapping[Lane, str], colours: Mapping[Lane, str]
+        self, rows: Sequence[Axes], kind: str, names: Mapping[Lane, str], colours: Mapping[Lane, str]
     ) -> None:
-        """`kind` is "utc", "seconds" or "trains"."""
-        unit, unit_s = _unit(max(self._last / 3, 1)) if kind == "seconds" else ("", 1)
-
-        # Matplotlib counts dates in days.
-        scale, zero = (DAY_S, date2num(np.datetime64(0, "s"))) if kind == "utc" else (unit_s, 0)  # type: ignore[no-untyped-call]
-
-        def position(values: object) -> np.ndarray:
-            return np.asarray(np.array(values, float) / scale + zero)
-
+        """`kind` is "utc", "seconds" or "trains". It takes a row for each lane if crowded, and else one."""
+        position = partial(self.position, kind)
         if self.crowded:
-            rows = panel.subplots(len(names), sharex=True, squeeze=False)[:, 0]
             indices = range(int(self._first // self._width), int(self._last // self._width) + 1)
             edges = position(np.arange(indices.start, indices.stop + 1) * self._width)
             for axes, (lane, name) in zip(rows, names.items(), strict=True):
@@ -94,9 +86,8 @@ class TimeAxis:
                 axes.yaxis.set_major_locator(MaxNLocator(2, integer=True))
             step, step_s = ("trains", 1) if kind == "trains" else _unit(self._width)
             rows[0].set_title(f"Trains in each {self._width // step_s:,} {step}")
-            panel.align_ylabels()
         else:
-            axes = panel.subplots()
+            (axes,) = rows
             for row, lane in enumerate(names):
                 spans = position(
                     [(start, start + length) for of, start, length in self._trains if of == lane]
@@ -107,9 +98,21 @@ class TimeAxis:
                 )
             axes.set_yticks(range(len(names)), list(names.values()))
             axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+
+    def position(self, kind: str, values: object) -> np.ndarray:
+        """Where values lie on the axis. Matplotlib counts dates in days."""
+        if kind == "utc":
+            return np.asarray(np.array(values, float) / DAY_S + date2num(np.datetime64(0, "s")))  # type: ignore[no-untyped-call]
+        return np.array(values, float) / self._unit(kind)[1]
+
+    def label(self, axes: Axes, kind: str) -> None:
+        """Makes this the x axis of some axes."""
         margin = max(self._last - self._first, 1) / 100
-        axes.set_xlim(position([self._first - margin, self._last + margin]))
-        _label_axis(axes, kind, unit)
+        axes.set_xlim(*self.position(kind, [self._first - margin, self._last + margin]))
+        _label_axis(axes, kind, self._unit(kind)[0])
+
+    def _unit(self, kind: str) -> tuple[str, int]:
+        return _unit(max(self._last / 3, 1)) if kind == "seconds" else ("", 1)
 
 
 def _unit(span_s: float) -> tuple[str, int]:

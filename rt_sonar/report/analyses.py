@@ -77,5 +77,5 @@ def settings_of(runs: list[Run]) -> list[tuple[int, dict[str, str]]]:
 
 def _spelled(value: object) -> str:
     if isinstance(value, list | tuple):
-        return ", ".join(map(_spelled, value))
+        return ("; " if isinstance(value[0], list) else ", ").join(map(_spelled, value))
     return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -20,7 +20,7 @@ from rt_sonar.store.reader import LogReader, StoredSource, span_of
 
 PAGE = 20_000  # trains read at once
 LONGEST_TRAIN_S = 86_400  # as in the settings; a recorded train's times can be anything
-TRAIN = np.dtype([("start", "i8"), ("end", "i8"), ("verdict", "i4"), ("buzz", "f4"), ("level_db", "f8")])
+TRAIN = np.dtype([("start", "i8"), ("end", "i8"), ("verdict", "i4"), ("buzz", "f4"), ("level_db", "f8"), ("bearing_deg", "f4"), ("turn_deg_per_s", "f4")])
 NOISE = np.dtype([("minute", "i8"), ("channel", "i4"), ("level_db", "f8")])
 STRAYS = np.dtype([("minute", "i8"), ("channel", "i4"), ("strays", "i8")])
 
@@ -74,6 +74,10 @@ class Deployment:
     recordings: int
     undated_sources: int
     undated_trains: Counter[Verdict]
+
+    @property
+    def has_bearings(self) -> bool:
+        return bool(np.isfinite(self.trains["bearing_deg"]).any())
 
     @property
     def level_unit(self) -> tuple[str, str]:
@@ -146,16 +150,17 @@ class _Reading:
 
     def _read_trains(self, source: StoredSource, to_db: float) -> None:
         query = (
-            f"SELECT position, utc, coalesce(end_s - start_s, 0), buzz, peak_to_peak_dbfs, "
-            f"{', '.join(Verdict._fields)} FROM all_trains WHERE source_id = :source AND position > :after "
+            f"SELECT position, utc, coalesce(end_s - start_s, 0), buzz, peak_to_peak_dbfs, bearing_deg, "
+            f"turn_deg_per_s, {', '.join(Verdict._fields)} FROM all_trains "
+            "WHERE source_id = :source AND position > :after "
             f"AND (utc IS NULL OR utc >= :since AND utc < :until) ORDER BY position LIMIT {PAGE}"
         )
-        after, verdict_of = -1, itemgetter(slice(5, None))
+        after, verdict_of = -1, itemgetter(slice(7, None))
         while rows := self._log.rows(query, {"source": source.id, "after": after, **self._span}):
             after = rows[-1][0]
             self._undated_trains.update(Verdict(*verdict_of(row)) for row in rows if not row[1])
             if rows := [row for row in rows if row[1]]:
-                utc, length_s, buzz, level_dbfs = (list(map(itemgetter(n), rows)) for n in range(1, 5))
+                utc, length_s, buzz, level_dbfs, *course = (list(map(itemgetter(n), rows)) for n in range(1, 7))
                 trains = np.empty(len(rows), TRAIN)
                 trains["start"] = microseconds(utc)
                 lengths = np.rint(np.clip(length_s, 0, LONGEST_TRAIN_S) * SECOND).astype(np.int64)
@@ -165,6 +170,7 @@ class _Reading:
                     np.array(buzz, float),
                     np.array(level_dbfs, float) + to_db,
                 )
+                trains["bearing_deg"], trains["turn_deg_per_s"] = np.array(course, float)
                 self._trains.append(trains)
 
     def _read_effort_and_noise(self, source: StoredSource, to_db: float) -> None:

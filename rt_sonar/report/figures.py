@@ -1,4 +1,7 @@
-"""The report's figures: presence over time, the diel plot, and noise and strays. Times are the zone's."""
+"""The report's figures: presence over time, the diel plot, bearings, and noise and strays.
+
+Times are the zone's.
+"""
 
 from collections.abc import Callable
 from datetime import UTC
@@ -6,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rt_sonar.display.bearing_time import draw_courses, label_bearings
 from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.display.wording import printable
 from rt_sonar.errors import needs_extra
-from rt_sonar.report.periods import DAY_MIN, HOUR_MIN, local_minutes
+from rt_sonar.report.periods import DAY_MIN, HOUR_MIN, MINUTE, SECOND, local_minutes
 from rt_sonar.report.presence import Kind, Presence
 from rt_sonar.report.sun import Position
 from rt_sonar.report.tables import Table
@@ -47,6 +51,7 @@ class Figures:
     def by_name(self) -> dict[str, Callable[[Path], None]]:
         """The figures that there is something to show in. Each draws itself into a file."""
         drawers = {"presence": self._draw_presence, "diel": self._draw_diel}
+        drawers |= {"bearings": self._draw_bearings} if self._presence.deployment.has_bearings else {}
         return drawers | ({"conditions": self._draw_conditions} if len(self._conditions["channel"]) else {})
 
     def _draw_presence(self, path: Path) -> None:
@@ -132,6 +137,27 @@ class Figures:
             heights = self._position.sun_over_horizon_deg((midnights - offsets + of_day[:, None]) * 60.0)
             if heights.min() < 0 < heights.max():
                 axes.contour(edges, of_day / HOUR_MIN, heights, [0], colors="black", linewidths=1)
+
+    def _draw_bearings(self, path: Path) -> None:
+        presence = self._presence
+        trains = presence.deployment.trains
+        trains = trains[np.isfinite(trains["bearing_deg"])]
+        minutes = trains["start"] // MINUTE
+        ahead_min = local_minutes(minutes, presence.zone) - minutes
+        days = (np.array([trains["start"], trains["end"]]) / MINUTE + ahead_min) / DAY_MIN
+        swings_deg = trains["turn_deg_per_s"] * (trains["end"] - trains["start"]) / SECOND
+        shown = [kind.verdicts[trains["verdict"]] for kind in self.kinds]
+        groups = [(~np.any(shown, axis=0), "#999999", "other trains")]
+        groups += zip(shown, COLOURS, map(_title, self.kinds), strict=False)
+        with figure(path, WIDTH_IN, 3.4) as drawing:
+            axes = drawing.subplots()
+            for own, colour, name in groups:
+                if own.any():
+                    draw_courses(axes, days[:, own], trains["bearing_deg"][own], swings_deg[own], colour, name)
+            label_bearings(axes, trains["bearing_deg"].max())
+            drawing.legend(loc="outside upper right", ncols=4)
+            margin = np.ptp(days) / 50 + SECOND / MINUTE / DAY_MIN
+            self._label_times(axes, np.array([days.min() - margin, days.max() + margin]), "Time")
 
     def _draw_conditions(self, path: Path) -> None:
         conditions, (suffix, unit) = self._conditions, self._presence.deployment.level_unit

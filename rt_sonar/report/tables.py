@@ -124,7 +124,19 @@ def _encounters(presence: Presence, kind: Kind, gap_min: float) -> Table:
         "buzz_trains": count(trains["buzz"] == 1),
         "reviewed_trains": count(reviewed[trains["verdict"]]),
         f"peak_to_peak_{deployment.level_unit[0]}": loudest_db.round(2),
-    }
+    } | (_first_and_last_bearings(trains, encounter_of, len(starts)) if deployment.has_bearings else {})
+
+
+def _first_and_last_bearings(trains: np.ndarray, encounter_of: np.ndarray, encounters: int) -> Table:
+    """The bearings of each encounter's first and last trains that have one."""
+    in_order = np.argsort(trains["start"], kind="stable")
+    in_order = in_order[np.isfinite(trains["bearing_deg"][in_order])]
+    table = {}
+    for name, rows in (("first_bearing_deg", in_order), ("last_bearing_deg", in_order[::-1])):
+        owners, firsts = np.unique(encounter_of[rows], return_index=True)
+        table[name] = np.full(encounters, np.nan)
+        table[name][owners] = trains["bearing_deg"][rows[firsts]].astype(float).round(2)
+    return table
 
 
 def _conditions(presence: Presence, hours: Periods) -> Table:

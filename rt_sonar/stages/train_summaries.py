@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from rt_sonar.bearings.course import course_of
 from rt_sonar.events.internal import STRAY, Echoes
 from rt_sonar.model.trains import train_starts
 
 MEDIANS = ("snr_db", "peak_hz", "centroid_hz", "bandwidth_3db_hz", "bandwidth_10db_hz")
 GREATEST = ("peak_dbfs", "peak_to_peak_dbfs", "peak_db_re_1upa", "peak_to_peak_db_re_1upa")
+ANGLES = ("bearing_deg", "elevation_deg")
 BUZZ_INTERVAL_S = 0.01
 BUZZ_INTERVALS = 5  # in a row: a few reflections or doubled clicks make no buzz
 _BEYOND_ANY_MEASURE = 1e8
@@ -24,7 +26,7 @@ class TrainSummaries:
     """
 
     def __init__(self) -> None:
-        # By channel and train: pieces of a table whose rows are the times, `MEDIANS` and `GREATEST`.
+        # By channel and train: pieces of a table whose rows are the times, `MEDIANS`, `GREATEST`, `ANGLES`.
         self._open: dict[tuple[int | None, int | None], list[np.ndarray]] = defaultdict(list)
 
     def push(self, echoes: Echoes) -> Echoes:
@@ -41,9 +43,13 @@ class TrainSummaries:
                 pieces += kept
         if whole:
             lengths = np.array([ends[index][1].echoes for index in whole])
-            for index, summary in zip(whole, _summaries(np.hstack(pieces), lengths), strict=True):
+            table, angles = np.vsplit(np.hstack(pieces), [-len(ANGLES)])
+            summaries, directed = _summaries(table, lengths), np.isfinite(angles).any()
+            for index, summary, stop in zip(whole, summaries, lengths.cumsum().tolist(), strict=True):
                 row, train = ends[index]
-                ends[index] = row, replace(train, **summary)
+                own = slice(stop - (train.echoes or 0), stop)
+                course = course_of(table[0, own], *angles[:, own]) if directed else {}
+                ends[index] = row, replace(train, **summary, **course)
         return replace(echoes, ends=ends)
 
     def end_source(self) -> None:
@@ -56,7 +62,7 @@ class TrainSummaries:
             return
         missing = np.full(len(echoes.train), np.nan)
         table = np.array(
-            [echoes.time_s, *(echoes.measures.get(name, missing) for name in MEDIANS + GREATEST)]
+            [echoes.time_s, *(echoes.measures.get(name, missing) for name in MEDIANS + GREATEST + ANGLES)]
         )
         table, channels, trains = table.take(rows, axis=1), echoes.channel[rows], echoes.train[rows]
         firsts = np.flatnonzero(train_starts(channels, trains))

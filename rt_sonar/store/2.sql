@@ -21,6 +21,9 @@ ALTER TABLE trains ADD COLUMN peak_to_peak_dbfs REAL;
 ALTER TABLE trains ADD COLUMN peak_db_re_1upa REAL;
 ALTER TABLE trains ADD COLUMN peak_to_peak_db_re_1upa REAL;
 ALTER TABLE trains ADD COLUMN buzz INTEGER;
+ALTER TABLE trains ADD COLUMN bearing_deg REAL;
+ALTER TABLE trains ADD COLUMN elevation_deg REAL;
+ALTER TABLE trains ADD COLUMN turn_deg_per_s REAL;
 ALTER TABLE echoes ADD COLUMN peak_to_peak_dbfs REAL;
 ALTER TABLE echoes ADD COLUMN peak_to_peak_db_re_1upa REAL;
 
