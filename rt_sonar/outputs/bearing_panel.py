@@ -45,7 +45,7 @@ class _Reservoir(Generic[Thing]):
 
 
 class BearingPanel:
-    """Collects the trains and echoes that have bearings. `offset_s` is the start of their source in the run."""
+    """Collects trains and echoes with bearings. `offset_s` is where their source starts in the run."""
 
     def __init__(self) -> None:
         self._trains: _Reservoir[tuple[Lane, _Mark]] = _Reservoir()
@@ -60,15 +60,23 @@ class BearingPanel:
 
     def add_train(self, train: Train, offset_s: float, lane: Lane) -> None:
         if train.bearing_deg is not None:
-            start, length_s = _start(train.utc, train.start_s, offset_s), (train.end_s or 0) - (train.start_s or 0)
-            self._trains.add((lane, _Mark(start, train.bearing_deg, length_s, (train.turn_deg_per_s or 0) * length_s)))
+            start, length_s = (
+                _start(train.utc, train.start_s, offset_s),
+                (train.end_s or 0) - (train.start_s or 0),
+            )
+            self._trains.add(
+                (lane, _Mark(start, train.bearing_deg, length_s, (train.turn_deg_per_s or 0) * length_s))
+            )
 
     def draw(
         self, axes: Axes, kind: str, position: Callable[[object], np.ndarray], colours: Mapping[Lane, str]
     ) -> None:
         """`position` puts seconds of this `kind` on the axes."""
         echoes, trains = self._echoes.kept, self._trains.kept
-        times, bearings = position([echo.start[kind] for echo in echoes]), [echo.bearing_deg for echo in echoes]
+        times, bearings = (
+            position([echo.start[kind] for echo in echoes]),
+            [echo.bearing_deg for echo in echoes],
+        )
         axes.plot(times, bearings, ".", color="#b8b8b8", ms=3, mew=0, rasterized=True)
         for lane in sorted({lane for lane, _ in trains}):
             rows = [(mark.start[kind], *mark[1:]) for own, mark in trains if own == lane]
@@ -76,7 +84,9 @@ class BearingPanel:
             spans = position([starts, starts + lengths_s])
             draw_courses(axes, spans, bearings_deg, swings_deg, colours[lane], lane.name)
         label_bearings(axes, max(bearings + [mark.bearing_deg for _, mark in trains]))
-        sample = f" (at most {MOST_DRAWN:,} of each, at random)" * (max(self._trains.added, self._echoes.added) > MOST_DRAWN)
+        sample = f" (at most {MOST_DRAWN:,} of each, at random)" * (
+            max(self._trains.added, self._echoes.added) > MOST_DRAWN
+        )
         axes.set_title(f"Each train's course in its label's colour, over the echoes in grey{sample}")
 
 

@@ -1,4 +1,4 @@
-"""One picture of a file or a deployment: trains over time by label, their bearings, and how their ratios rose."""
+"""One picture of a run: trains over time by label, their bearings, and how their ratios rose."""
 
 import math
 import random
@@ -132,7 +132,9 @@ class OverviewPlot:
             drawing.suptitle(f"{_short(what, 90)}: {trains:,} train{'s' * (trains != 1)}", x=0.01, ha="left")
             panels = drawing.subfigures(len(heights_in), height_ratios=heights_in, squeeze=False)[:, 0]
             names = {lane: f"{_short(lane.name)} ({self._counts[lane]:,})" for lane in lanes}
-            rows = [*panels[0].subplots(len(rows_in), sharex=True, squeeze=False, height_ratios=rows_in)[:, 0]]
+            rows = [
+                *panels[0].subplots(len(rows_in), sharex=True, squeeze=False, height_ratios=rows_in)[:, 0]
+            ]
             time_axis.draw(rows[: len(rows) - with_bearings], kind, names, colours)
             if with_bearings:
                 self._bearings.draw(rows[-1], kind, partial(time_axis.position, kind), colours)

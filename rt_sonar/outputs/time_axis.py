@@ -103,7 +103,7 @@ class TimeAxis:
         """Where values lie on the axis. Matplotlib counts dates in days."""
         if kind == "utc":
             return np.asarray(np.array(values, float) / DAY_S + date2num(np.datetime64(0, "s")))  # type: ignore[no-untyped-call]
-        return np.array(values, float) / self._unit(kind)[1]
+        return np.asarray(np.array(values, float) / self._unit(kind)[1])
 
     def label(self, axes: Axes, kind: str) -> None:
         """Makes this the x axis of some axes."""

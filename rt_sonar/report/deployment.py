@@ -20,7 +20,17 @@ from rt_sonar.store.reader import LogReader, StoredSource, span_of
 
 PAGE = 20_000  # trains read at once
 LONGEST_TRAIN_S = 86_400  # as in the settings; a recorded train's times can be anything
-TRAIN = np.dtype([("start", "i8"), ("end", "i8"), ("verdict", "i4"), ("buzz", "f4"), ("level_db", "f8"), ("bearing_deg", "f4"), ("turn_deg_per_s", "f4")])
+TRAIN = np.dtype(
+    [
+        ("start", "i8"),
+        ("end", "i8"),
+        ("verdict", "i4"),
+        ("buzz", "f4"),
+        ("level_db", "f8"),
+        ("bearing_deg", "f4"),
+        ("turn_deg_per_s", "f4"),
+    ]
+)
 NOISE = np.dtype([("minute", "i8"), ("channel", "i4"), ("level_db", "f8")])
 STRAYS = np.dtype([("minute", "i8"), ("channel", "i4"), ("strays", "i8")])
 
@@ -160,7 +170,9 @@ class _Reading:
             after = rows[-1][0]
             self._undated_trains.update(Verdict(*verdict_of(row)) for row in rows if not row[1])
             if rows := [row for row in rows if row[1]]:
-                utc, length_s, buzz, level_dbfs, *course = (list(map(itemgetter(n), rows)) for n in range(1, 7))
+                utc, length_s, buzz, level_dbfs, *course = (
+                    list(map(itemgetter(n), rows)) for n in range(1, 7)
+                )
                 trains = np.empty(len(rows), TRAIN)
                 trains["start"] = microseconds(utc)
                 lengths = np.rint(np.clip(length_s, 0, LONGEST_TRAIN_S) * SECOND).astype(np.int64)

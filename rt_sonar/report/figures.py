@@ -153,7 +153,9 @@ class Figures:
             axes = drawing.subplots()
             for own, colour, name in groups:
                 if own.any():
-                    draw_courses(axes, days[:, own], trains["bearing_deg"][own], swings_deg[own], colour, name)
+                    draw_courses(
+                        axes, days[:, own], trains["bearing_deg"][own], swings_deg[own], colour, name
+                    )
             label_bearings(axes, trains["bearing_deg"].max())
             drawing.legend(loc="outside upper right", ncols=4)
             margin = np.ptp(days) / 50 + SECOND / MINUTE / DAY_MIN

@@ -19,7 +19,9 @@ def test_a_simulated_array_is_heard_where_its_truth_says(tmp_path):
     (truth,) = csv.DictReader(scene.with_suffix(".selections.txt").read_text().splitlines(), delimiter="\t")
 
     config.write_text(f'hydrophones = "{PLACES}"')
-    stream = messages("replay", scene, "--speed", "max", "--config", config, "--db", log, "--plot", tmp_path / "plot.svg")
+    stream = messages(
+        "replay", scene, "--speed", "max", "--config", config, "--db", log, "--plot", tmp_path / "plot.svg"
+    )
     echoes = [message for message in stream if message["type"] == "echo"]
     assert [echoes[0]["bearing_deg"], echoes[0]["elevation_deg"]] == pytest.approx(
         [float(truth["Bearing (deg)"]), float(truth["Elevation (deg)"])], abs=0.5
@@ -31,7 +33,9 @@ def test_a_simulated_array_is_heard_where_its_truth_says(tmp_path):
     (train,) = csv.DictReader(run("export", log, "--format", "csv").stdout.splitlines())
     first, last = echoes[0], echoes[-1]
     turn = (last["bearing_deg"] - first["bearing_deg"]) / (last["time_s"] - first["time_s"])
-    assert float(train["bearing_deg"]) == pytest.approx((first["bearing_deg"] + last["bearing_deg"]) / 2, abs=0.2)
+    assert float(train["bearing_deg"]) == pytest.approx(
+        (first["bearing_deg"] + last["bearing_deg"]) / 2, abs=0.2
+    )
     assert float(train["turn_deg_per_s"]) == pytest.approx(turn, abs=0.4)
 
     run("report", log, "-o", tmp_path / "report.html", "--tables", tmp_path / "tables")
