@@ -120,6 +120,13 @@ def test_a_decider_that_missed_a_trains_start_reports_it_and_does_not_judge_it()
     assert [decision.train for decision in of(Decision, results)] == [1]
 
 
+def test_a_channel_that_is_stuck_at_any_value_is_dead():
+    samples = clicks_at(1.1, 0.1, channels=3)
+    samples[:, 1:] = -1, 900
+    (status,) = of(Status, pushed(Segmenter(Analysis(), None, status_every_s=1), live_blocks(samples)))
+    assert [levels.dead for levels in status.channels] == [False, True, True]
+
+
 def test_status_gives_levels_clipping_losses_and_dead_channels():
     samples = clicks_at(2, 0.1, 0.2, channels=2)
     samples[:, 1] = 0

@@ -29,7 +29,7 @@ function lost() {
 }
 
 function show(frame) {
-  const { stations, criterion, limits, detail, unix_s } = frame;
+  const { stations, limits, detail, unix_s } = frame;
   if (document.body.dataset.link !== "open") forgetStations();
   document.body.dataset.link = "open";
   finished = stations.length > 0 && stations.every(({ state }) => state === "ended");
@@ -38,7 +38,7 @@ function show(frame) {
   showAlerts(stations.length ? watch.labels : [], unix_s, Boolean(frame.watch));
   if (frame.watch) showLogbook(watch.logbook, stations.length > 1);
   byId("logbook").hidden = !stations.length && !watch.logbook.length;
-  showStations(stations, criterion, limits.quantities);
+  showStations(frame, watch.labels);
   showChoice(stations);
   if (detail) {
     showEchoes(detail, limits);

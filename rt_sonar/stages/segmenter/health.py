@@ -22,7 +22,9 @@ class Health:
         self._due = start + self._period
         self._waiting: list[np.ndarray] = []
         self._waiting_frames = self._frames = 0
-        self._peaks, self._squares, self._clipped = self._sums = np.zeros((3, len(plan.channels)))
+        self._peaks, self._squares, self._clipped, self._swings = self._sums = np.zeros(
+            (4, len(plan.channels))
+        )
         self._latest_strays: Counter[int] = Counter()  # by channel, since the last status
         self._echoes = self._strays = self._gaps = self._lost = 0
 
@@ -68,14 +70,14 @@ class Health:
                 channel,
                 _db(peak**2),
                 _db(power),
-                _db(noise) if peak else None,
+                _db(noise) if swing else None,
                 int(clipped),
-                not peak or channel in deaf,
+                not swing or channel in deaf,
                 round(self._latest_strays.pop(channel, 0) / seconds, 1),
                 channel in swamped,
             )
-            for channel, peak, power, noise, clipped in zip(
-                self._plan.channels, self._peaks, powers, noises, self._clipped, strict=True
+            for channel, peak, power, noise, clipped, swing in zip(
+                self._plan.channels, self._peaks, powers, noises, self._clipped, self._swings, strict=True
             )
         ]
         self._sums[:], self._frames = 0, 0
@@ -87,7 +89,9 @@ class Health:
     def _measure(self) -> None:
         if self._waiting_frames:
             samples = np.concatenate(self._waiting)
-            sizes = np.abs(np.ascontiguousarray(samples.T, np.float32)) / np.float32(full_scale(samples))
+            channels = np.ascontiguousarray(samples.T, np.float32)
+            self._swings += np.ptp(channels, axis=1)  # A converter that is stuck need not be stuck at zero.
+            sizes = np.abs(channels) / np.float32(full_scale(samples))
             np.maximum(self._peaks, sizes.max(axis=1), out=self._peaks)
             self._squares += np.vecdot(sizes, sizes)
             if self._peaks.max() >= CLIPPING:

@@ -23,11 +23,12 @@ export class ChannelView {
     this.#parts.trains.ariaLabel = `${channelName(number)}: trains`;
   }
 
-  show({ status, trains }, { judges, criterion, quantities }) {
+  show({ status, trains }, how) {
+    const { judges, criterion } = how;
     this.root.classList.toggle("unjudged", !judges);
     this.#criterion = criterion;
     this.#showInput(status);
-    if (trains) this.#trains.show(trains, judges, quantities);
+    if (trains) this.#trains.show(trains, how);
     if (judges) this.#showTrain();
   }
 

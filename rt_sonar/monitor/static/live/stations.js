@@ -9,8 +9,9 @@ const grouped = new Intl.NumberFormat("en").format;
 
 const views = [];
 
-/** `criterion` is for a station that does not state its own. */
-export function showStations(stations, criterion, quantities) {
+/** `criterion` is for a station that does not state its own, and `labels` are those of the watch. */
+export function showStations({ stations, criterion, limits: { quantities } }, labels) {
+  const wanted = new Set(labels.filter((label) => label.wanted).map(({ name }) => name));
   for (const [index, station] of stations.entries()) {
     views[index] ??= new StationView();
     views[index].show(station, stations.length > 1);
@@ -18,6 +19,7 @@ export function showStations(stations, criterion, quantities) {
       judges: station.judges,
       criterion: station.criterion ?? criterion,
       quantities,
+      wanted,
     });
   }
 }

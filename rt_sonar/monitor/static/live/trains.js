@@ -26,8 +26,8 @@ export class TrainList {
     return this.#views.get(this.#followed)?.train;
   }
 
-  /** `trains` are the open ones, oldest first, and then the ended ones, latest first. */
-  show(trains, judges, quantities) {
+  /** `trains` are the open ones, oldest first, and then the ended ones. Those of a `wanted` label are followed first. */
+  show(trains, { judges, quantities, wanted }) {
     for (const [id, { root }] of this.#views) {
       if (trains.some((train) => train.id === id)) continue;
       root.remove();
@@ -46,7 +46,9 @@ export class TrainList {
     // A train's first echo can come a frame before its ratios, so it is not followed until they have come.
     const ready = trains.filter(({ id, decision }) => decision || this.#views.get(id).train.steps.length);
     const open = ready.filter(({ ended }) => !ended);
-    const next = open.find(({ id }) => id === this.#followed) ?? open.at(-1) ?? ready[0] ?? trains[0];
+    const alerting = open.filter(({ decision }) => decision?.outcome === "decided" && wanted.has(decision.label));
+    const best = alerting.length ? alerting : open;
+    const next = best.find(({ id }) => id === this.#followed) ?? best.at(-1) ?? ready[0] ?? trains[0];
     this.#follow(this.#pinned ?? next?.id);
   }
 
