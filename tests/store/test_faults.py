@@ -89,7 +89,7 @@ def test_a_long_fault_sheds_echoes_before_decisions(db, monkeypatch, caplog):
     for table, limit in backlog.LIMITS.items():
         monkeypatch.setitem(backlog.LIMITS, table, limit // 1000)
     (wav := db.with_name("a.wav")).touch()
-    log = LogWriter(db, "run", configured(publish="somewhere"), "f")
+    log = LogWriter(db, "run", configured(publish="somewhere"), {str(wav): "f"})
     with locked(db):
         log.store(recording(wav, ["saline"] * 50))
     with pytest.raises(SonarError, match="95 windows, 90 confidences, 180 echoes"):
