@@ -1,6 +1,6 @@
 """Measures live runs on the virtual ADC and on a pipe: latency, load, losses and memory.
 
-    python tools/benchmark_live.py [latency] [channels] [deaf]
+    python tools/benchmark_live.py [latency] [array] [channels] [deaf]
 
 `channels` takes ten minutes. It needs what tools/benchmark.py and the tests of the virtual ADC need.
 """
@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 import soxr
 import zmq
-from benchmark import RATE_HZ, SONAR, buzz, scene
+from benchmark import RATE_HZ, SONAR, TETRAHEDRON, buzz, on_hydrophones, scene
 
 import rt_sonar
 
@@ -77,6 +77,11 @@ def latency(folder):
     watch(folder, "PortAudio, 384 kHz", slower, 30, 384_000, options=("--backend", "portaudio"))
 
 
+def array(folder):
+    samples, options = on_hydrophones(TETRAHEDRON)
+    watch(folder, "a 5 cm tetrahedron among snaps", samples, 30, options=options)
+
+
 def channels(folder):
     samples = scene(10)
     shifted = np.stack([np.roll(samples, 99_991 * channel) for channel in range(8)], axis=1)
@@ -109,6 +114,6 @@ def deaf(folder):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("latency", "channels", "deaf"):
+    for name in sys.argv[1:] or ("latency", "array", "channels", "deaf"):
         with tempfile.TemporaryDirectory() as folder:
-            {"latency": latency, "channels": channels, "deaf": deaf}[name](folder)
+            {"latency": latency, "array": array, "channels": channels, "deaf": deaf}[name](folder)

@@ -30,6 +30,7 @@ RAVEN_COLUMNS = (
     *STANDARD_COLUMNS,
     *FILE_COLUMNS,
     *("Label", "Outcome", "Best Guess", "Confidence", "Echoes", "Annotation", "Reviewed Label"),
+    *("Bearing (deg)", "Elevation (deg)"),
 )
 
 logger = logging.getLogger(__name__)
@@ -155,6 +156,7 @@ class RavenTable(_Selections):
         else:
             cells += ["", "", "", train.echoes]
         cells += [_annotation(train) or "unclassified", tabbed_text(train.reviewed_label or "")]
+        cells += ["" if angle is None else angle for angle in (train.bearing_deg, train.elevation_deg)]
         return "\t".join(map(str, cells)) + "\n"
 
     def _ended(self, closed: Closed) -> None:

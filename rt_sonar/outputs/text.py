@@ -15,6 +15,7 @@ from rt_sonar.events.messages import (
     Message,
     Status,
     Train,
+    TrainKey,
 )
 from rt_sonar.outputs.listening_note import ListeningNote
 
@@ -30,10 +31,19 @@ class TextReport:
         self._verdicts: Counter[str] = Counter()
         self._troubles: set[str] | None = None
         self._listening = ListeningNote()
+        self._bearings_deg: dict[TrainKey, float] = {}  # the latest of each open train
 
     def write(self, messages: Sequence[Message]) -> None:
         self._listening.follow(messages)
-        lines = (self._lines(message) for message in messages if type(message) not in (Echo, Confidence))
+        lines = []
+        for message in messages:
+            if type(message) is Echo:
+                if message.bearing_deg is not None:
+                    self._bearings_deg[message.key] = message.bearing_deg
+            elif type(message) is not Confidence:
+                lines.append(self._lines(message))
+                if type(message) is Train:
+                    self._bearings_deg.pop(message.key, None)
         self._out.write("".join(lines))
 
     def close(self) -> None:
@@ -64,6 +74,8 @@ class TextReport:
 
     def _row(self, about: Decision | Train, time_s: float | None, rest: str) -> str:
         numbers = f"{about.channel or '-':>7}  {about.train:>7}  {about.echoes or '-':>6}"
+        bearing_deg = self._bearings_deg.get(about.key)
+        rest += "" if bearing_deg is None else f", bearing {bearing_deg:.1f}°"
         return f"{self._heading(about.source)}{_when(about.utc, time_s):>23}  {numbers}  {rest}\n"
 
     def _heading(self, source: str) -> str:

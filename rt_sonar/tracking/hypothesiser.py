@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rt_sonar.bearings.geometry import unit_vectors
 from rt_sonar.dsp.measures import SHAPE_BINS
 from rt_sonar.dsp.pulses import Pulses
 from rt_sonar.tracking.chains import PREDECESSORS, SHORTEST_GAPS, Chains
-from rt_sonar.tracking.likeness import REACH, direction_factor, earlier, likeness, unit_vectors
+from rt_sonar.tracking.likeness import REACH, direction_factor, earlier, likeness
 
 # The rate of strays that look like a pulse is their summed likeness to it, over the time that they span.
 MEMORY_GAPS = 20  # train gaps after which a stray is forgotten
@@ -82,7 +83,8 @@ class Hypothesiser:
         np.subtract(samples[REACH:, None], earlier(samples), out=ages)
         alike = likeness(known["level_db"], known["shape"])
         if "bearing_deg" in known:
-            directions = unit_vectors(known["bearing_deg"], known["elevation_deg"])
+            # An unknown elevation counts as level.
+            directions = unit_vectors(known["bearing_deg"], np.nan_to_num(known["elevation_deg"]))
             alike *= direction_factor(directions, ages / self._rate_hz)
 
         reached = ages[:, 0] + 1

@@ -74,13 +74,6 @@ def likeness(levels_db: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     return alike
 
 
-def unit_vectors(bearings_deg: np.ndarray, elevations_deg: np.ndarray) -> np.ndarray:
-    """Directions as pulses × 3, NaN where the bearing is unknown. An unknown elevation counts as level."""
-    bearings, elevations = np.radians(bearings_deg), np.radians(np.nan_to_num(elevations_deg))
-    level = np.cos(elevations)
-    return np.column_stack([np.sin(bearings) * level, np.cos(bearings) * level, np.sin(elevations)])
-
-
 def direction_factor(directions: np.ndarray, ages_s: np.ndarray) -> np.ndarray:
     """The band by which directions multiply the likeness. It is 1 where neither direction is known."""
     known = np.isfinite(directions).all(axis=1)

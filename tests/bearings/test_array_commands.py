@@ -38,6 +38,13 @@ def test_a_simulated_array_is_heard_where_its_truth_says(tmp_path):
     )
     assert float(train["turn_deg_per_s"]) == pytest.approx(turn, abs=0.4)
 
+    (selection,) = csv.DictReader(run("export", log, "--format", "raven").stdout.splitlines(), delimiter="\t")
+    assert selection["Bearing (deg)"] == train["bearing_deg"]
+    assert (
+        f"bearing {echoes[int(train['echoes_used']) - 1]['bearing_deg']:.1f}°"
+        in run("export", log, "--format", "text").stdout
+    )
+
     run("report", log, "-o", tmp_path / "report.html", "--tables", tmp_path / "tables")
     assert "<h2>Bearings</h2>" in (tmp_path / "report.html").read_text()
     (encounter,) = csv.DictReader((tmp_path / "tables/encounters.csv").read_text().splitlines())
