@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @seed_option("Repeats a model.")
 @click.option("--chirp", "sweep", type=CHIRP, help="The recordings hold returns of this linear sweep.")
 @plot_option
-@setting_options(*SEGMENTER)
+@setting_options(*SEGMENTER, "click_rate")
 def train(
     data: tuple[str, ...],
     output: Path,
@@ -47,7 +47,7 @@ def train(
 
     DATA is any of: a folder with one folder of recordings or pings a label; recordings with Raven or
     Audacity labels, beside them or named too; recorded trains or pings with labels; envelope tables; a log
-    with reviewed trains.
+    with reviewed trains; PAMGuard's binary store, with the database that holds its events.
     """
     from rt_sonar.display.repeats import counting_repeats
     from rt_sonar.evaluation.hearing import hearing_of
@@ -58,7 +58,7 @@ def train(
     from rt_sonar.training.data.loading import LabelledFiles
 
     settings = settings_of(options).analysis
-    files = LabelledFiles(data, settings.sample_rate)
+    files = LabelledFiles(data, settings)
     refuse_overwriting([Output(output, "train", Content.MODEL)], files.paths)
     if not os.access(output.parent, os.W_OK):
         raise UsageError(f"{output}: {output.parent} is not a folder that can be written to: choose another")

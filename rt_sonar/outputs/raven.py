@@ -30,6 +30,7 @@ RAVEN_COLUMNS = (
     *STANDARD_COLUMNS,
     *FILE_COLUMNS,
     *("Label", "Outcome", "Best Guess", "Confidence", "Echoes", "Annotation", "Reviewed Label"),
+    *("Bearing (deg)", "Elevation (deg)"),
 )
 
 logger = logging.getLogger(__name__)
@@ -110,8 +111,9 @@ class _Selections(ABC):
     def _release(self, until_s: float = math.inf) -> None:
         while self._held and self._held[0][0] <= until_s:
             start_s, _, train = heapq.heappop(self._held)
-            begin_s = math.floor(round(start_s * 1e6, 3)) / 1e6  # Rounding up would leave the first echo out.
-            self._out.write(self._line(train, begin_s, (train.end_s or start_s) + ECHO_S))
+            # Other programs see a file without its pauses. Rounding up would leave the first echo out.
+            begin_s = math.floor(round((start_s - train.paused_s) * 1e6, 3)) / 1e6
+            self._out.write(self._line(train, begin_s, (train.end_s or start_s) - train.paused_s + ECHO_S))
 
 
 class RavenTable(_Selections):
@@ -155,6 +157,7 @@ class RavenTable(_Selections):
         else:
             cells += ["", "", "", train.echoes]
         cells += [_annotation(train) or "unclassified", tabbed_text(train.reviewed_label or "")]
+        cells += ["" if angle is None else angle for angle in (train.bearing_deg, train.elevation_deg)]
         return "\t".join(map(str, cells)) + "\n"
 
     def _ended(self, closed: Closed) -> None:

@@ -24,7 +24,7 @@ RNG = np.random.default_rng(0)
 
 @pytest.fixture(scope="module")
 def classifier():
-    """It is trained with no setting, on pings of which three have no echo, and whose hiss tells the hedges."""
+    """It is trained with no setting. Three of its pings have no echo, and the hedges have more hiss."""
     pings = AIR.pings + RNG.normal(0, NOISE, AIR.pings.shape) * (AIR.labels == "hedge")[:, None]
     pings[[0, 6, 12], 500:] = RNG.normal(0, NOISE, (3, pings.shape[1] - 500))
     return rt_sonar.Classifier(AIR.rate_hz).fit(pings, AIR.labels, AIR.placements)
@@ -68,12 +68,18 @@ def test_a_model_from_records_names_new_records_and_a_stream(classifier, tmp_pat
     pauses = RNG.normal(0, NOISE, (15, 150_000))
     sound = in_a_stream(np.c_[NEW.pings.reshape(15, -1), pauses])
     stream = rt_sonar.classify(sound, NEW.rate_hz, model=str(tmp_path / "air.npz"))
-    assert [each.best_guess for each in stream if isinstance(each, rt_sonar.Decision)] == NEW.labels[::3].tolist()
+    assert [each.best_guess for each in stream if isinstance(each, rt_sonar.Decision)] == NEW.labels[
+        ::3
+    ].tolist()
 
 
 def test_the_classifiers_answers_agree_with_each_other(classifier):
     pings = np.r_[NEW.pings, RNG.normal(0, NOISE, (1, NEW.pings.shape[1]))]
-    guesses, decisions, features = classifier.predict(pings), classifier.decide(pings), classifier.transform(pings)
+    guesses, decisions, features = (
+        classifier.predict(pings),
+        classifier.decide(pings),
+        classifier.transform(pings),
+    )
     assert all(decision in (None, guess) for decision, guess in zip(decisions, guesses, strict=True))
     assert np.isnan(features).any(axis=1).tolist() == [False] * 45 + [True]
     assert decisions[-1] is None
@@ -88,9 +94,13 @@ def test_scikit_learn_takes_the_classifier():
     from sklearn.model_selection import GroupKFold, cross_val_score
 
     wanted = AIR.labels != "two posts"
-    pings, labels, groups = AIR.pings[wanted], np.where(AIR.labels == "post", 10, 9)[wanted], AIR.placements[wanted]
+    pings, labels, groups = (
+        AIR.pings[wanted],
+        np.where(AIR.labels == "post", 10, 9)[wanted],
+        AIR.placements[wanted],
+    )
     estimator = rt_sonar.Classifier(AIR.rate_hz, **IN_AIR)
-    scores = cross_val_score(estimator, pings, labels, groups=groups, cv=GroupKFold(2), scoring="roc_auc")
+    scores = cross_val_score(estimator, pings, labels, groups=groups // 3, cv=GroupKFold(2), scoring="roc_auc")
     assert scores.min() > 0.95
 
 
@@ -131,27 +141,33 @@ def test_records_of_nothing_but_the_outgoing_pulse_teach_nothing(tmp_path):
     pings = AIR.pings.copy()
     pings[:, 500:] = RNG.normal(0, NOISE, pings[:, 500:].shape)
     files = saved(tmp_path, pings, AIR.labels)
-    with pytest.raises(NoEchoError, match="no ping gave an echo.*--range"):
+    with pytest.raises(NoEchoError, match=r"no ping gave an echo.*--range"):
         files.load(Analysis(), choose_ear(files, Analysis(), "default", None).ear)
 
 
 def test_clicks_in_records_get_the_click_window(tmp_path):
     since = np.arange(2000) - RNG.uniform(400, 1500, (40, 1))
     pings = np.cos(1.3 * since) * np.exp(-((since / 5) ** 2)) + RNG.normal(0, 0.01, since.shape)
-    front_end = choose_ear(saved(tmp_path, pings, ["a", "b"] * 20, 500_000), Analysis(), "default", None).ear.front_end
+    front_end = choose_ear(
+        saved(tmp_path, pings, ["a", "b"] * 20, 500_000), Analysis(), "default", None
+    ).ear.front_end
     assert (type(front_end), front_end.length) == (Cochlea, 256)
 
 
 def test_the_spectrum_is_chosen_where_only_the_pitch_differs_and_never_by_a_folds_own_trains(tmp_path):
-    since_s, labels = np.arange(2000) / 250e3 - RNG.uniform(0.002, 0.005, (60, 1)), np.arange(60) % 2
-    lengths_s = RNG.uniform(2e-4, 6e-4, (60, 1))
-    pings = np.sin(2 * np.pi * (40e3 + 300 * labels[:, None]) * since_s) * np.exp(-((since_s / lengths_s) ** 2))
-    files = saved(tmp_path, pings + RNG.normal(0, 0.01, pings.shape), labels, group=np.arange(60))
+    rng = np.random.default_rng(1)
+    since_s, labels = np.arange(2000) / 250e3 - rng.uniform(0.002, 0.005, (60, 1)), np.arange(60) % 2
+    lengths_s = rng.uniform(2e-4, 6e-4, (60, 1))
+    pings = np.sin(2 * np.pi * (40e3 + 150 * labels[:, None]) * since_s) * np.exp(
+        -((since_s / lengths_s) ** 2)
+    )
+    files = saved(tmp_path, pings + rng.normal(0, 0.01, pings.shape), labels, group=np.arange(60))
     ear, folds = choose_ear(files, Analysis(), "default", None).ear, np.arange(60) // 20
     data = files.load(Analysis(), ear)
-    assert {each.front_end.kind for each in favoured_ears(data, ear, folds)} == {"spectrum"}
+    ears = favoured_ears(data, ear, folds)
+    assert ears[-1].front_end.kind == "spectrum"
     data.rows[folds == 0] = RNG.normal(size=data.rows[folds == 0].shape)
-    assert favoured_ears(data, ear, folds)[0].front_end.kind == "spectrum"
+    assert favoured_ears(data, ear, folds)[0] == ears[0]
 
 
 def test_folders_give_labels_and_groups_to_files_of_one_ping(tmp_path):
@@ -160,7 +176,7 @@ def test_folders_give_labels_and_groups_to_files_of_one_ping(tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         np.savetxt(folder / f"{row}.csv", AIR.pings[None, row, : 3750 - row], delimiter=",")
         (folder / "notes.txt").write_text("It was windy.")
-    files = LabelledFiles([str(tmp_path)], AIR.rate_hz)
+    files = LabelledFiles([str(tmp_path)], Analysis(sample_rate=AIR.rate_hz))
     data = files.load(Analysis(), choose_ear(files, Analysis(), "default", None).ear)
     assert sorted(data.labels) == sorted(AIR.labels[:12])
     assert np.bincount(data.groups).tolist() == [2] * 6

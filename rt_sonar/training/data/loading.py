@@ -20,17 +20,19 @@ from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.overwriting import Content, content_of
+from rt_sonar.formats.pamguard_events import is_pamguard_database
 from rt_sonar.formats.pings import is_ping_file
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import LONGEST_PULSE_S, Analysis
 from rt_sonar.sources.clips import EnvelopeReader
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.reader import Reader
-from rt_sonar.sources.registry import open_input, reader_for
-from rt_sonar.sources.sound import RecordingReader
+from rt_sonar.sources.registry import is_timed, open_input, reader_for
 from rt_sonar.stages.segmenter.pings import advice_on_silent_pings
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain
+from rt_sonar.training.data.events import label_by_events
 from rt_sonar.training.data.groups import grouped
 from rt_sonar.training.data.pings import LabelledPings
 from rt_sonar.training.data.recordings import (
@@ -68,18 +70,19 @@ class Rates(NamedTuple):
 class LabelledFiles:
     """The files that a command line names, sorted by kind but not yet read. `paths` lists them all.
 
-    `sample_rate_hz` is that of pings that state none, and `arrays` are data that a program has in memory.
+    `settings` give the rates that files do not state, and `arrays` are data that a program has in memory.
     Each `load` leaves in `counts` each label's pings and recordings, and how many of them gave no echo.
     """
 
     def __init__(
-        self, names: Iterable[str], sample_rate_hz: int | None = None, arrays: Sequence[LabelledPings] = ()
+        self, names: Iterable[str], settings: Analysis | None = None, arrays: Sequence[LabelledPings] = ()
     ) -> None:
-        self._sample_rate_hz, self._arrays = sample_rate_hz, arrays
+        self._settings, self._arrays = settings or Analysis(), arrays
         self._ping_labels: dict[Path, tuple[str, str | None]] = {}
         self.counts: Counts = {}
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
+        databases: list[Path] = []
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
@@ -88,15 +91,19 @@ class LabelledFiles:
                 seen.add(real)
                 if is_ping_file(path):
                     self._ping_labels[path] = _folder_label(Path(name), path)
-                elif reader_for(path) is RecordingReader:
+                elif is_timed(path):
                     folder_labels[path] = _folder_label(Path(name), path)
+                elif content_of(path) == Content.LOG and is_pamguard_database(path):
+                    databases.append(path)
                 else:
                     others.append(path)
         self._cut = [path for path in others if reader_for(path) is not EnvelopeReader]
         texts = [path for path in others if path not in self._cut]
         self.tables = [] if folder_labels else texts
-        self.recordings, label_files = label_recordings(folder_labels, texts if folder_labels else [])
-        self.paths = [*folder_labels, *self._ping_labels, *others, *label_files]
+        marked, unmarked = label_by_events(folder_labels, databases)
+        self.recordings, label_files = label_recordings(unmarked, texts if folder_labels else [])
+        self.recordings += marked
+        self.paths = [*folder_labels, *self._ping_labels, *others, *label_files, *databases]
 
     @cached_property
     def pings(self) -> list[LabelledPings]:
@@ -104,7 +111,7 @@ class LabelledFiles:
         files = tqdm(self._ping_labels.items(), "Reading pings", unit="file", disable=None, leave=False)
         return [
             *self._arrays,
-            *(LabelledPings.read(path, self._sample_rate_hz, *place) for path, place in files),
+            *(LabelledPings.read(path, self._settings.sample_rate, *place) for path, place in files),
         ]
 
     def load(
@@ -174,7 +181,7 @@ class LabelledFiles:
         heard: dict[int, str] = {}
         working: dict[int, int | None] = {}
         for path in [*self._cut, *(recording.path for recording in self.recordings)]:
-            with open_input(path, Analysis()) as reader:
+            with open_input(path, Analysis(click_rate=self._settings.click_rate)) as reader:
                 source = reader.source
                 heard = {origin.rate_hz: origin.source for origin in reader.origins.values()} | heard
             if source.rate_hz:

@@ -11,12 +11,13 @@ from unicodedata import normalize
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import STRAY, Block, Echoes, Item
-from rt_sonar.events.messages import Closed, Gap
+from rt_sonar.events.internal import STRAY, Block, Clicks, Echoes, Item
+from rt_sonar.events.messages import PAUSED, Closed, Gap
 from rt_sonar.formats.labels import Selection, label_files, read_selections
 from rt_sonar.formats.opening import name_of
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
+from rt_sonar.sources.reader import closed_after
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import LabelledTrain
@@ -65,11 +66,11 @@ class LabelledRecording:
         if not batches:
             warn(f"{name}: no echo was found in it, so it is left out: check --band and --threshold")
             return
-        times_s, channels, numbers, rows = map(np.concatenate, zip(*batches, strict=True))
-        order = np.argsort(times_s, kind="stable")
-        times_s, channels, numbers, rows = times_s[order], channels[order], numbers[order], rows[order]
+        columns = list(map(np.concatenate, zip(*batches, strict=True)))
+        order = np.argsort(columns[0], kind="stable")
+        times_s, channels, uids, numbers, rows = (column[order] for column in columns)
         labels = [selection.label for selection in self.selections] or [self.label]
-        owners = self._owners(times_s, channels, warn) if self.selections else np.zeros(len(rows), int)
+        owners = self._owners(times_s, channels, uids, warn) if self.selections else np.zeros(len(rows), int)
         # Strays teach nothing where a train was heard. Elsewhere each is a single click that was labelled.
         strays = numbers == STRAY
         owners[strays & np.isin(owners, owners[~strays])] = -1
@@ -81,16 +82,22 @@ class LabelledRecording:
         moments = moments_of(spans_s, ACROSS_ARRAY_S if np.ptp(channels) else 0)
         for ((number, label), own), moment in zip(members.items(), moments.tolist(), strict=True):
             within = frozenset(owners[own].tolist() if self.selections else ())
-            place = self.path, self.folder, within, moment
+            # An event of PAMGuard's can lie in several files, which then stay together like a sub-folder's.
+            event = next(
+                (self.selections[index].where for index in within if self.selections[index].uids), None
+            )
+            place = self.path, event or self.folder, within, moment
             yield LabelledTrain(label, rows[own], rate_hz, name, number, None, times_s[own], *place)
 
-    def _owners(self, times_s: np.ndarray, channels: np.ndarray, warn: Warn) -> np.ndarray:
+    def _owners(self, times_s: np.ndarray, channels: np.ndarray, uids: np.ndarray, warn: Warn) -> np.ndarray:
         """The index of the selection that each echo lies in, or −1."""
         owners, empty = np.full(len(times_s), -1), []
         for index, selection in enumerate(self.selections):
-            reach_s = POINT_REACH_S if selection.begin_s == selection.end_s else 0
+            reach_s = POINT_REACH_S if selection.begin_s == selection.end_s and not selection.uids else 0
             start = np.searchsorted(times_s, selection.begin_s - reach_s)
             inside = np.arange(start, np.searchsorted(times_s, selection.end_s + reach_s, "right"))
+            if selection.uids:
+                inside = np.flatnonzero(np.isin(uids, list(selection.uids)))
             if selection.channel:
                 inside = inside[channels[inside] == selection.channel]
             if not len(inside):
@@ -125,13 +132,17 @@ def _segment(
     batches: list[tuple[np.ndarray, ...]] = []
     with open_input(path, settings) as reader:
         for item in chain[Item](reader.items(), [Closed(reader.source.name)]):
-            duration_s = item.due_s if isinstance(item, Block) else duration_s
+            if isinstance(item, Block | Clicks) and reader.source.rate_hz:
+                duration_s = closed_after(item).frames / reader.source.rate_hz
             for found in segmenter.push(item):
-                if isinstance(found, Gap):
+                if isinstance(found, Gap) and found.reason != PAUSED:
                     warn(f"{found.source}: leaving out {found.reason} from sample {found.sample}")
                 elif isinstance(found, Echoes) and found.windows is not None:
                     rows, rate_hz = rows_to_keep(found, ear)
-                    batches.append((found.time_s, found.channel, found.train, rows))
+                    times_s, uids = found.time_s.copy(), found.measures.get("uid", 0 * found.train)
+                    for row, (_, frame) in found.stored_at.items():  # Label files know nothing of pauses.
+                        times_s[row] = frame / (reader.source.rate_hz or 1)
+                    batches.append((times_s, found.channel, uids, found.train, rows))
     return batches, rate_hz, duration_s
 
 

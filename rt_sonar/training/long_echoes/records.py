@@ -11,6 +11,7 @@ import numpy as np
 from rt_sonar.dsp.arrays import runs
 from rt_sonar.dsp.echo_finder import QUIET_SHARE
 from rt_sonar.events.internal import Block
+from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.settings import LONGEST_PULSE_S, Analysis
 from rt_sonar.sources.registry import open_input
 from rt_sonar.training.data.loading import LabelledFiles
@@ -43,7 +44,10 @@ class Record:
 
 
 def sample_records(files: LabelledFiles, settings: Analysis) -> list[Record]:
-    """Records of each label, spread over its pings and its recordings."""
+    """Records of each label, spread over its pings and its recordings.
+
+    There are none if a label's recordings show no pulse, as that label may be one of rare or faint clicks.
+    """
     pings, recordings = defaultdict(list), defaultdict(list)
     for each in (each for each in files.pings if each.rows.pings):
         rows, labels = each.rows, list(map(folded, each.labels))
@@ -63,6 +67,8 @@ def sample_records(files: LabelledFiles, settings: Analysis) -> list[Record]:
         holders = holders[:: math.ceil(len(holders) / MOST_RECORDINGS)]
         for recording in holders:
             records += _records_in(recording, label, settings, 1 / len(holders))
+        if label != UNKNOWN and not any(record.label == label for record in records):
+            return []
     return records
 
 
@@ -84,7 +90,8 @@ def _stretches(recording: LabelledRecording, label: str, settings: Analysis) -> 
     begins_s, ends_s = np.array([(each.begin_s, each.end_s) for each in own] or [(0, math.inf)]).T
     with open_input(recording.path, settings) as reader:
         source = reader.source
-        assert source.rate_hz
+        if source.kind != "sound" or not source.rate_hz:
+            return
         wanted = [each.channel for each in own if each.channel] or settings.channel or (1, 2)
         channel = min(next(each for each in (*wanted, 1) if each != settings.click_channel), source.channels)
         whole = (source.frames or math.inf) <= ONE_PING_S * source.rate_hz
