@@ -8,10 +8,7 @@ import msgspec
 from rt_sonar.evaluation.score import Scorecard
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
-from rt_sonar.model.stopping import CRITERION
-
-FEW_TRAINS = 10  # of a label
-ENOUGH_TRAINS = 74  # decided without an error, to show that the criterion is met
+from rt_sonar.model.stopping import CRITERION, ENOUGH_TRAINS, FEW_TRAINS
 
 
 class Validation(Scorecard, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ last a `Train`.
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
+from unicodedata import normalize
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -227,6 +228,11 @@ def fields_of(kind: type[Struct], beyond: type[Struct] = Stamped) -> tuple[str, 
 
 MEASURES = fields_of(Measured, beyond=Placed)
 WAVEFORM_FIELDS = fields_of(Echo, beyond=Measured)
+
+
+def folded(label: str) -> str:
+    """A form of the label that ignores letter case, and how its accents are encoded."""
+    return normalize("NFC", label).casefold()
 
 
 def unix_s_of(utc: str) -> float:

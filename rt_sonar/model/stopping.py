@@ -11,6 +11,8 @@ from rt_sonar.events.messages import UNKNOWN, Outcome
 from rt_sonar.settings import Analysis
 
 CRITERION = Analysis().criterion  # The default, for which models are calibrated.
+FEW_TRAINS = 10  # of a label: fewer are too few to test it
+ENOUGH_TRAINS = 74  # decided without an error, to show that the criterion is met
 
 
 @dataclass(frozen=True)

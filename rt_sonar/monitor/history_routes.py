@@ -1,43 +1,27 @@
-"""Past decisions: listing them, showing and playing one, and correcting it. The log is read in threads."""
+"""Lists, groups, shows and plays the log's trains, and stores reviews. The log is read in threads."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
 
 import msgspec
-from msgspec import Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
 
 from rt_sonar.errors import SonarError, UsageError
-from rt_sonar.events.messages import Outcome
-from rt_sonar.formats.start_times import parse_time
-from rt_sonar.monitor.sound import slowed, slowing
-from rt_sonar.monitor.traces import FLOOR_DB, drawn
-from rt_sonar.outputs.spreadsheet import safe_text
-from rt_sonar.store.corrections import add_correction
-from rt_sonar.store.history import LARGEST_ID, Entry, Evidence, History
+from rt_sonar.monitor.review.filters import search_of
+from rt_sonar.monitor.review.like_trains import MOST_TRAINS, like_trains
+from rt_sonar.monitor.review.progress import advice_for
+from rt_sonar.monitor.review.table import table
+from rt_sonar.monitor.review.train import MOST_BYTES, drawn_train
+from rt_sonar.monitor.sound import slowed
+from rt_sonar.store.corrections import KNOWN_LABELS, Change, change_reviews, teachable_counts
+from rt_sonar.store.history import Entry, History
+from rt_sonar.store.whole_train import WholeTrain
 
 PAGE = 15
-CSV_PAGE = 1000
-MOST_ECHOES = 200  # shown and played of one decision
-MOST_BODY_BYTES = 4096
-DECISION_COLUMNS = (
-    *("utc", "source", "channel", "train", "time_s"),
-    *("outcome", "label", "confidence", "echoes", "model"),
-)
-COLUMNS = ("id", "filed_utc", *DECISION_COLUMNS, "correction", "corrected_utc")
-RUN_CRITERION = "SELECT json_extract(settings, '$.criterion') FROM runs WHERE id = ?"
-
-Item = TypeVar("Item")
-
-
-class Correction(Struct):
-    label: str
+MOST_BODY_BYTES = 100_000
 
 
 def json(content: object, status: int = 200) -> Response:
@@ -45,7 +29,7 @@ def json(content: object, status: int = 200) -> Response:
 
 
 def wording(error: Exception) -> str:
-    """A file name in it need not be valid Unicode."""
+    """The error's message, escaped where a file name in it is not valid Unicode."""
     return str(error).encode(errors="backslashreplace").decode()
 
 
@@ -55,113 +39,88 @@ class HistoryRoutes:
     def __init__(self, db: str | None, criterion: float) -> None:
         self._db, self._criterion = db, criterion
 
+    def routes(self) -> list[Route]:
+        return [
+            Route("/trains", self._page),
+            Route("/trains.csv", self._table),
+            Route("/trains/{key}", self._train),
+            Route("/trains/{key}/sound.wav", self._sound),
+            Route("/groups", self._groups),
+            Route("/progress", self._progress),
+            Route("/reviews", self._reviews),
+            Route("/reviews", self._review, methods=["POST"]),
+        ]
+
     @property
     def _path(self) -> Path:
         if not self._db:
             raise SonarError("give the same --db FILE to the station and to the monitor")
         return Path(self._db)
 
-    def page(self, request: Request) -> Response:
-        filters, before = _filters(request), _id(request.query_params.get("before"))
+    def _page(self, request: Request) -> Response:
+        search, after = search_of(request.query_params), request.query_params.get("after")
         try:
             with History(self._path) as log:
-                entries, labels = log.page(**filters, before=before, limit=PAGE + 1), log.labels()
-        except SonarError as error:  # not the request's fault, and it may pass
-            return json({"entries": [], "labels": [], "more": False, "absent": wording(error)})
-        return json({"entries": entries[:PAGE], "labels": labels, "more": len(entries) > PAGE})
+                entries = log.page(search, PAGE + 1, after)
+                before = (log.before(search, PAGE, entries[0].key) if entries else "") if after else None
+        except SonarError as error:  # It is not the request's fault, and it may pass.
+            return json({"entries": [], "absent": wording(error)})
+        return json({"entries": entries[:PAGE], "before": before, "more": len(entries) > PAGE})
 
-    def table(self, request: Request) -> Response:
-        filters = _filters(request)
-        headers = {"content-disposition": 'attachment; filename="decisions.csv"'}
-        return StreamingResponse(_table(History(self._path), filters), 200, headers, "text/csv")
+    def _table(self, request: Request) -> Response:
+        search = search_of(request.query_params)
+        headers = {"content-disposition": 'attachment; filename="trains.csv"'}
+        return StreamingResponse(table(History(self._path), search), 200, headers, "text/csv")
 
-    def evidence(self, request: Request) -> Response:
-        evidence = self._evidence(request)
+    def _train(self, request: Request) -> Response:
         with History(self._path) as log:
-            stored = log.rows(RUN_CRITERION, [evidence.entry.decision.run])
-        echoes = [echo for echo in evidence.echoes if echo.window]
-        numbers = {ratios.sample: ratios.echoes for ratios in evidence.ratios if ratios.sample is not None}
-        numbered = [(numbers.get(echo.sample or 0, n), echo) for n, echo in enumerate(echoes, 1)]
-        return json(
-            {
-                "entry": evidence.entry,
-                "criterion": (stored and stored[0][0]) or self._criterion,
-                "floor_db": FLOOR_DB,
-                "steps": [(ratios.echoes, ratios.ratios) for ratios in _spread(evidence.ratios)],
-                "echoes": [drawn(echo) | {"number": number} for number, echo in _spread(numbered)],
-                "slowing": slowing(echoes[0].window_rate_hz or 0) if echoes else None,
-            }
-        )
+            entry, *_ = log.entries([log.find(request.path_params["key"])])
+            whole = WholeTrain(log, entry.id)
+            criterion = whole.criterion() or self._criterion
+            return json({"entry": entry, "criterion": criterion} | drawn_train(entry.train, whole))
 
-    def sound(self, request: Request) -> Response:
-        if not (echoes := [echo for echo in self._evidence(request).echoes if echo.window]):
-            raise HTTPException(404, "the log holds no sound of this decision")
-        return Response(slowed(echoes[:MOST_ECHOES]), media_type="audio/wav")
+    def _sound(self, request: Request) -> Response:
+        with History(self._path) as log:
+            if echoes := WholeTrain(log, log.find(request.path_params["key"])).heard(MOST_BYTES):
+                return Response(slowed(echoes), media_type="audio/wav")
+        raise HTTPException(404, "the log holds no sound of this train")
 
-    async def correct(self, request: Request) -> Response:
+    def _groups(self, request: Request) -> Response:
+        search = search_of(request.query_params)
+        with History(self._path) as log:
+            return json(like_trains(log, log.page(search, MOST_TRAINS)))
+
+    def _progress(self, request: Request) -> Response:
+        search = search_of(request.query_params)
+        with History(self._path) as log:
+            teachable = teachable_counts(log)
+            return json(
+                {
+                    "counts": log.counts(search),
+                    "models": log.models(),
+                    "model_labels": log.labels(),
+                    "labels": [label for label, *_ in log.rows(KNOWN_LABELS)],
+                    "teachable": list(teachable.items()),
+                    "advice": advice_for(teachable, self._path),
+                }
+            )
+
+    def _reviews(self, request: Request) -> Response:
+        with History(self._path) as log:
+            return json(log.entries(list(map(log.find, request.query_params.getlist("train")))))
+
+    async def _review(self, request: Request) -> Response:
         body = b""
         async for part in request.stream():
             if len(body := body + part) > MOST_BODY_BYTES:
-                raise HTTPException(413, f"a correction holds at most {MOST_BODY_BYTES} bytes")
+                raise HTTPException(413, f"a review holds at most {MOST_BODY_BYTES} bytes")
         try:
-            label = msgspec.json.decode(body, type=Correction).label
+            changes = msgspec.json.decode(body, type=list[Change])
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            raise UsageError('a correction is JSON such as {"label": "saline"}') from None
-        return json(await run_in_threadpool(self._correct, _id(request.path_params["id"]) or 0, label))
+            raise UsageError('a review is JSON such as [{"key": …, "was": null, "label": "seal"}]') from None
+        return json(await run_in_threadpool(self._store, changes))
 
-    def _correct(self, decision_id: int, label: str) -> Entry | None:
-        add_correction(self._path, decision_id, label)
+    def _store(self, changes: list[Change]) -> list[Entry]:
+        trains = change_reviews(self._path, changes)
         with History(self._path) as log:
-            return log.entry(decision_id)
-
-    def _evidence(self, request: Request) -> Evidence:
-        with History(self._path) as log:
-            if evidence := log.evidence(_id(request.path_params["id"]) or 0):
-                return evidence
-        raise HTTPException(404, "the log has no such decision")
-
-
-def _id(text: str | None) -> int | None:
-    if text and not (text.isdecimal() and len(text) <= len(str(LARGEST_ID))):
-        raise UsageError("a decision's id is a whole number")
-    return int(text) if text else None
-
-
-def _filters(request: Request) -> dict[str, Any]:
-    query = request.query_params
-    outcomes = list(filter(None, query.getlist("outcome")))
-    if not set(outcomes).issubset(get_args(Outcome)):
-        raise UsageError(f"an outcome is one of {', '.join(get_args(Outcome))}")
-    since, until = (parse_time(query[name]) if query.get(name) else None for name in ("since", "until"))
-    if since is not None and until is not None and since >= until:
-        raise UsageError("the span ends before it starts: give the earlier time first")
-    labels = list(filter(None, query.getlist("label")))
-    return {"since": since, "until": until, "labels": labels, "outcomes": outcomes}
-
-
-def _spread(items: Sequence[Item]) -> Sequence[Item]:
-    """Evenly chosen if there are too many, with the first and the last."""
-    if len(items) <= MOST_ECHOES:
-        return items
-    return [items[n * (len(items) - 1) // (MOST_ECHOES - 1)] for n in range(MOST_ECHOES)]
-
-
-def _table(log: History, filters: dict[str, Any]) -> Iterator[str]:
-    with log:
-        yield _csv([COLUMNS])
-        before = None
-        while entries := log.page(**filters, before=before, limit=CSV_PAGE):
-            yield _csv(map(_row, entries))
-            before = entries[-1].id
-
-
-def _row(entry: Entry) -> list[object]:
-    values = (getattr(entry.decision, column) for column in DECISION_COLUMNS)
-    row = [entry.id, entry.filed_utc, *values, entry.correction, entry.corrected_utc]
-    return [safe_text(cell) if isinstance(cell, str) else cell for cell in row]
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+            return log.entries(trains)

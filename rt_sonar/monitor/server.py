@@ -14,6 +14,7 @@ from pathlib import Path
 from rt_sonar.errors import InputError, SonarError, UsageError, needs_extra
 from rt_sonar.net.subscriber import Subscription
 from rt_sonar.settings import Analysis, Keys
+from rt_sonar.store.corrections import ConflictError
 
 with needs_extra("monitor"):
     import uvicorn
@@ -33,7 +34,7 @@ with needs_extra("monitor"):
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8556
 STATIC = Path(__file__).with_name("static")
-STATUSES: dict[type, int] = {UsageError: 400, InputError: 404}
+STATUSES: dict[type, int] = {UsageError: 400, InputError: 404, ConflictError: 409}
 
 
 @contextmanager
@@ -97,11 +98,7 @@ def _application(feed: LiveFeed, history: HistoryRoutes) -> Starlette:
         Route("/healthz", feed.health),
         Route("/metrics", Metrics(feed).serve),
         Route("/stations/{station:int}/{channel:int}/dismiss", feed.dismiss_clipping, methods=["POST"]),
-        Route("/decisions", history.page),
-        Route("/decisions.csv", history.table),
-        Route("/decisions/{id}", history.evidence),
-        Route("/decisions/{id}/sound.wav", history.sound),
-        Route("/decisions/{id}/label", history.correct, methods=["POST"]),
+        *history.routes(),
         Route("/{path:path}", StaticFiles(directory=STATIC, html=True)),
     ]
     troubles = (SonarError, HTTPException, ClientDisconnect)

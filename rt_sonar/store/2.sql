@@ -69,8 +69,10 @@ CREATE INDEX sources_by_digest ON sources (digest, mtime_ns);
 -- Trains and decisions repeat their source's flag, so that a search can skip earlier analyses by an index.
 ALTER TABLE trains ADD COLUMN is_current INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE decisions ADD COLUMN is_current INTEGER NOT NULL DEFAULT 1;
-CREATE INDEX current_trains_by_time ON trains (filed_utc) WHERE is_current;
-CREATE INDEX current_decisions_by_verdict ON decisions (label, outcome, filed_utc) WHERE is_current;
+CREATE INDEX current_trains_by_time ON trains (filed_utc, source_id, position, is_current) WHERE is_current;
+CREATE INDEX current_decisions_by_verdict ON decisions (model, label, outcome, filed_utc) WHERE is_current;
+CREATE INDEX current_decisions_by_certainty ON decisions (model, label, outcome, confidence, filed_utc)
+WHERE is_current;
 
 CREATE TRIGGER pass_on_is_current AFTER UPDATE OF is_current ON sources WHEN new.is_current != old.is_current
 BEGIN

@@ -1,25 +1,33 @@
 """Operators' labels. They are kept beside the model's decisions, and are all that a log teaches."""
 
 import logging
+import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from rt_sonar.errors import InputError, UsageError
-from rt_sonar.events.messages import UNKNOWN, iso_utc
+from rt_sonar.errors import InputError, SonarError, UsageError
+from rt_sonar.events.messages import UNKNOWN, folded, iso_utc
 from rt_sonar.store.columns import same_train
 from rt_sonar.store.database import connect, explained, transaction
-from rt_sonar.store.history import LARGEST_ID
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.same_sound import pass_on_reviews
+from rt_sonar.store.train_keys import IS_TRAIN, TrainId, find_train
 
 LONGEST_LABEL = 100
+LOCK_WAIT_S = 1.0  # A run holds the lock for far less, and the reviewer is waiting.
 NEAR_S = 60.0
+# The current models' labels and then the reviewers', each in the order in which they came.
+KNOWN_LABELS = """
+    SELECT value, 0, min(first), key FROM (
+        SELECT min(id) AS first, labels FROM sources WHERE is_current GROUP BY labels
+    ) AS models, json_each(labels) GROUP BY value
+    UNION ALL SELECT label, 1, min(correction), 0 FROM reviews GROUP BY label ORDER BY 2, 3, 4"""
+_LABEL = f"SELECT max(label) FROM reviews WHERE {IS_TRAIN.format('reviews')}"
 _WINDOWS = (
     f"SELECT rate_hz, samples FROM trains AS t CROSS JOIN windows AS w ON {same_train('w', 't')} "
     "WHERE t.source_id = ? AND t.channel IS ? AND t.train = ? "
@@ -29,12 +37,16 @@ _WINDOWS = (
 logger = logging.getLogger(__name__)
 
 
-class TrainId(NamedTuple):
-    """Names a train in a log, by three columns of `current_trains`."""
+class Change(Struct, frozen=True):
+    """A new `label`, or None, for the train with a `key`. The reviewer saw the label `was` on it."""
 
-    source_id: int
-    channel: int | None
-    train: int
+    key: str
+    was: str | None
+    label: str | None
+
+
+class ConflictError(SonarError):
+    """Someone else has reviewed a train since it was shown."""
 
 
 class Reviewed(Struct, frozen=True):
@@ -55,34 +67,58 @@ def review(path: Path, trains: Iterable[TrainId], label: str | None) -> None:
     The model's own label makes it a confirmation. The same sound in a recording's other analyses gets the
     label too. If one of the trains is not in the log, it raises InputError and stores nothing.
     """
-    label, utc = None if label is None else _checked(label), iso_utc(time.time())
-    trains = list(trains)
     with explained(path), closing(connect(path)) as connection, transaction(connection):
-        for train in trains:
-            added = connection.execute(
-                "INSERT INTO corrections (source_id, channel, train, label, utc) "
-                "SELECT source_id, channel, train, ?, ? FROM trains "
-                "WHERE source_id = ? AND channel IS ? AND train = ? LIMIT 1",
-                (label, utc, *train),
-            )
-            if not added.rowcount:
-                raise InputError(f"{path}: there is no train {train.train} in source {train.source_id}")
-        for source_id in {train.source_id for train in trains}:
-            pass_on_reviews(connection, source_id)
+        _store(connection, dict.fromkeys(trains, label))
+
+
+def change_reviews(path: Path, changes: Iterable[Change]) -> list[TrainId]:
+    """Reviews the trains that a page shows, unless the log has changed under it: then it stores nothing."""
+    with explained(path), closing(connect(path, wait_s=LOCK_WAIT_S)) as connection, transaction(connection):
+        labels = {}
+        for change in changes:
+            train = find_train(lambda sql, values: connection.execute(sql, values).fetchall(), change.key)
+            (now,) = connection.execute(_LABEL, train).fetchone()
+            if now not in (change.was, change.label):
+                done = (
+                    f"labelled train {train.train} “{now}”"
+                    if now
+                    else f"withdrew train {train.train}'s label"
+                )
+                raise ConflictError(f"meanwhile someone else {done}; give yours again to overrule them")
+            labels[train] = change.label
+        _store(connection, labels)
+    return list(labels)
+
+
+def _store(connection: sqlite3.Connection, labels: Mapping[TrainId, str | None]) -> None:
+    known = [label for label, *_ in connection.execute(KNOWN_LABELS)]
+    spellings = {folded(label): label for label in reversed(known)} | {folded(UNKNOWN): UNKNOWN}
+    utc = iso_utc(time.time())
+    for train, typed in labels.items():
+        label = None if typed is None else _checked(typed)
+        added = connection.execute(
+            "INSERT INTO corrections (source_id, channel, train, label, utc) "
+            f"SELECT source_id, channel, train, ?, ? FROM trains WHERE {IS_TRAIN.format('trains')} LIMIT 1",
+            (label and spellings.setdefault(folded(label), label), utc, *train),
+        )
+        if not added.rowcount:
+            raise InputError(f"there is no train {train.train} in source {train.source_id}")
+    for source_id in {train.source_id for train in labels}:
+        pass_on_reviews(connection, source_id)
 
 
 def add_correction(path: Path, decision_id: int, label: str | None) -> None:
     """Reviews the train of a decision."""
     with LogReader(path) as reader:
         query = "SELECT source_id, channel, train FROM decisions WHERE id = ?"
-        found = reader.rows(query, [decision_id]) if 0 < decision_id <= LARGEST_ID else []
+        found = reader.rows(query, [decision_id])
     if not found:
         raise InputError(f"{path}: there is no decision {decision_id}")
     review(path, map(TrainId._make, found), label)
 
 
 def _checked(label: str) -> str:
-    label = UNKNOWN if label.strip().lower() == UNKNOWN else label.strip()
+    label = " ".join(filter(None, label.strip().replace("\N{NO-BREAK SPACE}", " ").split(" ")))
     if not (0 < len(label) <= LONGEST_LABEL and label.isprintable()):
         raise UsageError(f"a label must be 1 to {LONGEST_LABEL} printable characters")
     return label
@@ -128,3 +164,19 @@ def reviewed_trains(path: Path) -> Iterator[Reviewed]:
                 yield Reviewed(label, windows, rows[0][0], source)
         if missing:
             logger.warning("%s: %d reviewed trains are left out, as it has no windows of them", path, missing)
+
+
+def teachable_counts(reader: LogReader) -> dict[str, int]:
+    """How many trains of each label `reviewed_trains` would give, without reading their sound."""
+    has_sound = (
+        "EXISTS (SELECT 1 FROM trains AS t INDEXED BY trains_by_train CROSS JOIN windows AS w ON {own} "
+        "WHERE {train} AND w.position BETWEEN t.first_position AND t.position)"
+    )
+    either = (has_sound.format(own=same_train("w", "t"), train=same_train("t", name)) for name in "rc")
+    return dict(
+        reader.rows(
+            f"SELECT r.label, sum(CASE WHEN {' OR '.join(either)} THEN 1 ELSE 0 END) FROM reviews AS r "
+            "CROSS JOIN sources ON sources.id = r.source_id CROSS JOIN corrections AS c ON c.id = correction "
+            "WHERE is_current GROUP BY r.label"
+        )
+    )

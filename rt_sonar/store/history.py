@@ -1,118 +1,135 @@
-"""Looking up past decisions, as the monitor does. No query of the latest analyses slows as the log grows."""
+"""Lists and counts the trains of each recording's latest analysis, as the monitor does."""
 
-from collections.abc import Collection
-from itertools import product
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Echo, Outcome
-from rt_sonar.store.columns import BUILD, columns_of, same_train, select, stored_decision
-from rt_sonar.store.reader import LogReader, span_of
+from rt_sonar.errors import InputError
+from rt_sonar.events.messages import Outcome, Train
+from rt_sonar.store.columns import BUILD, Row, as_json, columns_of, same_train
+from rt_sonar.store.reader import LogReader
+from rt_sonar.store.search import Scan, Search, Verdict, scan_for
+from rt_sonar.store.train_keys import IS_TRAIN, TrainId, find_train, key_of
 
-LARGEST_ID = 2**63 - 1
+_CURRENT = "decisions INDEXED BY current_decisions_by_verdict WHERE is_current"
+_DECISION = f"LEFT JOIN decisions AS d INDEXED BY decisions_by_train ON {same_train('d', 't')}"
+_ENTRIES = f"""
+    SELECT t.source_id, run, t.filed_utc, d.id, c.utc,
+        name, {columns_of("trains", "t")}, r.label, {columns_of("decisions", "d")}
+    FROM json_each(?) AS wanted CROSS JOIN trains AS t INDEXED BY trains_by_train
+        ON t.source_id = json_extract(value, '$[0]') AND t.channel IS json_extract(value, '$[1]')
+        AND t.train = json_extract(value, '$[2]')
+    CROSS JOIN sources ON sources.id = t.source_id {_DECISION}
+    LEFT JOIN reviews AS r ON {same_train("r", "t")} LEFT JOIN corrections AS c ON c.id = r.correction
+    ORDER BY wanted.key"""
 
 
 class Entry(Struct, frozen=True):
-    """A stored decision, with its `run`, and the label that an operator last gave its train.
+    """A stored train, with its decision and its reviewer's label, if it has them.
 
-    `filed_utc` is the decision's `utc` or, without one, the time when it was stored.
+    `filed_utc` is the time of its decision, or else of its start, or else when it was stored.
     """
 
-    id: int
+    key: str
+    id: TrainId
     filed_utc: str
-    decision: Decision
-    correction: str | None
-    corrected_utc: str | None
+    train: Train
+    decision_id: int | None
+    reviewed_utc: str | None
 
 
-class Evidence(Struct, frozen=True):
-    """The echoes that a decision used, with their windows, and its ratios: what the budget has left."""
+class Counts(Struct, frozen=True):
+    """How many trains a search finds; and, whatever it asks of reviews, how many there are and are left."""
 
-    entry: Entry
-    echoes: list[Echo]
-    ratios: list[Confidence]
+    matching: int
+    total: int
+    left: int
 
 
 class History(LogReader):
-    """Gives each recording's latest analysis, unless a `run` is named."""
+    def find(self, key: str) -> TrainId:
+        """The train of an entry's key. Raises InputError if this log has no such train."""
+        return find_train(self.rows, key)
+
+    def entries(self, trains: Sequence[TrainId]) -> list[Entry]:
+        entries = []
+        for source_id, run, filed_utc, decision_id, reviewed_utc, *values in self.rows(
+            _ENTRIES, [as_json(trains)]
+        ):
+            train: Any = BUILD["trains"](*values)
+            own = TrainId(source_id, train.channel, train.train)
+            entries.append(Entry(key_of(own, run), own, filed_utc, train, decision_id, reviewed_utc))
+        return entries
+
+    def page(self, search: Search, limit: int, after: str | None = None) -> list[Entry]:
+        """The first trains that follow the one with the key `after`, or the very first if that is gone."""
+        return self.entries(self._following(search, limit, after, backwards=False))
+
+    def before(self, search: Search, limit: int, first: str) -> str | None:
+        """The `after` that gives the page before the train `first`: "" for the first page, None for none."""
+        earlier = self._following(search, limit + 1, first, backwards=True)
+        return None if not earlier else "".join(entry.key for entry in self.entries(earlier[limit:]))
+
+    def counts(self, search: Search) -> Counts:
+        every = replace(search, review=None, reviewed_label=None)
+        total, done = self._count(every), self._count(replace(every, review="done"))
+        known = {None: total, "done": done, "left": total - done}
+        matching = None if search.reviewed_label else known.get(search.review)
+        return Counts(self._count(search) if matching is None else matching, total, total - done)
+
+    def models(self) -> list[str]:
+        """The models that made the current decisions, in alphabetical order."""
+        return list(self._distinct("model", _CURRENT))
 
     def labels(self, run: str | None = None) -> list[str]:
-        """The labels that decisions carry, in alphabetical order."""
-        found, following = [""], f"SELECT min(label) FROM {_decisions_of(run)} AND label > :last"
-        while label := self.rows(following, {"last": found[-1], "run": run})[0][0]:
-            found.append(label)
-        return found[1:]
-
-    def page(
-        self,
-        since: float | None = None,
-        until: float | None = None,
-        labels: Collection[str] = (),
-        outcomes: Collection[str] = (),
-        before: int | None = None,
-        limit: int = 50,
-        run: str | None = None,
-    ) -> list[Entry]:
-        """A page of decisions, newest first.
-
-        For the next page, `before` is the id of the last entry. Times are Unix seconds. `labels` are the
-        model's, not the operator's; `unknown` stands for none.
-        """
-        span = span_of(since, until)
-        last = (span["until"], 0)
-        if before is not None:
-            if not (cursor := self.entry(before)):
-                return []
-            last = min(last, (cursor.filed_utc, before))
-        # An index holds each verdict's decisions in time order, so a rare verdict is as quick as any.
-        verdict = f"SELECT filed_utc, id FROM {_decisions_of(run)} AND label IS :label AND outcome = :outcome"
-        newest = (
-            f"{verdict} AND filed_utc = :utc AND filed_utc >= :since AND id < :id UNION ALL "
-            f"{verdict} AND filed_utc < :utc AND filed_utc >= :since "
-            "ORDER BY filed_utc DESC, id DESC LIMIT :limit"
+        """The labels of the current decisions, or of one run's, in alphabetical order."""
+        if run is None:
+            return sorted({label for _, label, _ in self._verdicts() if label})
+        of_run = "source_id IN (SELECT id FROM sources WHERE run = :run)"
+        return list(
+            self._distinct("label", f"decisions INDEXED BY decisions_by_verdict WHERE {of_run}", run=run)
         )
-        values = {"since": span["since"], "utc": last[0], "id": last[1], "limit": limit, "run": run}
-        wanted = {None if label == UNKNOWN else label for label in labels or [*self.labels(run), UNKNOWN]}
-        keys = [
-            key
-            for label, outcome in product(wanted, set(outcomes or get_args(Outcome)))
-            for key in self.rows(newest, values | {"label": label, "outcome": outcome})
+
+    def _distinct(self, column: str, rows: str, **values: str) -> Iterator[str]:
+        """Hops through an index from each value to the next, where DISTINCT would read all of it."""
+        following, last = f"SELECT min({column}) FROM {rows} AND {column} > :last", ""
+        while last := self.rows(following, values | {"last": last})[0][0]:
+            yield last
+
+    def _verdicts(self) -> list[Verdict]:
+        return [
+            (model, label, outcome)
+            for model in self.models()
+            for label in [*self._distinct("label", f"{_CURRENT} AND model = :model", model=model), None]
+            for outcome in get_args(Outcome)
         ]
-        return [entry for _, found in sorted(keys, reverse=True)[:limit] if (entry := self.entry(found))]
 
-    def entry(self, decision_id: int) -> Entry | None:
-        if not 0 < decision_id <= LARGEST_ID:
-            return None
-        fields = columns_of("decisions")
-        latest = f"SELECT correction FROM reviews WHERE {same_train('reviews', 'm')}"
-        for filed_utc, correction, corrected_utc, run, *values in self.rows(
-            f"SELECT filed_utc, c.label, c.utc, run, name, {fields} FROM decisions AS m "
-            f"JOIN sources ON sources.id = m.source_id LEFT JOIN corrections AS c ON c.id = ({latest}) "
-            "WHERE m.id = ?",
-            [decision_id],
-        ):
-            return Entry(decision_id, filed_utc, stored_decision(*values, run=run), correction, corrected_utc)
-        return None
+    def _count(self, search: Search) -> int:
+        scan = scan_for(search, self._verdicts())
+        return sum(self.rows(scan.sql("count(*)"), values)[0][0] for values in scan.values)
 
-    def evidence(self, decision_id: int) -> Evidence | None:
-        if not (entry := self.entry(decision_id)):
-            return None
+    def _following(self, search: Search, limit: int, key: str | None, backwards: bool) -> list[TrainId]:
+        scan, falling = scan_for(search, self._verdicts()), (search.order == "newest") != backwards
+        place = {f"place{n}": value for n, value in enumerate(self._place(scan, key))}
+        columns = ", ".join(scan.order)
+        beyond = f"({columns}) {'<' if falling else '>'} ({', '.join(f':{name}' for name in place)})"
+        query = scan.sql(
+            f"{columns}, {scan.alias}.source_id, {scan.alias}.channel, {scan.alias}.train",
+            beyond if place else "1",
+        )
+        query += f" ORDER BY {', '.join(column + ' DESC' * falling for column in scan.order)} LIMIT {limit}"
+        rows = [row for values in scan.values for row in self.rows(query, values | place)]
+        return [TrainId(*row[-3:]) for row in sorted(rows, key=lambda row: row[:-3], reverse=falling)[:limit]]
 
-        def messages(table: str) -> list[Any]:
-            rows = self.rows(
-                f"{select(table)} JOIN decisions AS d ON {same_train('m', 'd')} "
-                "WHERE d.id = ? AND m.position BETWEEN d.first_position AND d.position ORDER BY m.position",
-                [decision_id],
+    def _place(self, scan: Scan, key: str | None) -> Row:
+        """Where a train lies in a scan's order. It is empty if the train has no place there."""
+        with suppress(InputError):
+            query = (
+                f"SELECT {', '.join(scan.order)} FROM trains AS t {_DECISION} WHERE {IS_TRAIN.format('t')}"
             )
-            return [BUILD[table](entry.decision.source, *row[1:]) for row in rows]
-
-        return Evidence(entry, messages("echoes"), messages("confidences"))
-
-
-def _decisions_of(run: str | None) -> str:
-    """SQL for the table and the condition that give the decisions of `:run`, or else the current ones."""
-    if run is None:
-        return "decisions INDEXED BY current_decisions_by_verdict WHERE is_current"
-    of_run = "source_id IN (SELECT id FROM sources WHERE run = :run)"
-    return f"decisions INDEXED BY decisions_by_verdict WHERE {of_run}"
+            place = self.rows(query, self.find(key or ""))[0]
+            return () if None in place else place
+        return ()

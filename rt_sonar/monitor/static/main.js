@@ -1,8 +1,8 @@
 // The link to the monitor. The page asks for a frame, draws it, and only then asks for the next.
 
 import { showEchoes } from "./echoes.js";
-import { refreshHistory } from "./history.js";
 import { byId, dateAndTime, element, fill, joined, write } from "./page.js";
+import { refreshHistory } from "./review/review.js";
 import { channelName, showStations, stationName } from "./stations.js";
 
 const PATIENCE_MS = 5000; // a frame comes at least twice a second
