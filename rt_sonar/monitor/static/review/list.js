@@ -53,15 +53,11 @@ const indexOf = (key) => page.entries.findIndex((entry) => entry.key === key);
 
 function row(entry) {
   const { train, filed_utc } = entry;
-  const [date, time] = dateAndTime(filed_utc).split(" ");
-  const choose = element("button", "plain", train.utc ? `${date} ${time}` : `Stored ${date} ${time}`);
+  const stored = joined(train.start_s != null && fixed(train.start_s, 1, " s"), `stored ${filed_utc.slice(0, 10)}`);
+  const choose = element("button", "plain", train.utc ? dateAndTime(filed_utc) : stored);
   const source = element("bdi", "source", fileName(train.source));
   source.title = train.source;
-  const place = joined(
-    train.channel && `ch\u00a0${train.channel}`,
-    `train\u00a0${train.train}`,
-    !train.utc && train.start_s != null && fixed(train.start_s, 1, "\u00a0s"),
-  );
+  const place = joined(train.channel && `ch ${train.channel}`, `train ${train.train}`);
   const facts = train.decision ? `${ratioText(train.decision.confidence)} · ${train.decision.model}` : sizeOf(entry);
   const made = element(
     "tr",

@@ -23,6 +23,7 @@ export async function loadProgress() {
   fill(byId("teachable"), teachable, (all) =>
     all.map(([label, count]) => element("span", "", labelled(label), ` ${count.toLocaleString("en")}`)),
   );
+  byId("enough").hidden = !advice.commands.length;
   write(byId("advice"), advice.text);
   write(byId("training-commands"), advice.commands.join("\n"));
 }
