@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta, Struct, structs, to_builtins
 
 from rt_sonar.errors import UsageError
+from rt_sonar.settings.places import check_places
 
+MIN_RATE_HZ = 1000
 MAX_RATE_HZ = 10_000_000
 MAX_CHANNELS = 256
 NODES = ("capture", "segmenter", "cochlea", "decision")
@@ -14,7 +16,8 @@ NODES = ("capture", "segmenter", "cochlea", "decision")
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Decibels = Annotated[float, Meta(ge=-400, le=400)]
 Metres = Annotated[float, Meta(ge=0, le=10_000)]
-Rate = Annotated[int, Meta(ge=1000, le=MAX_RATE_HZ)]
+Rate = Annotated[int, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]
+Coordinate = Annotated[float, Meta(ge=-1e8, le=1e8)]
 Channel = Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
 Threshold = Annotated[float, Meta(gt=0, le=120)]
 TrainSeconds = Annotated[float, Meta(ge=0.001, le=86_400)]
@@ -54,25 +57,49 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     click_channel: Annotated[
         Channel | None, Help("N", "Where outgoing clicks are heard. [the echoes' own channel]")
     ] = None
-    sound_speed: Annotated[float, Meta(ge=100, le=10_000), Help("M/S", "For --range.")] = 1500.0
+    hydrophones: Annotated[
+        tuple[tuple[Coordinate, Coordinate, Coordinate], ...] | None,
+        Help("X,Y,Z;X,Y,Z…", "The channels are one array, at these places in metres: gives bearings."),
+    ] = None
+    sound_speed: Annotated[float, Meta(ge=100, le=10_000), Help("M/S", "For --range and --hydrophones.")] = (
+        1500.0
+    )
     sensitivity: Annotated[
         Decibels | None, Help("DB", "The hydrophone's, in dB re 1 V/µPa: gives levels in dB re 1 µPa.")
     ] = None
     gain: Annotated[Decibels, Help("DB", "All gain between hydrophone and converter. [0]")] = 0.0
     adc_vpp: Annotated[Positive, Help("V", "The converter's range, peak to peak.")] = 2.0
-    timezone: Annotated[str | None, Help("ZONE", "Of times that name none, such as Europe/Oslo. [UTC]")] = (
-        None
-    )
-    start: Annotated[str | None, Help("TIME", "When the input starts, if its name does not say.")] = None
+    timezone: Annotated[
+        str | None, Help("ZONE", "Of the recorder's clock, such as Europe/Oslo. [the file's, or UTC]")
+    ] = None
+    start: Annotated[str | None, Help("TIME", "When the input starts, whatever its files say.")] = None
+    clock_offset: Annotated[
+        Annotated[float, Meta(ge=-4e9, le=4e9)] | None, Help("S", "Add this to the time of every file.")
+    ] = None
+    name_pattern: Annotated[
+        str | None, Help("PATTERN", "How the files' names give the time, such as %d%m%y_%H%M%S.")
+    ] = None
+    click_rate: Annotated[Rate | None, Help("HZ", "The sample rate of stored clicks. [worked out]")] = None
 
     def __post_init__(self) -> None:
         for name, span in (("band", self.band), ("range", self.range)):
             if span and span[0] >= span[1]:
                 raise UsageError(f"{name} {span[0]:g}:{span[1]:g} is inverted: give the lower end first")
+        if not self.model.strip():
+            raise UsageError("the model has no name: give a shipped model, a model file, or none")
+        if self.sensitivity is not None and self.sensitivity >= 0:
+            raise UsageError(
+                f"sensitivity cannot be {self.sensitivity:g}: it is negative, in dB re 1 V/µPa. "
+                "For a SoundTrap whose calibration is 176 dB, give -176"
+            )
+        if self.start and self.clock_offset is not None:
+            raise UsageError("--start and --clock-offset both correct the time: give one of them")
         if self.click_channel and not self.range:
             raise UsageError("a click channel needs the target's distance too: add --range MIN:MAX")
         if self.click_channel in self.channel:
             raise UsageError("with clicks and echoes on one channel, give --range without --click-channel")
+        if self.hydrophones is not None:
+            check_places(self.hydrophones)
 
     @property
     def full_scale_db_re_1upa(self) -> float | None:
@@ -89,8 +116,9 @@ class Files(Struct, frozen=True, kw_only=True):
     speed: Annotated[
         Annotated[float, Meta(ge=0.001, le=1e6)] | Literal["max"], Help("X|max", "Times real time.")
     ] = 1.0
+    repeat: Annotated[int, Meta(ge=1, le=10**9), Help("N", "Play the inputs this many times.")] = 1
     jobs: Annotated[
-        Annotated[int, Meta(ge=1, le=1024)] | None, Help("N", "Files to work on at once. [one a core]")
+        Annotated[int, Meta(ge=1, le=1024)] | None, Help("N", "Processes to work in. [one a core]")
     ] = None
     cluster: Annotated[str | None, Help("ADDRESS", "Send the files to this Dask scheduler.")] = None
 
