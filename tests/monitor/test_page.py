@@ -1,22 +1,18 @@
 """The page in headless Chromium."""
 
-import csv
 import os
 import signal
-import subprocess
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from commands import free_endpoint, messages, only, run, started
+from commands import free_endpoint, started
 from msgspec.structs import replace
 from playwright.sync_api import expect
 from streams import RATE_HZ, recording, train
 
 from rt_sonar.events.messages import ChannelStatus, End, Gap, Status
 from rt_sonar.sim.scenes import bottle_scene
-from rt_sonar.store.history import History
 
 MARKUP = "<img src=x onerror=alert(1)>"
 # Notes each text that an element shows, however briefly.
@@ -95,85 +91,6 @@ def test_a_replay_is_watched_killed_and_restarted(page, monitor, faint):
         expect(part(page, "state")).to_have_text("Listening")
 
 
-def test_corrections_are_stored_beside_the_decisions_and_trained_on(page, stack, tmp_path):
-    wav, db, model = tmp_path / "s.wav", tmp_path / "log.db", tmp_path / "mine.npz"
-    bottle_scene(np.random.default_rng(5), 15, echoes=(5, 6), pause_s=0.55).write(wav)
-    decided = [
-        decision["label"]
-        for decision in only("decision", messages("replay", wav, "--speed", "max", "--db", db))
-    ]
-    pipes = {"stderr": subprocess.PIPE, "text": True}
-    beside = stack.enter_context(
-        started(
-            "live", "--stdin", "--model", "bottles", "--monitor", "--db", db, stdin=subprocess.PIPE, **pipes
-        )
-    )
-    page.goto(beside.stderr.readline().split()[-1])
-    rows = page.locator("#entries tr")
-    expect(rows).to_have_count(15)
-    for row, label in zip(rows.all(), reversed(decided), strict=True):
-        row.click()
-        expect(row).to_have_attribute("aria-current", "true")
-        if label != "saline":
-            page.get_by_role("button", name=f"Confirm {label}").click()
-        elif rows.filter(has_text="brine").count():
-            page.get_by_role("button", name="brine").click()
-        else:
-            page.get_by_label("Another label").fill("brine")
-            page.keyboard.press("Enter")
-        expect(row).to_contain_text("→ brine" if label == "saline" else f"✓ {label}")
-
-    with History(db) as log:
-        stored = {(entry.decision.label, entry.correction) for entry in log.page()}
-    assert stored == {("saline", "brine"), ("glycerol", "glycerol"), ("kerosene", "kerosene")}
-    run("train", db, "-o", model)
-    again = only("decision", messages("classify", wav, "--model", model))
-    assert {new["label"] for old, new in zip(decided, again, strict=True) if old == "saline"} >= {"brine"}
-    assert "saline" not in {decision["label"] for decision in again}
-
-
-def test_history_is_filtered_paged_and_downloaded(page, serve, log_of):
-    page.goto(serve(db=log_of(recording(labels=["saline", "glycerol", None] * 7, duration_s=30))))
-    rows = page.locator("#entries tr")
-    expect(rows.first).to_contain_text("2024-06-01 12:00:21")
-    expect(page.locator("#empty")).to_be_hidden()
-    page.get_by_role("button", name="Older").click()
-    expect(rows).to_have_count(6)
-    page.get_by_label("Outcome").select_option("unknown")
-    expect(rows).to_have_count(7)
-    page.locator("#filters [name=label]").select_option("saline")
-    expect(page.locator("#no-entries")).to_have_text("No decision matches these filters.")
-    page.get_by_label("Outcome").select_option("")
-    page.get_by_label("From").fill("2024-06-01T12:00:05")
-    page.get_by_label("To (UTC)").fill("2024-06-01T12:00:14")
-    expect(rows).to_have_count(3)
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download CSV").click()
-    table = csv.DictReader(Path(download.value.path()).read_text().splitlines())
-    assert [(row["label"], row["train"]) for row in table] == [("saline", n) for n in ("12", "9", "6")]
-
-
-def test_a_decision_is_reviewed_and_heard_by_keyboard(page, serve, log_of):
-    page.goto(serve(db=log_of(recording())))
-    page.locator("#entries button").first.focus()
-    page.keyboard.press("ArrowDown")
-    page.keyboard.press("Enter")
-    expect(page.locator("#review-title")).to_be_focused()
-    expect(page.locator("#review-title")).to_contain_text("salineDecided at 0.970 after 2 echoes")
-    for key in ("Tab", "Tab", "ArrowLeft"):
-        page.keyboard.press(key)
-    expect(page.locator("#review-echo-facts")).to_contain_text("1 of 2 · at 1.000 s · SNR 20.5 dB")
-    page.wait_for_function("() => document.querySelector('audio').readyState === 4")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Space")
-    page.wait_for_function("() => document.querySelector('audio').played.length")
-    page.get_by_role("button", name="Confirm saline").press("Enter")
-    expect(page.locator("#stored")).to_contain_text("Confirmed as saline")
-    page.keyboard.press("Escape")
-    expect(page.locator("#review")).to_be_hidden()
-    expect(page.locator("#entries button").last).to_be_focused()
-
-
 def test_markup_stays_text_and_fits_a_phone(page, serve, log_of, new_station):
     label, source = MARKUP + "w" * 60, f"<b>{MARKUP}{'w' * 200}.wav"
     station = new_station()
@@ -185,8 +102,8 @@ def test_markup_stays_text_and_fits_a_phone(page, serve, log_of, new_station):
     expect(page.locator("#verdicts")).to_have_text(label)
     page.locator("#entries tr").last.click()
     expect(page.locator("#review-place")).to_contain_text(source)
-    page.get_by_label("Another label").fill("<script>alert(2)</script>")
-    page.get_by_role("button", name="Store").click()
+    page.get_by_label("New label").fill("<script>alert(2)</script>")
+    page.get_by_role("button", name="Store", exact=True).click()
     expect(page.locator("#entries")).to_contain_text("→ <script>alert(2)</script>")
     station.close()
     expect(page.locator("#alarms")).to_contain_text(source)

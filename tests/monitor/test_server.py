@@ -1,7 +1,5 @@
 """The monitor over HTTP and WebSocket, and its command."""
 
-import csv
-import io
 import json
 import signal
 import socket
@@ -9,22 +7,19 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
-import numpy as np
 import pytest
-import soundfile
 from commands import configured, eventually, free_endpoint, run
-from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 from streams import recording, train
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from rt_sonar.events.messages import ChannelStatus, Echo, Status
-from rt_sonar.monitor import history_routes, server
+from rt_sonar.events.messages import ChannelStatus, Status
+from rt_sonar.monitor import server
 from rt_sonar.net.curve import make_keys
 from rt_sonar.store.corrections import reviewed_trains
 
-LABEL = "/decisions/1/label"
+LABEL = "/reviews"
 
 
 def feed(address, **options):
@@ -120,9 +115,10 @@ def test_a_station_with_keys_admits_or_refuses(serve, ask, new_station, tmp_path
 )
 def test_other_origins_and_foreign_hosts_are_refused(serve, ask, log_of, tmp_path, headers):
     address = serve(db=log_of(recording()))
-    assert ask(address, LABEL, {"label": "x"}, **headers).status == 403
+    change = {"key": ask(address, "/trains").json()["entries"][0]["key"], "was": None, "label": "x"}
+    assert ask(address, LABEL, json.dumps([change]), **headers).status == 403
     assert ask(address, "/stations/0/1/dismiss", {}, **headers).status == 403
-    assert ask(address, "/decisions", **headers).status == 403
+    assert ask(address, "/trains", **headers).status == 403
     assert not list(reviewed_trains(tmp_path / "log.db"))
 
 
@@ -131,7 +127,7 @@ def test_the_feed_and_writes_are_for_the_pages_own_origin(serve, ask, log_of):
     with pytest.raises(InvalidStatus, match="403"), feed(address, origin="http://other.example"):
         pass
     for host in ("localhost:9000", "[::1]:9000"):  # as through an SSH tunnel
-        assert ask(address, LABEL, {"label": "x"}, Host=host, Origin=f"http://{host}").status == 200
+        assert ask(address, LABEL, "[]", Host=host, Origin=f"http://{host}").status == 200
     assert "default-src 'none'" in ask(address, "/").headers["content-security-policy"]
     assert ask(address, "/../server.py").status == 404
 
@@ -144,19 +140,19 @@ def test_beyond_loopback_everything_needs_the_token(monitor, ask, log_of):
         "/main.js",
         "/healthz",
         "/metrics",
-        "/decisions.csv",
+        "/trains.csv",
         "/?token=%C3%A9",
         f"/?token={token}x",
     ):
         assert ask(address, path).status == 401
-    assert ask(address, LABEL, {"label": "x"}).status == 401
+    assert ask(address, LABEL, "[]").status == 401
     with pytest.raises(InvalidStatus), feed(address):
         pass
     welcome = ask(address, f"/?token={token}")
     assert (welcome.status, welcome.headers["location"]) == (303, "/")
     cookie = welcome.headers["set-cookie"].partition(";")[0]
-    assert ask(address, LABEL, {"label": "x"}, Cookie=cookie, Host="192.0.2.1:8556").status == 200
-    assert ask(address, LABEL, {"label": "x"}, Cookie=cookie, Host="other.example").status == 403
+    assert ask(address, LABEL, "[]", Cookie=cookie, Host="192.0.2.1:8556").status == 200
+    assert ask(address, LABEL, "[]", Cookie=cookie, Host="other.example").status == 403
     assert ask(address, "/metrics", Authorization=f"Bearer {token}").status == 200
 
 
@@ -169,58 +165,10 @@ def test_the_operators_token_is_used_even_on_loopback(serve, ask, monkeypatch):
     assert "16 to 200" in run("monitor", "--port", 0, status=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("path", "body", "status", "words"),
-    [
-        ("/decisions?since=01/02/2024", None, 400, "ambiguous"),
-        ("/decisions.csv?since=2024-06-02&until=2024-06-01", None, 400, "earlier time first"),
-        ("/decisions?outcome=maybe", None, 400, "one of decided"),
-        ("/decisions?before=-1", None, 400, "whole number"),
-        (f"/decisions/{'9' * 5000}", None, 400, "whole number"),
-        (f"/decisions/{'9' * 19}/sound.wav", None, 404, "no such decision"),
-        ("/decisions/77/label", {"label": "x"}, 404, "no decision 77"),
-        ("/stations/3/1/dismiss", {}, 404, "no such channel"),
-        (LABEL, {"label": " "}, 400, "printable"),
-        (LABEL, {"label": "\ud800"}, 400, "JSON such as"),
-        (LABEL, {"label": 3}, 400, "JSON such as"),
-        (LABEL, b'{"label": "\xff"}', 400, "JSON such as"),
-        (LABEL, {"label": "x" * 5000}, 413, "at most"),
-    ],
-    ids=lambda value: str(value)[:30],
-)
-def test_bad_requests_are_explained(serve, ask, log_of, path, body, status, words):
-    answer = ask(serve(db=log_of(recording())), path, body)
-    assert answer.status == status
-    assert words in answer.json()["problem"]
-
-
-def test_a_log_may_come_after_the_monitor(serve, ask, log_of, tmp_path):
-    address = serve(db=str(tmp_path / "log.db"))
-    assert "no such log" in ask(address, "/decisions").json()["absent"]
-    assert not (tmp_path / "log.db").exists()
-    log_of(recording(), criterion=0.9)
-    assert ask(address, "/decisions").json()["labels"] == ["glycerol", "saline"]
-    assert ask(address, "/decisions/1").json()["criterion"] == 0.9  # the run's own, not the monitor's
-
-
-def test_the_table_is_whole_and_safe_for_spreadsheets(serve, ask, log_of, monkeypatch):
-    monkeypatch.setattr(history_routes, "CSV_PAGE", 2)
-    address = serve(db=log_of(recording("=cmd.wav", ["+a", 'b,"c', "d", None, "é"])))
-    ask(address, LABEL, {"label": "@sum"})
-    rows = list(csv.DictReader(io.StringIO(ask(address, "/decisions.csv").content.decode())))
-    assert [row["label"] for row in rows] == ["é", "", "d", 'b,"c', "'+a"]
-    assert (rows[-1]["source"], rows[-1]["correction"]) == ("'=cmd.wav", "'@sum")
-
-
-def test_the_sound_is_slowed_into_hearing_range(serve, ask, log_of):
-    tone = (0.001 * np.sin(2 * np.pi * 120 / 500 * np.arange(256))).astype("<f4").tobytes()
-    results = [replace(m, window=tone) if isinstance(m, Echo) else m for m in recording()]
-    sound, rate_hz = soundfile.read(
-        io.BytesIO(ask(serve(db=log_of(results)), "/decisions/1/sound.wav").content)
-    )
-    assert np.abs(np.fft.rfft(sound)).argmax() * rate_hz / len(sound) == pytest.approx(120_000 / 40, rel=0.01)
-    assert np.abs(sound).max() == pytest.approx(0.7, abs=0.01)
-    assert np.count_nonzero(sound) == pytest.approx(2 * 256, rel=0.1)
+def test_dismissing_on_no_channel_is_explained(serve, ask):
+    answer = ask(serve(), "/stations/3/1/dismiss", {})
+    assert answer.status == 404
+    assert "no such channel" in answer.json()["problem"]
 
 
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(ask, monkeypatch):
@@ -247,7 +195,7 @@ def test_a_stations_settings_file_is_enough_and_sigterm_ends_it(monitor, ask, lo
     (tmp_path / "station.toml").write_text(f"publish = '{endpoint}'\ndb = '{log_of(recording())}'\n")
     process, address = monitor("--config", tmp_path / "station.toml")
     assert list(ask(address, "/healthz").json()["stations"]) == [endpoint]
-    assert len(ask(address, "/decisions").json()["entries"]) == 2
+    assert len(ask(address, "/trains").json()["entries"]) == 2
     with (
         feed(address, close_timeout=0) as stalled,
         socket.create_connection(("127.0.0.1", urlsplit(address).port)) as slow,

@@ -19,6 +19,7 @@ from rt_sonar.events.messages import Closed, Decision, End, Opened, Train
 from rt_sonar.store.corrections import TrainId, add_correction, review, reviewed_trains
 from rt_sonar.store.history import History
 from rt_sonar.store.reader import LogReader
+from rt_sonar.store.search import Search
 from rt_sonar.store.writer import LogWriter
 
 
@@ -66,8 +67,8 @@ def test_the_latest_model_counts_and_an_earlier_run_can_be_asked_for(db, wav):
     with History(db) as log:
         first, second = log.runs()
         assert (first.current, second.current) == (0, 1)
-        assert [(e.decision.model, e.correction) for e in log.page()] == current(db, "model, reviewed_label")
-        assert [e.decision.model for e in log.page(run=first.id)] == ["bottles"] * 3
+        listed = [(e.train.decision.model, e.train.reviewed_label) for e in log.page(Search(), 9)]
+        assert listed == current(db, "model, reviewed_label")
         assert "saline" in set(log.labels(first.id)) - set(log.labels())
     assert [(t.decision.model, t.reviewed_label) for t in of_kind(Train, read_log(db))][1] == (
         "porpoise",

@@ -21,6 +21,7 @@ from rt_sonar.store import backlog, database, writer
 from rt_sonar.store.corrections import add_correction, reviewed_trains
 from rt_sonar.store.history import History
 from rt_sonar.store.reader import LogReader
+from rt_sonar.store.search import Search
 from rt_sonar.store.writer import LogWriter
 
 LIVE = configured(stdin=True)
@@ -138,6 +139,7 @@ STATION = """
 import itertools, pathlib, sys
 from streams import Decision, of_kind, train
 from commands import configured
+from rt_sonar.store.search import Search
 from rt_sonar.store.writer import LogWriter
 log = LogWriter(pathlib.Path(sys.argv[1]), sys.argv[2], configured(stdin=True))
 for number in itertools.count():
@@ -220,6 +222,7 @@ STOPPED_AT_WILL = """
 import pathlib, sys
 from commands import configured
 from streams import train
+from rt_sonar.store.search import Search
 from rt_sonar.store.writer import LogWriter
 log = LogWriter(pathlib.Path(sys.argv[1]), sys.argv[2], configured(stdin=True))
 log.store(train(0, 0.0))
@@ -309,7 +312,7 @@ def test_a_version_1_log_opens_and_takes_more(version_1):
     others[15] = replace(others[15], reviewed_label="kerosene")
     assert read_log(version_1) == [replace(opened, channels=None), *others]
     with History(version_1) as history:
-        assert history.evidence(2).entry.correction == "kerosene"
+        assert [e.train.reviewed_label for e in history.page(Search(review="done"), 9)] == ["kerosene"]
     assert [(t.label, t.windows.shape) for t in reviewed_trains(version_1)] == [("kerosene", (2, 256))]
 
 

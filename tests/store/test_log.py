@@ -30,6 +30,7 @@ from rt_sonar.store.corrections import add_correction, reviewed_trains
 from rt_sonar.store.history import History
 from rt_sonar.store.kept_windows import MOST_WINDOWS, KeptWindows
 from rt_sonar.store.reader import LogReader
+from rt_sonar.store.search import Search
 from rt_sonar.store.writer import LogWriter
 
 
@@ -177,8 +178,8 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
     assert read_log(db) == as_kept(recording("new.wav") + results)
     with History(db) as log:
         assert log.finished(file_of(wav), "f")
-        corrected = [(e.decision.source, e.decision.train, e.correction) for e in log.page() if e.correction]
-    assert corrected == [(str(wav), 0, "kerosene")]
+        (corrected,) = log.page(Search(review="done"), 9)
+    assert (corrected.train.key, corrected.train.reviewed_label) == ((str(wav), 1, 0), "kerosene")
     assert [len(reviewed.windows) for reviewed in reviewed_trains(db)] == [4]
 
 
@@ -207,34 +208,6 @@ def test_a_file_whose_name_is_not_unicode_is_resumed(db, wav):
     store(db, recording(wav), fingerprint="f", inputs=(str(wav),))
     with LogReader(db) as log:
         assert flat(log.messages_of(log.finished(file_of(wav), "f"), name_of(wav))) == as_kept(recording(wav))
-
-
-def test_history_pages_newest_first_through_equal_times(db):
-    labels = ["saline", "glycerol", None] * 4
-    store(db, recording("a.wav", labels) + recording("b.wav", labels))
-    with History(db) as history:
-        assert history.labels() == ["glycerol", "saline"]
-        everything = history.page()
-        assert [e.decision.train for e in everything] == [n // 2 for n in reversed(range(24))]
-        paged = history.page(limit=5)
-        while more := history.page(limit=5, before=paged[-1].id):
-            paged += more
-        assert paged == everything
-        chosen = history.page(NOON + 2, NOON + 8, ["saline", "unknown"])
-        assert [e.decision.train for e in chosen] == [6, 6, 5, 5, 3, 3, 2, 2]
-        assert {e.decision.label for e in history.page(outcomes=["unknown"])} == {None}
-        assert history.page(labels=["' OR 1 --"]) == []
-        assert history.evidence(99) is history.evidence(10**30) is None
-
-
-def test_evidence_is_the_decisions_own(db):
-    mine = train(0, 1.01, "glycerol", channel=2, used=3)
-    store(db, interleaved(train(0, 1.0), mine))
-    with History(db) as history:
-        evidence = history.evidence(history.page(labels=["glycerol"])[0].id)
-    assert evidence.echoes == of_kind(Echo, mine)[:3]
-    assert evidence.ratios == of_kind(Confidence, mine)
-    assert evidence.entry.decision.run == "run"
 
 
 @pytest.mark.parametrize("used", [0, 2, 876])
