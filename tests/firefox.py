@@ -1,4 +1,4 @@
-"""Drives the system's Firefox through WebDriver BiDi. Playwright needs commands that its ESR release lacks."""
+"""Drives the system's Firefox through WebDriver BiDi. Playwright needs a command that Firefox lacks."""
 
 import json
 import shutil

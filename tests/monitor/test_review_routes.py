@@ -125,7 +125,7 @@ def test_the_means_recover_a_click_from_shifted_and_noisy_echoes():
 def test_trains_of_any_rate_are_grouped_by_sound_and_silent_ones_are_counted(serve, ask, log_of):
     halved = [
         replace(m, window_rate_hz=RATE_HZ // 2) if isinstance(m, Echo) else m
-        for m in sounding(train(4, 5.0), click(120e3)[:128])
+        for m in sounding(train(4, 5.0), click(60e3)[::2])
     ]
     trains = [m for n in range(4) for m in sounding(train(n, n + 1.0), click((60e3, 130e3)[n % 2]))]
     trains += [*halved, *sounding(train(5, 6.0), np.zeros(256)), *of_kind(Train, train(6, 7.0, used=0))]

@@ -15,7 +15,11 @@ TINY = 1e-30
 
 
 class Averages:
-    """Takes at least one echo. Each counts alike however loud it is, so that no snap among them dominates."""
+    """Takes at least one echo. Each counts alike however loud it is, so that no snap among them dominates.
+
+    Most of a window is noise, which would make all faint trains look alike. So the spectrum and the envelope
+    are taken behind a gate, which shuts wherever the mean envelope is under twice the noise.
+    """
 
     def __init__(self, train: Train, echoes: Sequence[Echo]) -> None:
         self.rate_hz = echoes[0].window_rate_hz or 1
@@ -27,21 +31,17 @@ class Averages:
         reach = round(SMOOTHING * self.length / 2)
         totals = np.pad(np.mean(self._windows**2, axis=0), (reach + 1, reach)).cumsum()
         self._envelope = np.maximum(totals[2 * reach + 1 :] - totals[: self.length], TINY)
+        noise = min(np.quantile(self._envelope, 0.25), self._envelope.max() / 10)
+        self._gate = np.maximum(1 - 2 * noise / self._envelope, 0)
 
     def spectrum(self, top_hz: float, bands: int) -> np.ndarray:
-        """The share of the power in each of so many equal bands from 0 to `top_hz`.
-
-        Most of a window is noise, which would make all faint trains look alike. So a gate shuts wherever the
-        mean envelope is under twice the noise.
-        """
-        noise = min(np.quantile(self._envelope, 0.25), self._envelope.max() / 10)
-        gated = self._windows * np.maximum(1 - 2 * noise / self._envelope, 0)
-        powers = np.mean(abs(np.fft.rfft(gated)) ** 2, axis=0)
+        """The share of the power in each of so many equal bands from 0 to `top_hz`."""
+        powers = np.mean(abs(np.fft.rfft(self._windows * self._gate)) ** 2, axis=0)
         return _shares(powers, np.linspace(0, top_hz, bands + 1) * self.length / self.rate_hz + 0.5)
 
     def envelope(self, parts: int) -> np.ndarray:
         """The share of the power in each of so many equal parts of the window."""
-        return _shares(self._envelope, np.linspace(0, self.length, parts + 1))
+        return _shares(self._envelope * self._gate**2, np.linspace(0, self.length, parts + 1))
 
     def waveform(self) -> np.ndarray:
         """The mean of the echoes at their median level, once each is shifted to match the loudest.

@@ -14,7 +14,7 @@ MOST_IN_GROUP = 48  # so that every one can be looked at
 MOST_BYTES = 100_000  # of a train's windows
 BANDS = 128
 PARTS = 64  # of the envelope
-OCTAVE = 0.05  # The distance between trains whose intervals are an octave apart. Spectra are up to 1.4 apart.
+OCTAVE = 0.05  # The distance between trains whose intervals are an octave apart. Sounds are up to 2 apart.
 
 
 def like_trains(log: History, entries: list[Entry]) -> dict[str, Any]:
@@ -26,12 +26,13 @@ def like_trains(log: History, entries: list[Entry]) -> dict[str, Any]:
     ]
     top_hz = max((averages.top_hz for _, averages in heard), default=0)
     spectra = np.array([averages.spectrum(top_hz, BANDS) for _, averages in heard])
+    envelopes = np.array([averages.envelope(PARTS) for _, averages in heard])
     cards = [
-        {"entry": entry, "spectrum_db": under_peak_db(spectrum), "envelope": _envelope(averages)}
-        for (entry, averages), spectrum in zip(heard, spectra, strict=True)
+        {"entry": entry, "spectrum_db": under_peak_db(spectrum), "envelope": _amplitudes(envelope)}
+        for (entry, _), spectrum, envelope in zip(heard, spectra, envelopes, strict=True)
     ]
     intervals_s = [entry.train.interval_s for entry, _ in heard]
-    groups = grouped(spectra, intervals_s) if heard else []
+    groups = grouped(np.hstack([spectra, envelopes]), intervals_s) if heard else []
     return {
         "groups": [[cards[index] for index in group] for group in groups],
         "top_hz": top_hz,
@@ -39,18 +40,19 @@ def like_trains(log: History, entries: list[Entry]) -> dict[str, Any]:
     }
 
 
-def grouped(spectra: np.ndarray, intervals_s: list[float | None]) -> list[list[int]]:
+def grouped(shares: np.ndarray, intervals_s: list[float | None]) -> list[list[int]]:
     """Clusters n trains by average linkage into about √n groups, which are many more than there are labels.
 
-    The largest group comes first. Within each, the most typical train is first and the oddest last.
+    Each row of `shares` is a train's spectrum and envelope, which are compared by the Hellinger distance. The
+    largest group comes first. Within each, the most typical train is first and the oddest last.
     """
     from scipy.cluster.hierarchy import fcluster, linkage  # A station that only watches need not load it.
 
-    if len(spectra) == 1:
+    if len(shares) == 1:
         return [[0]]
     usual_s = np.median([*filter(None, intervals_s)] or [1])
     octaves = np.log2([interval_s or usual_s for interval_s in intervals_s])
-    features = np.column_stack([np.sqrt(spectra), OCTAVE * octaves])
+    features = np.column_stack([np.sqrt(shares), OCTAVE * octaves])
     clusters = fcluster(linkage(features, "average"), math.ceil(math.sqrt(len(features))), "maxclust")
     members = (np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters))
     groups: list[list[int]] = []
@@ -61,7 +63,6 @@ def grouped(spectra: np.ndarray, intervals_s: list[float | None]) -> list[list[i
     return groups
 
 
-def _envelope(averages: Averages) -> list[float]:
-    powers = averages.envelope(PARTS)
+def _amplitudes(powers: np.ndarray) -> list[float]:
     amplitudes: list[float] = np.sqrt(powers / powers.max()).round(2).tolist()
     return amplitudes
