@@ -1,7 +1,7 @@
 """The stages in their order, and the loop that runs them all in one process."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -18,7 +18,8 @@ from rt_sonar.formats.start_times import parse_time, zone
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model
-from rt_sonar.settings import NODES, Analysis
+from rt_sonar.settings import NODES, Analysis, Settings, settings_from
+from rt_sonar.settings.parsing import setting_name
 from rt_sonar.sources.dating import with_start_resolved
 from rt_sonar.sources.reader import Reader, closed_after
 from rt_sonar.sources.registry import open_input
@@ -34,19 +35,36 @@ class Stage(Protocol):
     def push(self, item: Item) -> list[Any]: ...
 
 
+def settings_for_model(values: Mapping[str, Any]) -> Settings:
+    """Checks settings as users write them, and adds those that the model keeps, unless they are given.
+
+    A range of `none` listens passively with a model that was trained with a range.
+    """
+    given = {setting_name(name): value for name, value in values.items() if value is not None}
+    passive = str(given.get("range", "")).lower() == "none"
+    name = settings_from({"model": given.get("model")}).analysis.model
+    ear = None if "model" not in given or name.lower() == "none" else load_model(name).ear
+    kept = ear.kept() if ear else {}
+    if passive:
+        return settings_from(kept | {"click_channel": None} | given | {"range": None})
+    return settings_from(kept | given)
+
+
 @dataclasses.dataclass(frozen=True)
 class Pipeline:
     """All that results depend on, in a form that can be sent to another process.
 
-    Without a model it only segments. `with_windows` puts each echo's window and response in its message.
+    Without a model it only segments. `with_windows` puts each echo's window and response in its message,
+    and `with_background` adds the `Background` messages.
     """
 
     analysis: Analysis
     model: Model | None
     with_windows: bool = False
+    with_background: bool = False
 
     @classmethod
-    def prepare(cls, analysis: Analysis, with_windows: bool = False) -> Self:
+    def prepare(cls, analysis: Analysis, with_windows: bool = False, with_background: bool = False) -> Self:
         """Loads the model, and checks the settings that would otherwise fail on every file."""
         zone(analysis.timezone)
         if analysis.name_pattern:
@@ -54,7 +72,10 @@ class Pipeline:
         if analysis.start:
             parse_time(analysis.start, analysis.timezone)
         return cls(
-            analysis, None if analysis.model.lower() == "none" else load_model(analysis.model), with_windows
+            analysis,
+            None if analysis.model.lower() == "none" else load_model(analysis.model),
+            with_windows,
+            with_background,
         )
 
     def for_files(self, paths: Sequence[Path]) -> Self:
@@ -107,7 +128,7 @@ class Pipeline:
         """A new stage for one of the nodes that follow capture."""
         _keep_freed_memory()
         if node == "segmenter":
-            return Segmenter(self.analysis, self.ear, status_every_s)
+            return Segmenter(self.analysis, self.ear, status_every_s, self.with_background)
         if node == "cochlea":
             return FrontEndStage(self.ear)
         return Decider(self.analysis.criterion, self.model, self.with_windows)

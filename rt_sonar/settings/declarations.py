@@ -12,6 +12,8 @@ MIN_RATE_HZ = 1000
 MAX_RATE_HZ = 10_000_000
 MAX_CHANNELS = 256
 LONGEST_PULSE_S = 0.02
+# The settings that a model keeps from its training, besides its band and its threshold.
+KEPT = ("train_gap", "train_limit", "range", "click_channel", "sound_speed")
 NODES = ("capture", "segmenter", "cochlea", "decision")
 
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
@@ -228,6 +230,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     def needs_windows(self) -> bool:
         """Whether any output takes an echo's window and response."""
         return bool(self.network.publish or self.storage.db or self.exports.windows)
+
+    @property
+    def needs_background(self) -> bool:
+        """Whether any output takes the noise level, and the times when the input was dead."""
+        return bool(self.storage.db or self.exports.minutes)
 
     def as_flat_dict(self) -> dict[str, Any]:
         parts = map(structs.asdict, structs.astuple(self))

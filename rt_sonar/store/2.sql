@@ -11,6 +11,42 @@ ALTER TABLE echoes ADD COLUMN elevation_deg REAL;
 ALTER TABLE statuses ADD COLUMN strays INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE trains ADD COLUMN interval_s REAL;
 ALTER TABLE echoes ADD COLUMN uid INTEGER;
+ALTER TABLE trains ADD COLUMN snr_db REAL;
+ALTER TABLE trains ADD COLUMN peak_hz REAL;
+ALTER TABLE trains ADD COLUMN centroid_hz REAL;
+ALTER TABLE trains ADD COLUMN bandwidth_3db_hz REAL;
+ALTER TABLE trains ADD COLUMN bandwidth_10db_hz REAL;
+ALTER TABLE trains ADD COLUMN peak_dbfs REAL;
+ALTER TABLE trains ADD COLUMN peak_to_peak_dbfs REAL;
+ALTER TABLE trains ADD COLUMN peak_db_re_1upa REAL;
+ALTER TABLE trains ADD COLUMN peak_to_peak_db_re_1upa REAL;
+ALTER TABLE trains ADD COLUMN buzz INTEGER;
+ALTER TABLE echoes ADD COLUMN peak_to_peak_dbfs REAL;
+ALTER TABLE echoes ADD COLUMN peak_to_peak_db_re_1upa REAL;
+
+-- A user's model file is kept, so that a report can describe it wherever the log is taken.
+CREATE TABLE models (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+ALTER TABLE runs ADD COLUMN model_digest TEXT REFERENCES models; -- SHA-256
+
+-- Noise and strays limit what can be heard. The budget drops strays, but not their counts.
+
+CREATE TABLE backgrounds (
+    source_id INTEGER NOT NULL REFERENCES sources,
+    position INTEGER NOT NULL,
+    time_s REAL NOT NULL,
+    utc TEXT,
+    duration_s REAL NOT NULL,
+    noise_dbfs TEXT NOT NULL, -- JSON, by channel
+    PRIMARY KEY (source_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE stray_counts (
+    source_id INTEGER NOT NULL REFERENCES sources,
+    minute TEXT NOT NULL, -- of UTC, such as 2024-06-01T14:05
+    channel INTEGER NOT NULL,
+    strays INTEGER NOT NULL,
+    PRIMARY KEY (source_id, minute, channel)
+) WITHOUT ROWID;
 
 ALTER TABLE sources ADD COLUMN kind TEXT; -- NULL if the source could not be opened
 ALTER TABLE sources ADD COLUMN rate_hz INTEGER;
@@ -191,7 +227,8 @@ CREATE VIEW all_trains AS
 SELECT
     t.*, s.run, s.name AS source,
     d.id AS decision_id, d.outcome, d.label, d.confidence, d.model, d.best_guess, d.echoes AS echoes_used,
-    r.label AS reviewed_label, r.correction
+    r.label AS reviewed_label, r.correction,
+    coalesce(r.label, CASE d.outcome WHEN 'decided' THEN d.label WHEN 'unknown' THEN 'unknown' END) AS final_label
 FROM trains AS t
 JOIN sources AS s ON s.id = t.source_id
 LEFT JOIN decisions AS d INDEXED BY decisions_by_train
