@@ -4,21 +4,19 @@
 
 The station is `live --stdin --monitor`, fed in real time, so the page is served from the launcher's own
 process. An echo's delay runs from the writing of its samples to the end of the first paint that shows it, or
-a later echo. It needs an idle machine, the test extra, chromium and about 300 MB of temporary space.
+a later echo. It needs an idle machine, the test extra and chromium.
 """
 
 import argparse
 import json
 import re
 import shutil
-import signal
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, chdir, closing, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -33,7 +31,6 @@ from rt_sonar.sim.scenes import bottle_scene
 
 RATE_HZ = 500_000
 BLOCK = 1000  # samples written at once
-DECISIONS = 1_000_000
 SONAR = [sys.executable, "-m", "rt_sonar"]
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 BUZZ = {"trains": 40, "echoes": (400, 600), "interval_s": (0.002, 0.002), "pause_s": 0}
@@ -49,17 +46,6 @@ WATCH = """() => {
         for (const { duration } of tasks.getEntries()) longest = Math.max(longest, duration);
     }).observe({ type: "longtask" });
 }"""
-COPY = """WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?)
-    INSERT INTO decisions (source_id, position, first_position, channel, train, echoes, outcome, label,
-        confidence, model, filed_utc)
-    SELECT source_id, 10000 + n, 10000 + n, channel, 100 + n, echoes, outcome, iif(n = 5, 'rare', label),
-        confidence, model, strftime('%Y-%m-%dT%H:%M:%S.000000Z', '2024-06-01', (2 * n) || ' seconds')
-    FROM copies CROSS JOIN decisions ON id = 1 + n % 12"""
-QUERIES = (
-    *("decisions", "decisions?before=500000", "decisions?label=rare", "decisions?outcome=undecided"),
-    *("decisions?since=2024-06-10&until=2024-06-11&label=saline", "decisions/1", "decisions/1/sound.wav"),
-    *("decisions.csv?since=2024-06-10&until=2024-06-11", "decisions.csv"),
-)
 fetch = build_opener(ProxyHandler({})).open
 
 
@@ -191,37 +177,8 @@ def take_frames(address):
             serial = int(re.search(r'"serial":(\d+)', feed.recv())[1])
 
 
-def history(browser, stack, _):
-    """A real log, whose decisions are copied up to a million: one every 2 s, and one of them rare."""
-    bottle_scene(np.random.default_rng(11), 12).write(Path("s.wav"))
-    subprocess.run([*SONAR, "classify", "s.wav", "--db", "big.db"], stdout=subprocess.DEVNULL, check=True)
-    with closing(sqlite3.connect("big.db")) as log, log:
-        log.execute(COPY, [DECISIONS - 12])
-    command = [*SONAR, "monitor", "--db", "big.db", "--port", "0"]
-    server = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-    stack.callback(server.send_signal, signal.SIGINT)
-    address = server.stdout.readline().split()[-1]
-
-    def timed(name, action):
-        began = time.perf_counter()
-        action()
-        print(f"  {name:<60}{1000 * (time.perf_counter() - began):7.0f} ms")
-
-    print(f"{DECISIONS:,} decisions:")
-    page = browser.new_page()
-    timed(
-        "opening the page, to its first row",
-        lambda: (page.goto(address), page.wait_for_selector("#entries tr")),
-    )
-    for path in QUERIES:
-        timed(path, lambda path=path: fetch(address + path).read())
-    print(
-        f"  the monitor's memory after that: {psutil.Process(server.pid).memory_info().rss / 2**20:.0f} MiB"
-    )
-
-
 def main():
-    sections = {section.__name__: section for section in (delay, buzz, pages, history)}
+    sections = {section.__name__: section for section in (delay, buzz, pages)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}")
     parser.add_argument("--seconds", type=float, default=30, help="of each measurement")

@@ -94,7 +94,7 @@ class ReviewedTrainsReader(Reader):
         self._channels = max(analysis.channel, default=1)
         if not self._trains:
             raise InputError(
-                f"{self._name}: holds no reviewed train: confirm or correct decisions in the monitor first"
+                f"{self._name}: holds no reviewed train: label some in rt-sonar monitor --db first"
             )
         super().__init__(self._source_of(0))
         self.labels = {number: train.label for number, train in enumerate(self._trains)}

@@ -30,7 +30,7 @@ async function follow() {
   if (loaded !== view().path()) {
     loaded = view().path();
     if (view() === groups) startGrouping();
-    await Promise.all([load(), loadProgress()]);
+    if (await load()) loadProgress();
   }
   if (asking.waiting && view() === groups) return; // The move that asked for them will come back here.
   if (view() === groups && !at("train") && !groups.open() && groups.entries().length)
@@ -54,10 +54,11 @@ function startGrouping() {
   write(byId("no-match"), "Putting like trains together…");
 }
 
+/** Lists what the address asks for, and tells whether there is a log. */
 async function load() {
   const asked = view();
   const answer = await asking.ask(asked.path());
-  if (!answer) return;
+  if (!answer) return false;
   loadedAt = performance.now();
   asked.take(answer);
   byId("listing").hidden = Boolean(answer.absent);
@@ -65,6 +66,7 @@ async function load() {
   write(byId("no-match"), answer.problem ? `Nothing to list: ${answer.problem}.` : whyEmpty(answer));
   byId("download").href = `trains.csv?${queryOf(FILTERS)}`;
   byId("download").hidden = Boolean(answer.problem);
+  return !answer.absent;
 }
 
 function whyEmpty({ soundless }) {
@@ -78,8 +80,7 @@ export async function refreshHistory() {
   if (document.hidden || asking.waiting || performance.now() < loadedAt + REFRESH_MS) return;
   if (view().held() && !byId("listing").hidden) return list.show();
   const before = JSON.stringify(list.entries());
-  await load();
-  if (JSON.stringify(list.entries()) !== before) loadProgress();
+  if ((await load()) && JSON.stringify(list.entries()) !== before) loadProgress();
 }
 
 /** Opens the next or the previous train or group, on another page if need be. */
