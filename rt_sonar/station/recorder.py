@@ -13,12 +13,12 @@ from rt_sonar.events.messages import Decision, Echo, Train, TrainKey
 from rt_sonar.pipeline import Pipeline, Stage
 from rt_sonar.settings import Storage
 from rt_sonar.station.recordings_folder import RecordingsFolder, comment_on, recording_name
+from rt_sonar.tracking.history import HOLD_GAPS
 
 LEAD_S = 0.1  # before a train's first echo, with its click's time of flight on top
 TAIL_S = 0.1  # after its last echo
 APART_S = 0.001  # from the last echo of the train before
 MOST_HISTORY_S = 30.0
-HOLD_GAPS = 4
 SUBTYPES = {"int16": "PCM_16", "int32": "PCM_32", "float32": "FLOAT"}
 WRITE_ERRORS = (OSError, soundfile.LibsndfileError, AssertionError)  # soundfile asserts a full write
 

@@ -117,7 +117,7 @@ def test_other_origins_and_foreign_hosts_are_refused(serve, ask, log_of, tmp_pat
     address = serve(db=log_of(recording()))
     change = {"key": ask(address, "/trains").json()["entries"][0]["key"], "was": None, "label": "x"}
     assert ask(address, LABEL, json.dumps([change]), **headers).status == 403
-    assert ask(address, "/stations/0/1/dismiss", {}, **headers).status == 403
+    assert ask(address, "/logbook/notes", {"text": "x"}, **headers).status == 403
     assert ask(address, "/trains", **headers).status == 403
     assert not list(reviewed_trains(tmp_path / "log.db"))
 
@@ -163,12 +163,6 @@ def test_the_operators_token_is_used_even_on_loopback(serve, ask, monkeypatch):
     assert ask(address, "/").status == 401
     monkeypatch.setenv("RT_SONAR_TOKEN", "short")
     assert "16 to 200" in run("monitor", "--port", 0, status=2).stderr
-
-
-def test_dismissing_on_no_channel_is_explained(serve, ask):
-    answer = ask(serve(), "/stations/3/1/dismiss", {})
-    assert answer.status == 404
-    assert "no such channel" in answer.json()["problem"]
 
 
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(ask, monkeypatch):

@@ -1,6 +1,7 @@
 """The segmenter's work on continuous sound: detect, pair with clicks, measure, and last group into trains."""
 
 import logging
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,10 +13,10 @@ from rt_sonar.dsp.long_detector import LongDetector
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
-from rt_sonar.events.messages import Gap
+from rt_sonar.events.messages import Gap, Status
 from rt_sonar.stages.segmenter.background import BackgroundMeter
 from rt_sonar.stages.segmenter.batches import Batches
-from rt_sonar.stages.segmenter.grouping import PauseGrouper
+from rt_sonar.stages.segmenter.grouping import Grouper
 from rt_sonar.stages.segmenter.health import Health
 from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
 from rt_sonar.stages.segmenter.measuring import Measuring
@@ -51,8 +52,9 @@ class SoundSegmenter:
         self._array_check = plan.array_check()
         checking: list[Step] = [Continuity(plan.rate_hz), self._array_check] if self._array_check else []
         self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
-        self.grouper = PauseGrouper(plan, start, numbered)
+        self.grouper = Grouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
+        self._was_swamped = False
 
     def takes(self, block: Block | Clicks) -> bool:
         """Whether the block goes on with this source, rather than beginning another."""
@@ -69,7 +71,10 @@ class SoundSegmenter:
         return self._take([*self._guard.finish(), gap])
 
     def finish(self) -> list[Item]:
-        items = self._take(self._guard.finish()) + self._splice(FOREVER)
+        items = self._take(self._guard.finish())
+        if self._health and self._health.has_unreported_clipping():  # in the last part of a second
+            items.append(self._status(self._health, self._ledger.next))
+        items += self._splice(FOREVER)
         items += self._background.finish() if self._background else []
         if self._array_check:
             self._array_check.finish()
@@ -111,10 +116,13 @@ class SoundSegmenter:
         if health := self._health:
             health.hear(block.samples)
             if health.due(block.until):
-                noise_powers = self._detector.noise_powers if self._detector else None
-                health.deaf = self._array_check.dead if self._array_check else []
-                items.append(health.status(block.until, self._clock.utc(block.until), noise_powers))
+                items.append(self._status(health, block.until))
         return items
+
+    def _status(self, health: Health, sample: int) -> Status:
+        noise_powers = self._detector.noise_powers if self._detector else None
+        deaf = self._array_check.dead if self._array_check else []
+        return health.status(sample, self._clock.utc(sample), noise_powers, self._swamped(), deaf)
 
     def _splice(self, resumes: int) -> list[Item]:
         """Ends the unbroken sound. No pulse will come before the sample at which it `resumes`."""
@@ -135,7 +143,9 @@ class SoundSegmenter:
             pulses, settled = step.push(pulses, settled)
         pulses, ended = self.grouper.push(pulses, settled)
         if self._health:
-            self._health.echoes += count(pulses)
+            self._health.count(pulses)
+        if pulses and not self._was_swamped:
+            self._warn_if_swamped()
         if not self._batches:
             self._batches = Batches(self.source, self._plan, self._clock.utc(0), self._start)
         elif not (
@@ -143,3 +153,17 @@ class SoundSegmenter:
         ):
             return []
         return [self._batches.pack(pulses, ended, self._ledger.next)]
+
+    def _swamped(self) -> list[int]:
+        crackling = compress(self._plan.channels, self._detector.noise.crackling) if self._detector else ()
+        return self.grouper.swamped(list(crackling))
+
+    def _warn_if_swamped(self) -> None:
+        if channels := self._swamped():
+            self._was_swamped = True
+            logging.getLogger(__name__).warning(
+                "%s: channel %d is swamped by stray pulses, and trains are missed while that lasts: "
+                "a narrower --band or a higher --threshold may help",
+                self.source.name,
+                channels[0],
+            )
