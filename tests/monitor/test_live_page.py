@@ -1,17 +1,14 @@
 """Standing watch in a browser: alerts, trains, sound, and what a reload or a small screen keeps."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from commands import needs
+from accessibility import wcag_faults
 from msgspec.structs import replace
 from playwright.sync_api import expect
 from streams import interleaved, train
 
 from rt_sonar.events.messages import ChannelStatus, Echo, Opened, Status
 
-AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 MARKUP = "<img src=x onerror=alert(1)>"
 LABELS = ("glycerol", "saline", "unknown")
 OPENED = Opened("a.wav", "sound", 500_000, 3, model="bottles", labels=LABELS, criterion=0.96)
@@ -162,7 +159,6 @@ def test_a_faint_last_click_is_not_drawn_flat(page, watched):
 
 @pytest.mark.parametrize(("theme", "text"), [("light", "100%"), ("dark", "200%")])
 def test_a_small_screen_shows_faults_at_the_top_and_meets_wcag_aa(theme, text, page, watched):
-    needs(AXE.exists(), "npm, and then `npm install`")
     page.emulate_media(color_scheme=theme)
     page.set_viewport_size({"width": 320, "height": 640})
     page.evaluate(f"() => {{ document.documentElement.style.fontSize = '{text}'; }}")
@@ -179,11 +175,7 @@ def test_a_small_screen_shows_faults_at_the_top_and_meets_wcag_aa(theme, text, p
     assert focus["y"] >= banners["height"]
     assert page.evaluate("() => document.documentElement.scrollWidth") == 320
     page.evaluate("() => scrollTo(0, 0)")
-    page.evaluate(AXE.read_text())
-    found = page.evaluate(
-        "() => axe.run({ preload: false, runOnly: ['wcag2a', 'wcag2aa', 'wcag21aa', 'wcag22aa'] })"
-    )
-    assert [(fault["id"], fault["nodes"][0]["html"]) for fault in found["violations"]] == []
+    assert wcag_faults(page) == []
 
 
 def test_a_swamped_channel_is_told_at_the_top(page, watched):
