@@ -82,4 +82,5 @@ def _fingerprint(pipeline: Pipeline) -> str:
     Only settings that differ from their defaults count, so adding a setting does not make old work stale.
     """
     described = [ANALYSIS_VERSION, msgspec.structs.replace(pipeline.analysis, model="none"), pipeline.model]
-    return hashlib.sha256(msgspec.json.encode(described, enc_hook=lambda array: array.tolist())).hexdigest()
+    content = msgspec.json.encode(described, enc_hook=lambda array: [array.shape, array.tobytes()])
+    return hashlib.sha256(content).hexdigest()
