@@ -95,7 +95,6 @@ def test_from_recordings_and_no_model_to_a_right_model(page, serve, tmp_path):
         left -= count
     expect(page.locator("#no-match")).to_have_text("No train is left to review.")
     assert labels_in(db) == truth
-    print("ACTIONS", page.evaluate("() => actions"), len(truth))
     assert page.evaluate("() => actions") < 60
 
     expect(page.locator("#left")).to_have_text(f"0 of {len(truth)} trains left")
@@ -107,7 +106,6 @@ def test_from_recordings_and_no_model_to_a_right_model(page, serve, tmp_path):
     right = [
         d for d in decisions if (d["outcome"], d["label"]) == ("decided", true_label(scenes[1], d["time_s"]))
     ]
-    print("RIGHT", len(right), len(decisions))
     assert len(right) >= 0.95 * len(decisions) > 40
     page.goto(page.url.partition("?")[0])
     expect(page.locator("#left")).to_contain_text(
