@@ -19,6 +19,7 @@ BOTTLE_SNR_DB = (18, 26)
 PORPOISE_SNR_DB = (32, 44)
 CHIRP_SNR_DB = (4, 15)
 STEADY = 0.03  # the jitter of a sonar that keeps its own pace
+NEARER = 0.2  # of the range, from one target to the next in its group
 STAGGER_S = (0.005, 0.15)  # from one train's start to the next in its group
 _DEFAULTS = Analysis()
 
@@ -39,7 +40,8 @@ def bottle_scene(
 
     With `range_m` the outgoing clicks are heard too, and each waits `interval_s` after the last echo.
     Each interval is drawn anew from `interval_s`. With `jitter`, each train draws its own pace from there
-    instead, and keeps it to within that share (rms). The trains come in groups of `at_once`.
+    instead, and keeps it to within that share (rms). The trains come in groups of `at_once`, in which each
+    target is nearer than the one before.
     """
     rate_hz = bottles.RATE_HZ
     round_trip_s = 2 * (range_m or 0) / _DEFAULTS.sound_speed
@@ -52,7 +54,7 @@ def bottle_scene(
         level = amplitude(train.snr_db)
         for start, click, echo in zip(train.samples - ONSET, *windows, strict=True):
             if range_m:
-                yield start - round(round_trip_s * rate_hz), click * level * click_gain
+                yield start - round(round_trips_s[train.seed] * rate_hz), click * level * click_gain
             yield start, echo * level
 
     spacing_s = interval_s[0] + round_trip_s, interval_s[1] + round_trip_s
@@ -60,6 +62,9 @@ def bottle_scene(
     truth, frames = _timetable(
         rng, bottles.LIQUIDS, trains, rate_hz, snr_db, rhythm, pause_s + round_trip_s, at_once
     )
+    round_trips_s = {
+        train.seed: round_trip_s * (1 - NEARER * (number % at_once)) for number, train in enumerate(truth)
+    }
     margin_s = 4 * WINDOW / rate_hz
     peak = amplitude(snr_db[1]) * click_gain * at_once
     return Scene(rate_hz, frames, truth, BOTTLE_BAND_HZ, (margin_s, margin_s), sounds, peak, draw_seed(rng))

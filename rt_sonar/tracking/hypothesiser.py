@@ -7,7 +7,7 @@ import numpy as np
 from rt_sonar.dsp.measures import SHAPE_BINS
 from rt_sonar.dsp.pulses import Pulses
 from rt_sonar.tracking.chains import PREDECESSORS, SHORTEST_GAPS, Chains
-from rt_sonar.tracking.likeness import REACH, direction_factor, earlier, likeness, unit_vectors
+from rt_sonar.tracking.likeness import REACH, direction_factor, earlier, likeness, range_factor, unit_vectors
 
 # The rate of strays that look like a pulse is their summed likeness to it, over the time that they span.
 MEMORY_GAPS = 20  # train gaps after which a stray is forgotten
@@ -64,6 +64,7 @@ class Hypothesiser:
             "shape": np.zeros((REACH, 2, SHAPE_BINS), np.float32),
             "bearing_deg": np.full(REACH, np.nan),
             "elevation_deg": np.full(REACH, np.nan),
+            "range_m": np.full(REACH, np.nan),
         }
 
     def push(self, pulses: Pulses, one_track_alone: bool) -> Hypotheses:
@@ -90,6 +91,9 @@ class Hypothesiser:
         spans = np.minimum(np.minimum(listened, MEMORY_GAPS * self._gap), reached)
         weights, rate_scale = self._weights(alike, ages, spans), 1 / (WEIGHT_SCALE * spans)
         rates = (weights @ np.ones(REACH, np.float32) + UNSEEN_WEIGHT) * rate_scale
+        # Strays are spread over all ranges, so range has no part in their rate.
+        if "range_m" in known:
+            alike *= range_factor(known["range_m"], ages / self._rate_hz)
 
         back, score, promise = self._chains.push(alike, ages, rates, in_long_run)
         pulses_per_s = REACH * self._rate_hz / reached + PROMISING_ADDED_PER_S

@@ -1,4 +1,4 @@
-"""How alike each pulse is to those just before it, in shape, level and direction.
+"""How alike each pulse is to those just before it, in shape, level, direction and range.
 
 A *band* is an array of new pulses × `REACH`, whose last column is about the pulse just before. The arrays
 that come in start with the `REACH` pulses before the new ones.
@@ -24,10 +24,13 @@ ENVELOPE_SPREAD = 0.03
 LEVEL_STEP_DB = 9.0
 BEARING_ERROR_DEG = 2.5
 TURNING_DEG_PER_S = 10.0
+RANGE_ERROR_M = 0.08
+CLOSING_M_PER_S = 1.0
 
 # Some sources, such as a porpoise, repeat their spectrum almost exactly. That is far stronger evidence.
 TWIN_SPREAD = 0.01
 TWIN_BONUS = 20.0
+SAME_RANGE_BONUS = 20.0  # A steady range holds together echoes that are too faint to have a shape.
 
 LEAST_FOR_DIRECTION = 1e-4  # the factor is never less, as now and then a direction is quite wrong
 ONE_DIRECTION_UNKNOWN = 0.3  # the factor between a pulse that has a direction and one that has none
@@ -90,6 +93,14 @@ def direction_factor(directions: np.ndarray, ages_s: np.ndarray) -> np.ndarray:
     apart = 1 + _squared_distances(whole) / usual
     factor: np.ndarray = np.maximum(1 / (apart * apart), LEAST_FOR_DIRECTION)
     factor[known[REACH:, None] != earlier(known)] = ONE_DIRECTION_UNKNOWN
+    return factor
+
+
+def range_factor(ranges_m: np.ndarray, ages_s: np.ndarray) -> np.ndarray:
+    """The band by which an active sonar's ranges multiply the likeness."""
+    moved = (ranges_m[REACH:, None] - earlier(ranges_m)) / (RANGE_ERROR_M + CLOSING_M_PER_S * ages_s)
+    apart = 1 + np.nan_to_num(moved * moved)
+    factor: np.ndarray = (SAME_RANGE_BONUS / (apart * apart)).astype(np.float32)
     return factor
 
 

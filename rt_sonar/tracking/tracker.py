@@ -58,7 +58,7 @@ class Tracker:
     def push(self, pulses: Pulses, settled: int) -> Released:
         """Takes pulses in time order, and releases all that is decided before the sample `settled`.
 
-        It reads `sample`, `level_db` and `shape`, and an array's `bearing_deg` and `elevation_deg`.
+        It reads `sample`, `level_db` and `shape`, and any `bearing_deg`, `elevation_deg` and `range_m`.
         """
         if pulses:
             hypotheses = self._hypothesiser.push(pulses, self._hears_one_track_alone())
