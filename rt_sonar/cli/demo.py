@@ -3,15 +3,19 @@
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
 from rt_sonar.cli.options import monitor_option
 
 TRAINS = 6
-SNR_DB = (11, 13)  # about the faintest that can be found, so that one echo is seldom enough
-ECHOES = (9, 11)
-INTERVAL_S = (0.09, 0.11)
+SNR_DB = (7.5, 8.5)  # so faint that one echo is seldom enough, and that only a range gate finds them
+RANGE_M = 4.0
+GATE_M = (2.8, 4.4)
+ECHOES = (24, 28)
+INTERVAL_S = (0.06, 0.1)
+SNAPS_PER_S = 40
 ROUNDS_WHEN_MONITORED = 10_000  # more than a day
 
 
@@ -19,27 +23,32 @@ ROUNDS_WHEN_MONITORED = 10_000  # more than a day
 @click.option("--seed", type=click.IntRange(0), help="Play the same scene every time.")
 @monitor_option
 def demo(seed: int | None, monitor: bool) -> int:
-    """Watch the sonar name the liquid in simulated bottles."""
+    """Watch the sonar name the liquid in simulated bottles, two at once among snapping shrimp."""
     import numpy as np
 
     from rt_sonar.cli import INTERRUPTED
     from rt_sonar.cli.running import for_files, monitored
     from rt_sonar.display.commentary import DemoReport
-    from rt_sonar.sim.scenes import bottle_scene
+    from rt_sonar.sim.company import with_company
+    from rt_sonar.sim.scenes import STEADY, bottle_scene
     from rt_sonar.station.launcher import Launcher
 
-    scene = bottle_scene(
-        np.random.default_rng(seed), TRAINS, snr_db=SNR_DB, echoes=ECHOES, interval_s=INTERVAL_S
-    )
+    rng = np.random.default_rng(seed)
+    rhythm: dict[str, Any] = {"echoes": ECHOES, "interval_s": INTERVAL_S, "jitter": STEADY}
+    scene = bottle_scene(rng, TRAINS, snr_db=SNR_DB, range_m=RANGE_M, at_once=2, **rhythm)
+    scene = with_company(scene, rng, snaps_per_s=SNAPS_PER_S)
+    truth = scene.truth()
     with tempfile.TemporaryDirectory(prefix="rt-sonar-") as folder:
         recording = Path(folder, "simulated-bottles.wav")
         scene.write(recording)
         values = (
             {"inputs": [recording] * ROUNDS_WHEN_MONITORED, "db": Path(folder, "log.db")} if monitor else {}
         )
-        settings, pipeline = for_files({"inputs": [recording]} | values)
+        settings, pipeline = for_files({"inputs": [recording], "range": GATE_M} | values)
         report = DemoReport(
-            [(train.label, int(train.samples[-1])) for train in scene.trains], settings.analysis.criterion
+            [train.label for train in scene.trains],
+            lambda sample: int(truth.trains_at(np.array([sample]))[0]),
+            settings.analysis.criterion,
         )
         with monitored(settings, monitor) as settings:
             launcher = Launcher(settings, pipeline)

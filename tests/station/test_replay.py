@@ -121,6 +121,7 @@ def test_the_demo_shows_bars_and_the_truth():
         f"decision: {liquid}   truth: {liquid}" in shown for liquid in ("glycerol", "saline", "kerosene")
     )
     assert "█████████" in shown
+    assert shown.count("echo 2") >= 3  # The ratios are seen to climb.
 
 
 def test_recorded_trains_that_overlap_get_one_row_each(tmp_path):
