@@ -16,7 +16,6 @@ UNKNOWN = "unknown"
 PAUSED = "the recorder paused"  # the reason of a gap in which nothing went wrong
 STOPPED_EARLY = "the replay was stopped before its end"  # how the `error` of a `Closed` then ends
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
-CLOCK_STEP_S = 1.0  # a station's clock has stepped if it departs this far from the count of samples
 
 Outcome = Literal["decided", "undecided", "unknown"]
 Kind = Literal["sound", "clicks", "clips", "pings", "envelopes"]

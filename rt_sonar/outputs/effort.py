@@ -2,13 +2,17 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from rt_sonar.events.messages import CLOCK_STEP_S, Background, Gap, Opened, Status, unix_s_or_none
+from rt_sonar.events.messages import Background, Gap, Opened, Status, unix_s_or_none
 
 Span = tuple[float, float]
+
+# A clock that departs from the count of samples by more than these allow has stepped.
+JITTER_S = 0.05
+DRIFT = 0.002
 
 
 @dataclass(slots=True)
@@ -34,7 +38,7 @@ class Effort:
     """
 
     def __init__(self, opened: Opened | None = None) -> None:
-        self._rate_hz = opened and opened.rate_hz
+        self._rate_hz, self._may_step = opened and opened.rate_hz, not opened or opened.live
         origin_s = unix_s_or_none(opened.utc if opened else None)
         self._clocks = [] if origin_s is None else [_Clock(0, origin_s, 0, origin_s)]
         self._first, self._last = math.inf, -math.inf
@@ -99,12 +103,18 @@ class Effort:
     def _follow_clock(self, origin_s: float, time_s: float) -> None:
         """Notes where a sign puts the source's time 0. Signs that come late are passed over."""
         clock = self._clocks[-1] if self._clocks else None
-        if clock and time_s <= clock.latest_s:
+        if clock and (time_s <= clock.latest_s or not self._may_step):
             return
-        if clock and abs(origin_s - clock.latest_origin_s) <= CLOCK_STEP_S:
+        if clock and abs(origin_s - clock.latest_origin_s) <= JITTER_S + DRIFT * (time_s - clock.latest_s):
             clock.latest_s, clock.latest_origin_s = time_s, origin_s
         else:
             self._clocks.append(_Clock(time_s, origin_s, time_s, origin_s))
+
+
+def repeated(spans: Sequence[Span]) -> list[Span]:
+    """The time that one source's spans cover again after its clock stepped back. Both passes are effort."""
+    starts, ends = sorted(start for start, _ in spans), sorted(end for _, end in spans)
+    return [(start, end) for start, end in zip(starts[1:], ends, strict=False) if start < end]
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

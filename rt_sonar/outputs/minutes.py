@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from rt_sonar.events.messages import UNKNOWN, Background, Closed, Gap, Message, Opened, Status, Train, iso_utc
-from rt_sonar.outputs.effort import Effort, Span, merged
+from rt_sonar.outputs.effort import Effort, Span, merged, repeated
 from rt_sonar.outputs.spreadsheet import csv_rows, safe_text
 
 ANY_TRAIN = "any_train_minutes"
@@ -29,6 +29,7 @@ class PositiveMinutes:
         self._efforts: dict[str, Effort] = defaultdict(Effort)
         self._labels: set[str] = set()
         self._listened: list[Span] = []
+        self._repeated: list[Span] = []
         # By hour and column, with a bit for each positive minute; by source too where hours are not UTC's.
         self._dated: dict[tuple[int, str], int] = defaultdict(int)
         self._undated: dict[str, dict[tuple[int, str], int]] = defaultdict(lambda: defaultdict(int))
@@ -70,6 +71,7 @@ class PositiveMinutes:
         spans, positive = effort.spans(duration_s), self._undated.pop(source, {})
         if effort.dated:
             self._listened += spans
+            self._repeated += repeated(spans)
         elif spans or positive:
             self._undated_sources += 1
             self._undated_s += sum(end - start for start, end in spans)
@@ -80,7 +82,7 @@ class PositiveMinutes:
         for source in list(self._efforts):
             self._end(source)
         listened_s = dict.fromkeys((hour for hour, _ in self._dated), 0.0)
-        for start, end in merged(self._listened):
+        for start, end in merged(self._listened) + self._repeated:
             for hour in range(int(start // 3600), int(-(-end // 3600))):
                 part_s = min(end, (hour + 1) * 3600) - max(start, hour * 3600)
                 listened_s[hour] = listened_s.get(hour, 0.0) + part_s

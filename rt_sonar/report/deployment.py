@@ -12,7 +12,7 @@ from msgspec import convert
 
 from rt_sonar.errors import UsageError
 from rt_sonar.events.messages import UNKNOWN, Background, Gap, Status
-from rt_sonar.outputs.effort import Effort, Span
+from rt_sonar.outputs.effort import Effort, Span, repeated
 from rt_sonar.report.periods import MINUTE, SECOND, Spans, microseconds
 from rt_sonar.settings import Analysis
 from rt_sonar.store.columns import stored_opened
@@ -68,6 +68,7 @@ class Deployment:
     verdicts: list[Verdict]
     recorded: Spans
     listened: Spans
+    repeated: Spans  # listened to again after a clock stepped back; only these may overlap
     noise: np.ndarray
     strays: np.ndarray
     calibrated: bool
@@ -111,6 +112,7 @@ class _Reading:
         self._trains, self._noise, self._strays = ([np.empty(0, kind)] for kind in (TRAIN, NOISE, STRAYS))
         self._recorded: list[Span] = []
         self._listened: list[Span] = []
+        self._repeated: list[Span] = []
         self._recordings = self._undated_sources = 0
         self._undated_trains: Counter[Verdict] = Counter()
 
@@ -130,8 +132,9 @@ class _Reading:
             sorted(label for label in self._labels if label and label != UNKNOWN),
             trains,
             verdicts,
-            self._spans(self._recorded),
-            self._spans(self._listened),
+            Spans.joining(*self._spans(self._recorded)),
+            Spans.joining(*self._spans(self._listened)),
+            self._spans(self._repeated),
             np.concatenate(self._noise),
             np.concatenate(self._strays),
             self._calibrated,
@@ -142,7 +145,7 @@ class _Reading:
 
     def _spans(self, spans_s: list[Span]) -> Spans:
         milliseconds = np.rint(np.reshape(spans_s, (-1, 2)) * 1000).astype(np.int64)
-        return Spans.joining(*(milliseconds * 1000).clip(*self._limits).T)
+        return Spans(*(milliseconds * 1000).clip(*self._limits).T)
 
     def _read_trains(self, source: StoredSource, to_db: float) -> None:
         query = (
@@ -186,9 +189,10 @@ class _Reading:
                     effort.hear(*train[:3])
         if effort.dated:
             recorded = effort.spans(source.duration_s, with_losses=True)
-            self._recordings += len(self._spans(recorded).starts) > 0
+            self._recordings += bool(np.less(*self._spans(recorded)).any())
             self._recorded += recorded
-            self._listened += effort.spans(source.duration_s)
+            self._listened += (listened := effort.spans(source.duration_s))
+            self._repeated += repeated(listened)
         elif opened.kind:
             self._undated_sources += 1
         self._noise.append(_by_minute(noise, NOISE))

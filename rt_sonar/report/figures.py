@@ -63,7 +63,7 @@ class Figures:
             )
             listened = np.bincount(bar_of, presence.listened)
             effort.stairs(100 * listened / width, edges, fill=True, color="#7f8c96")
-            effort.set(title="Effort", ylabel="%", ylim=(0, 100))
+            effort.set(title="Effort", ylabel="%", ylim=(0, None))
             for axes, kind, colour in zip(rows, self.kinds, COLOURS, strict=False):
                 axes.stairs(
                     listened == 0, edges, fill=True, color=NO_EFFORT, transform=axes.get_xaxis_transform()

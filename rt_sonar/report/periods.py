@@ -19,7 +19,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Spans(NamedTuple):
-    """Spans that are in order and do not overlap. Each runs from its start up to, but not at, its end."""
+    """Spans of time, each of which runs from its start up to, but not at, its end."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -45,15 +45,21 @@ class Spans(NamedTuple):
 
     def covered_before(self, times: np.ndarray) -> np.ndarray:
         """How much of the spans lies before each time."""
-        begun = np.searchsorted(self.starts, times, "right")
-        to_come = np.where(begun > 0, np.maximum(np.append(0, self.ends)[begun] - times, 0), 0)
-        covered: np.ndarray = np.append(0, np.cumsum(self.ends - self.starts))[begun] - to_come
+        covered: np.ndarray = _time_since(self.starts, times) - _time_since(self.ends, times)
         return covered
 
     def hold(self, times: np.ndarray) -> np.ndarray:
         """Whether each time lies in a span."""
         inside: np.ndarray = self.covered_before(times + 1) > self.covered_before(times)
         return inside
+
+
+def _time_since(edges: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each time, the sum of how long ago each earlier edge was. It may wrap; differences stay exact."""
+    edges = np.sort(edges)
+    passed = edges.searchsorted(times)
+    sums: np.ndarray = passed * times - np.append(0, np.cumsum(edges))[passed]
+    return sums
 
 
 def local_minutes(minutes: np.ndarray, zone: tzinfo) -> np.ndarray:

@@ -52,7 +52,8 @@ class Presence:
         trains, listened = deployment.trains, deployment.listened
         self.minutes = np.union1d(listened.minutes(), _minutes_of(trains))
         self.local = local_minutes(self.minutes, zone)
-        before, through = (listened.covered_before((self.minutes + n) * MINUTE) for n in (0, 1))
+        passes = Spans(*map(np.concatenate, zip(listened, deployment.repeated, strict=True)))
+        before, through = (passes.covered_before((self.minutes + n) * MINUTE) for n in (0, 1))
         self.listened = (through - before) / MINUTE
         self.labels = [self._labelled(label) for label in deployment.labels]
         self.any_train = self._kind("(any train)", "any_train", lambda verdict, label: True)

@@ -306,6 +306,14 @@ def test_a_step_of_the_clock_moves_effort_and_adds_none(step_h, hour):
     assert hours(results, "listened_minutes") == sorted([("12:00", "0.05"), (hour, "0.05")])
 
 
+def test_time_that_the_clock_goes_through_twice_counts_twice():
+    stuck = [
+        replace(s, utc=iso_utc(NOON + s.time_s / 100)) for s in statuses(range(1, 7))
+    ]  # as in a fast pipe
+    results = [opened("adc", live=True), *stuck, Closed("adc", 6 * RATE_HZ, 6.0)]
+    assert hours(results, "listened_minutes") == [("12:00", "0.1")]
+
+
 def test_a_drifting_clock_leaves_no_hole():
     drifting = [replace(s, utc=iso_utc(NOON + 1.001 * s.time_s)) for s in statuses(range(60, 6001, 60))]
     assert hours([opened("adc", live=True), *drifting, Closed("adc", 1, 6000.0)], "listened_minutes") == [

@@ -14,11 +14,11 @@ from click.testing import CliRunner
 from commands import configured
 from hypothesis import given
 from hypothesis import strategies as st
-from streams import NOON, recording
+from streams import NOON, opened, recording
 
 from rt_sonar.cli import group
 from rt_sonar.errors import SonarError, UsageError
-from rt_sonar.events.messages import Closed, unix_s_of
+from rt_sonar.events.messages import Background, Closed, iso_utc, unix_s_of
 from rt_sonar.report.periods import Spans
 from rt_sonar.report.sun import Position
 from rt_sonar.store.corrections import add_correction
@@ -79,6 +79,15 @@ def test_a_log_of_release_0_1_is_reported_and_says_what_it_lacks():
     assert "Trains 8 Reviewed 2" in page
     assert "Buzzes were not looked for in 8 trains" in page
     assert "no noise levels" in page
+
+
+@pytest.mark.parametrize("step_s", [3 * 3600, -90])
+def test_a_step_of_a_stations_clock_changes_no_effort(step_s):
+    minutes = [
+        Background("adc", s, iso_utc(NOON + s + step_s * (s > 60)), 60, {1: -80}) for s in (0, 60, 120)
+    ]
+    store([opened("adc", live=True), *minutes])
+    assert "Listened 3 min" in words(report())
 
 
 def test_a_recorder_whose_clock_was_never_set_costs_no_more():

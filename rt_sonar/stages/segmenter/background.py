@@ -4,10 +4,11 @@ import numpy as np
 
 from rt_sonar.dsp.arrays import decibels
 from rt_sonar.events.internal import Block, full_scale
-from rt_sonar.events.messages import CLOCK_STEP_S, Background, iso_utc
+from rt_sonar.events.messages import Background, iso_utc
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 SPAN_S = 60
+CLOCK_STEP_S = 1.0
 PROBE = 512  # samples that are measured at the start of each second: short enough to fall between clicks
 
 
