@@ -212,7 +212,7 @@ def test_selections_are_in_order_of_start(shapes, batch):
 
 def test_a_live_table_is_written_as_it_goes():
     table = RavenTable(out := io.StringIO())
-    table.write([opened(live=True), *train(0, 1.0), *train(1, 2.0), *train(2, 3.0), *statuses([8])])
+    table.write([opened(live=True), *train(0, 1.0), *train(1, 2.0), *train(2, 3.0), *statuses([10])])
     assert len(out.getvalue().splitlines()) == 3
 
 
