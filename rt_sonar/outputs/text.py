@@ -49,6 +49,8 @@ class TextReport:
                 return self._row(
                     message, message.time_s, f"{ratio(message.confidence)}  {verdict(message)}{unstored}"
                 )
+            case Train(reviewed_label=str(label)):
+                return self._row(message, message.start_s, f"{'-':>5}  reviewed as {printable(label)}")
             case Train(decision=None):
                 return self._row(message, message.start_s, f"{'-':>5}  not classified")
             case Gap() if message.reason != PAUSED:

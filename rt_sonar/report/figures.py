@@ -175,6 +175,8 @@ class Figures:
                     axes.plot(*_steps(hours[own], conditions[column][own]), lw=1, label=f"Channel {channel}")
             noise.set(title="Noise in the band, each hour's median", ylabel=unit)
             noise.ticklabel_format(axis="y", useOffset=False)
+            if not len(self._presence.deployment.noise):
+                noise.set(title="Noise is not measured in stored clicks", yticks=[])
             strays.set(title="Strays: pulses that belong to no train", ylabel="Each minute")
             strays.set_ylim(0, max(1, strays.get_ylim()[1]))
             if 1 < len(channels) <= len(COLOURS):

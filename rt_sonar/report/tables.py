@@ -66,6 +66,8 @@ def _effort(presence: Presence, periods: dict[str, Periods]) -> Table:
 def _holes(deployment: Deployment) -> Table:
     edges = np.unique(np.concatenate([*deployment.recorded, *deployment.listened]))
     silent = ~deployment.listened.hold(edges[:-1])
+    # Files that adjoin can seem to be up to a second apart, as their names give only whole seconds.
+    silent &= deployment.recorded.hold(edges[:-1]) | (np.diff(edges) >= SECOND)
     starts, ends = edges[:-1][silent], edges[1:][silent]
     return {
         "start_utc": _times(starts),

@@ -140,6 +140,7 @@ def test_a_reviewers_label_counts_beside_the_models():
     results += reviewed(train(3, 181.0), "unknown")
     names = "dpm_saline", "dpm_air", "unknown_minutes", "model_dpm_saline", "model_dpm_air"
     assert hours(results, *names) == [("12:00", "1", "1", "1", "3", "0")]
+    assert "reviewed as air" in text_of(TextReport, results)
     assert columns(rows_of(RavenTable, results), "Label", "Best Guess", "Annotation") == [
         ("air", "saline", "air"),
         ("saline", "saline", "saline"),

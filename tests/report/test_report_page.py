@@ -90,6 +90,11 @@ def test_a_step_of_a_stations_clock_changes_no_effort(step_s):
     assert "Listened 3 min" in words(report())
 
 
+def test_a_name_that_is_rounded_to_the_second_makes_no_hole():
+    store(recording(duration_s=9.6) + recording("b.wav", origin=NOON + 10))
+    assert "19.6 s had input. That leaves 0 holes" in words(report())
+
+
 def test_a_recorder_whose_clock_was_never_set_costs_no_more():
     store(recording(origin=1.0) + recording("b.wav", origin=NOON))
     assert "Listened 20 s" in words(report("--position=-33.9,151.2"))
