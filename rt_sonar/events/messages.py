@@ -110,6 +110,8 @@ class Measured(Placed, frozen=True):
     bearing_deg: float | None = None
     elevation_deg: float | None = None
     uid: int | None = None
+    file: str | None = None
+    file_sample: int | None = None
 
 
 class Echo(Measured, frozen=True):
@@ -172,6 +174,7 @@ class Train(OfTrain, frozen=True):
     bearing_deg: float | None = None
     elevation_deg: float | None = None
     turn_deg_per_s: float | None = None
+    paused_s: float = 0.0
     decision: Decision | None = None
     reviewed_label: str | None = None
 

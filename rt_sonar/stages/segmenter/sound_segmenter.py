@@ -10,13 +10,15 @@ from rt_sonar.bearings.array_detector import ArrayDetector
 from rt_sonar.bearings.continuity import Continuity
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.long_detector import LongDetector
-from rt_sonar.dsp.pulses import InTimeOrder, Pulses, Step, count, taken
+from rt_sonar.dsp.pulses import FOREVER, InTimeOrder, Pulses, Step, count, taken
 from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
 from rt_sonar.events.messages import Gap, Status
 from rt_sonar.stages.segmenter.background import BackgroundMeter
 from rt_sonar.stages.segmenter.batches import Batches
+from rt_sonar.stages.segmenter.empty_band import EmptyBandCheck
 from rt_sonar.stages.segmenter.grouping import Grouper
+from rt_sonar.stages.segmenter.handover import Handover
 from rt_sonar.stages.segmenter.health import Health
 from rt_sonar.stages.segmenter.ledger import GapLedger, SourceClock
 from rt_sonar.stages.segmenter.measuring import Measuring
@@ -24,7 +26,6 @@ from rt_sonar.stages.segmenter.non_finite import NonFiniteGuard
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 HEARTBEAT_S = 0.25  # in quiet, an empty batch follows this much sound, so that later stages see no hole
-FOREVER = 1 << 62
 
 
 class SoundSegmenter:
@@ -43,6 +44,7 @@ class SoundSegmenter:
     ) -> None:
         self._plan, self.source, self._start = plan, plan.source, start
         self._guard, self._clock = NonFiniteGuard(), SourceClock(plan.rate_hz)
+        self._empty_band = EmptyBandCheck(plan)
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
         self._background = BackgroundMeter(plan) if with_background else None
@@ -52,6 +54,8 @@ class SoundSegmenter:
         self._array_check = plan.array_check()
         checking: list[Step] = [Continuity(plan.rate_hz), self._array_check] if self._array_check else []
         self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
+        self._steps += [Handover(plan, plan.source.joint)] if plan.source.joint else []
+        self.settled = start  # Every pulse before this sample has reached the grouper.
         self.grouper = Grouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
         self._was_swamped = False
@@ -70,12 +74,15 @@ class SoundSegmenter:
     def lose(self, gap: Gap) -> list[Item]:
         return self._take([*self._guard.finish(), gap])
 
+    def end_background(self) -> list[Item]:
+        """Gives the background so far, without waiting for the end of its minute."""
+        return [*self._background.finish()] if self._background else []
+
     def finish(self) -> list[Item]:
         items = self._take(self._guard.finish())
         if self._health and self._health.has_unreported_clipping():  # in the last part of a second
             items.append(self._status(self._health, self._ledger.next))
-        items += self._splice(FOREVER)
-        items += self._background.finish() if self._background else []
+        items += self._splice(FOREVER) + self.end_background()
         if self._array_check:
             self._array_check.finish()
         if self._ranging and not self._ranging.echoes:
@@ -111,6 +118,7 @@ class SoundSegmenter:
                 block.sample, full_scale(block.samples), self._ranging
             )
             self._ledger.next = block.until
+            self._empty_band.hear(block.samples)
             items += self._echoes(self._detector.push(block.samples), self._detector.settled)
             items += self._background.hear(block) if self._background else []
         if health := self._health:
@@ -141,6 +149,7 @@ class SoundSegmenter:
     def _batch(self, pulses: Pulses, settled: int) -> list[Item]:
         for step in self._steps:
             pulses, settled = step.push(pulses, settled)
+        self.settled = settled
         pulses, ended = self.grouper.push(pulses, settled)
         if self._health:
             self._health.count(pulses)
