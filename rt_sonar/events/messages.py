@@ -17,7 +17,6 @@ UNKNOWN = "unknown"
 PAUSED = "the recorder paused"  # the reason of a gap in which nothing went wrong
 STOPPED_EARLY = "the replay was stopped before its end"  # how the `error` of a `Closed` then ends
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
-CLOCK_STEP_S = 1.0  # a station's clock has stepped if it departs this far from the count of samples
 
 Outcome = Literal["decided", "undecided", "unknown"]
 Kind = Literal["sound", "clicks", "clips", "pings", "envelopes"]
@@ -112,6 +111,8 @@ class Measured(Placed, frozen=True):
     bearing_deg: float | None = None
     elevation_deg: float | None = None
     uid: int | None = None
+    file: str | None = None
+    file_sample: int | None = None
 
 
 class Echo(Measured, frozen=True):
@@ -174,6 +175,7 @@ class Train(OfTrain, frozen=True):
     bearing_deg: float | None = None
     elevation_deg: float | None = None
     turn_deg_per_s: float | None = None
+    paused_s: float = 0.0
     decision: Decision | None = None
     reviewed_label: str | None = None
 

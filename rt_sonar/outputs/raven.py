@@ -111,8 +111,9 @@ class _Selections(ABC):
     def _release(self, until_s: float = math.inf) -> None:
         while self._held and self._held[0][0] <= until_s:
             start_s, _, train = heapq.heappop(self._held)
-            begin_s = math.floor(round(start_s * 1e6, 3)) / 1e6  # Rounding up would leave the first echo out.
-            self._out.write(self._line(train, begin_s, (train.end_s or start_s) + ECHO_S))
+            # Other programs see a file without its pauses. Rounding up would leave the first echo out.
+            begin_s = math.floor(round((start_s - train.paused_s) * 1e6, 3)) / 1e6
+            self._out.write(self._line(train, begin_s, (train.end_s or start_s) - train.paused_s + ECHO_S))
 
 
 class RavenTable(_Selections):

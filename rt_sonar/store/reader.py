@@ -33,7 +33,10 @@ _ENDED = "m.echoes IS NOT NULL"  # The other rows of `trains` stand in for messa
 EVERY_MESSAGE = dict.fromkeys(FIELDS, "1") | {"trains": _ENDED}
 _IN_SPAN = "filed_utc >= :since AND filed_utc < :until"
 _REPLACED = "SELECT 1 FROM sources WHERE run = ? AND NOT is_current LIMIT 1"
-_LENGTH_S = "coalesce(duration_s, (SELECT max(end_s) FROM trains WHERE source_id = sources.id), 0)"
+_LENGTH_S = (
+    "coalesce(min(duration_s, 1.0 * frames / rate_hz), duration_s, "  # A recorder's pauses have no frames.
+    "(SELECT max(end_s) FROM trains WHERE source_id = sources.id), 0)"
+)
 _SOURCE = f"id, name, messages, thinned, coalesce(frames, 0), duration_s, error, {_LENGTH_S}, " + ", ".join(
     OPENED.values()
 )
