@@ -212,6 +212,47 @@ def deployments(_):
 
 
 @section
+def stretches(_):
+    """Files that adjoin, beside the same files with pauses between them."""
+    soundfile.write("sound.wav", np.resize(scene(), 300 * RATE_HZ), RATE_HZ)
+    for folder, every_s in (("apart", 600), ("adjoining", 300)):
+        Path(folder).mkdir()
+        for number in range(40):
+            os.link("sound.wav", f"{folder}/{time.strftime('%Y%m%d_%H%M%S', time.gmtime(1.7e9 + number * every_s))}.wav")
+        one, two = (best([*CLASSIFY, folder], cores) for cores in (1, 2))
+        name = f"40 files of five minutes, {folder}"
+        print(f"{name:<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")
+
+
+def write_store(path, count):
+    """A PAMGuard file of simulated porpoise clicks, 256 samples each."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from recorders import START_S, pgdf, pgdf_click
+
+    sound = np.concatenate(list(porpoise_scene(np.random.default_rng(11), 30).blocks())).reshape(-1)
+    heard = rt_sonar.classify(sound, RATE_HZ, model="porpoise")
+    firsts = [echo.sample - 100 for echo in heard if isinstance(echo, rt_sonar.Echo)]
+    clicks = []
+    for uid in range(count):
+        lap, row = divmod(uid, len(firsts))
+        start, waveform = lap * len(sound) + firsts[row], sound[None, firsts[row] : firsts[row] + 256] / 32768
+        clicks.append(pgdf_click(START_S + start / RATE_HZ, start, uid, waveform))
+    Path(path).write_bytes(pgdf(clicks, start / RATE_HZ + 1))
+
+
+@section
+def stored_clicks(_):
+    command, counts = [*CLASSIFY, "--model", "porpoise"], (1000, 100_000, 500_000)
+    for count in counts:
+        write_store(f"{count}.pgdf", count)
+    start_s = best([*command, f"{counts[0]}.pgdf"])
+    for count in counts[1:]:
+        rate = (count - counts[0]) / (best([*command, f"{count}.pgdf"]) - start_s)
+        name = f"{count:,} stored clicks"
+        print(f"{name:<42}{rate:6.0f} clicks/s {memory([*command, f'{count}.pgdf']):4.0f} MiB")
+
+
+@section
 def huge(_):
     """A WAV whose size wrapped past 4 GiB: a hole in the file, with sound at both ends."""
     samples = scene(3)

@@ -41,9 +41,6 @@ def on_cluster(pipeline: Pipeline, legs: list[Leg], address: str) -> Iterator[It
         raise SonarError(
             f"the Dask scheduler at {address} has gone: start it and run this again, which resumes with --db"
         ) from None
-    except Exception as error:  # whatever a worker raised
-        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        raise SonarError(f"the cluster failed ({cause}): check rt-sonar on its workers") from error
     finally:
         with suppress(OSError):
             client.close()
@@ -75,11 +72,15 @@ class _Cluster:
 
     def _batches(self, future: Any) -> Iterator[Batch] | None:
         """A leg's batches, or None if several workers died while they had it."""
-        self._wait(future)
-        try:
-            return unspool(io.BytesIO(future.result()))
-        except dask.KilledWorker:
+        error = self._wait(future)
+        if isinstance(error, dask.KilledWorker):
             return None
+        if isinstance(error, CancelledError):
+            raise error
+        if error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+            raise SonarError(f"the cluster failed ({cause}): check rt-sonar on its workers") from error
+        return unspool(io.BytesIO(future.result()))
 
     def _tried_alone(self, leg: Leg) -> Iterator[Batch]:
         """Finds out which file kills workers, if any does. Dask suspects all that such a worker was given."""
@@ -93,10 +94,12 @@ class _Cluster:
         log.warning("%s: workers die on it or on a file that adjoins it; trying each alone", leg.own[0].name)
         return chain(*(self._tried_alone(Leg((Part(part.path, part.name),))) for part in leg.own))
 
-    def _wait(self, future: Any) -> None:
-        while not future.done():
+    def _wait(self, future: Any) -> BaseException | None:
+        """Waits for a task to end, and returns what it raised."""
+        while True:
             try:
-                dask.wait(future, LOOK_EVERY_S)
+                error: BaseException | None = future.exception(LOOK_EVERY_S)
+                return error
             except TimeoutError:
                 self._look_for_workers()
 

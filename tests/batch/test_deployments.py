@@ -2,16 +2,20 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import numpy as np
 import psutil
+import soundfile
 from commands import PATIENCE_S, eventually, free_endpoint, messages, only, run, started
+from sounds import RATE_HZ, hiss, pcm
 
 
 def deploy(folder, recording, count):
@@ -113,3 +117,59 @@ def test_ctrl_c_while_workers_start_stops_the_run(bottles, tmp_path):
         os.killpg(classify.pid, signal.SIGINT)
         assert (classify.stderr.read().strip(), classify.wait()) == (b"", 130)
     assert list(tmp_path.iterdir()) == [folder]
+
+
+DEADLY = """
+import os
+import rt_sonar.pipeline
+
+def open_input(path, analysis, real=rt_sonar.pipeline.open_input):
+    return os._exit(1) if path.name == "PAM_20250810_120001_000.wav" else real(path, analysis)
+
+rt_sonar.pipeline.open_input = open_input
+"""
+
+
+def test_a_cluster_that_falls_apart(tmp_path):
+    """A file kills its only worker, which Dask restarts; then the worker goes, and then the scheduler."""
+    (sea := tmp_path / "sea").mkdir()
+    for second in range(3):
+        soundfile.write(sea / f"PAM_20250810_12000{second}_000.wav", pcm(hiss(0.1)), RATE_HZ)
+    (tmp_path / "deadly.py").write_text(DEADLY)
+    address, dask = free_endpoint(), Path(sys.executable).with_name("dask")
+    env = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    with ExitStack() as stack:
+
+        def service(*arguments):
+            local = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            process = subprocess.Popen([dask, *arguments, *local], env=env, start_new_session=True, **quiet)
+            stack.enter_context(process)
+            stack.callback(lambda: process.poll() or os.killpg(process.pid, signal.SIGKILL))
+            return process
+
+        scheduler = service("scheduler", "--host", address)
+        worker = service(
+            "worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--preload", tmp_path / "deadly.py"
+        )
+        job = ("classify", sea, "--cluster", address)
+        done = run(*job, "--format", "json", status=1)
+        errors = [end["error"] for end in only("closed", map(json.loads, done.stdout.splitlines()))]
+        assert [bool(error and "workers died" in error) for error in errors] == [False, True, False], done.stderr
+
+        os.killpg(worker.pid, signal.SIGKILL)
+        waiting = stack.enter_context(started(*job, stderr=subprocess.PIPE, text=True))
+        assert "has no workers" in waiting.stderr.readline()
+        os.killpg(scheduler.pid, signal.SIGKILL)
+        (line,) = waiting.stderr.readlines()
+        assert ("has gone" in line, waiting.wait()) == (True, 1)
+
+
+def test_a_full_temporary_folder_is_named(bottles, tmp_path):
+    def cap():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    folder, env = deploy(tmp_path / "sea", bottles[0], 2), os.environ | {"TMPDIR": str(tmp_path)}
+    errors = run("classify", folder, "--jobs", 2, "--model", "none", status=1, env=env, preexec_fn=cap).stderr
+    assert f"temporary folder {tmp_path}" in errors
