@@ -29,8 +29,9 @@ log = logging.getLogger(__name__)
 
 def on_cluster(pipeline: Pipeline, legs: list[Leg], address: str) -> Iterator[Iterator[Batch]]:
     """Yields each leg's batches. If a worker dies, Dask gives its legs to another."""
-    for name in ("distributed", "tornado", "asyncio"):  # They log a traceback for each retry.
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    # Dask and the libraries under it log a traceback for each retry.
+    for handler in (*logging.root.handlers, *logging.getLogger("distributed").handlers):
+        handler.addFilter(lambda record: record.name.partition(".")[0] in ("root", "rt_sonar"))
     try:
         client = dask.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

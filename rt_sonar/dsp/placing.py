@@ -1,5 +1,7 @@
 """Finds the first highlight in waveforms that another detector has cut out, and cuts them as ours does."""
 
+import math
+
 import numpy as np
 
 from rt_sonar.dsp.arrays import runs
@@ -10,15 +12,11 @@ from rt_sonar.dsp.trigger import POINTS, Trigger
 def onsets_in(waveforms: np.ndarray, lengths: np.ndarray, trigger: Trigger) -> np.ndarray:
     """Finds the first highlight of each waveform's strongest pulse. The waveforms lie end to end."""
     onsets, firsts = np.empty(len(lengths), np.int64), lengths.cumsum() - lengths
-    # Those of about the same length are filtered together.
-    widths = trigger.frame * np.ceil(1.5 ** np.ceil(np.emath.logn(1.5, lengths / trigger.frame + 1))).astype(
-        int
-    )
-    for width in np.unique(widths).tolist():
-        rows = np.flatnonzero(widths == width)
-        sound = extended(
-            waveforms, firsts[rows], lengths[rows], -int(trigger.delay), width + len(trigger.taps)
-        )
+    octaves = np.log2(lengths).astype(int)  # Those of about the same length are filtered together.
+    for octave in np.unique(octaves).tolist():
+        rows = np.flatnonzero(octaves == octave)
+        width = math.ceil(lengths[rows].max() / trigger.frame) * trigger.frame + len(trigger.taps)
+        sound = extended(waveforms, firsts[rows], lengths[rows], -int(trigger.delay), width)
         onsets[rows] = _onsets(trigger.envelope(sound), lengths[rows], trigger)
     return onsets
 

@@ -161,8 +161,8 @@ def test_a_cluster_that_falls_apart(tmp_path):
         waiting = stack.enter_context(started(*job, stderr=subprocess.PIPE, text=True))
         assert "has no workers" in waiting.stderr.readline()
         os.killpg(scheduler.pid, signal.SIGKILL)
-        (line,) = waiting.stderr.readlines()
-        assert ("has gone" in line, waiting.wait()) == (True, 1)
+        lines = waiting.stderr.readlines()
+        assert (len(lines), "has gone" in lines[0], waiting.wait()) == (1, True, 1), "".join(lines)
 
 
 def test_a_full_temporary_folder_is_named(bottles, tmp_path):
