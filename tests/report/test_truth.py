@@ -332,3 +332,23 @@ def test_from_the_sound_itself(tmp_path):
     assert [row["duration_s"] for row in tables["holes"]] == [1, 3598, 1]
     noise_dbfs = 20 * np.log10(HISS / 2**15) + 10 * np.log10(130 / 250)
     assert [row["noise_dbfs"] for row in tables["conditions"]] == [pytest.approx(noise_dbfs, abs=0.7)]
+
+
+def test_files_that_adjoin_give_the_tables_of_one_long_file(tmp_path):
+    """A buzz runs through the first join, and the sound is dead across the second."""
+    samples = pcm(add_clicks(hiss(6), [*range(950_000, 1_050_000, 2000), 2_700_000], 40))
+    samples[3 * RATE_HZ : 5 * RATE_HZ] = 0
+    found = []
+    for length_s in (6, 2):
+        (folder := tmp_path / str(length_s)).mkdir()
+        for s in range(0, 6, length_s):
+            part = samples[s * RATE_HZ : (s + length_s) * RATE_HZ]
+            soundfile.write(folder / f"a_20240601_12000{s}.wav", part, RATE_HZ)
+        command("classify", folder, "--model", "none", "--db", folder / "log.db", "-o", folder / "o.txt")
+        command("report", folder / "log.db", "-o", folder / "r.html", "--tables", folder / "t")
+        found.append(tables_in(folder / "t"))
+        (conditions,) = found[-1].pop("conditions")
+        assert conditions["strays"] == 1
+    assert found[0] == found[1]
+    assert columns(found[1]["encounters"], "trains", "buzz_trains") == [(1, 1)]
+    assert columns(found[1]["holes"], "duration_s") == [(2,)]
