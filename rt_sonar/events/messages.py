@@ -208,7 +208,8 @@ class Gap(Stamped, frozen=True):
 class ChannelStatus(Struct, frozen=True, gc=False):
     """One channel over the last second. Levels are None when it gave only zeros, or nothing.
 
-    It is `swamped` while pulses come too thickly for trains to be told from chance.
+    It is `swamped` while pulses come too thickly for trains to be told from chance. An array's later
+    hydrophones have no echoes of their own: `echoes_on` names the channel of its first.
     """
 
     channel: int
@@ -219,6 +220,7 @@ class ChannelStatus(Struct, frozen=True, gc=False):
     dead: bool
     strays_per_s: float = 0.0
     swamped: bool = False
+    echoes_on: int | None = None
 
 
 class Status(Stamped, frozen=True):

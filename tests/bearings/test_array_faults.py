@@ -100,3 +100,4 @@ def test_the_status_names_a_hydrophone_that_only_hisses(five):
     segmenter = pipeline(model="none", hydrophones=IRREGULAR).stage("segmenter", status_every_s=0.6)
     (status,) = of(Status, segmenter.push(*as_blocks(samples, live=True)))
     assert [one.channel for one in status.channels if one.dead] == [3]
+    assert [one.echoes_on for one in status.channels] == [None, 1, 1, 1, 1]

@@ -190,3 +190,11 @@ def test_a_swamped_channel_is_told_at_the_top(page, watched):
     watched.publish([status(swamped=True)])
     expect(page.locator(".banner")).to_contain_text("Swamped Channel 1, Channel 2, Channel 3")
     expect(page.locator(".input").first).to_contain_text("200 strays a second")
+
+
+def test_an_arrays_later_hydrophones_show_only_their_levels(page, watched):
+    first, *later = status().channels
+    watched.publish([replace(status(), channels=[first, *(replace(one, echoes_on=1) for one in later)])])
+    expect(page.get_by_text("in channel 1's array")).to_have_count(2)
+    expect(page.locator(".channel .judged:visible")).to_have_count(1)
+    expect(page.locator(".channel .input:visible")).to_have_count(3)

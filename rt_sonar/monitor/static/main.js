@@ -53,10 +53,9 @@ function show(frame) {
 /** Lists the channels that can be detailed, with the one that the operator last chose. */
 function showChoice(stations) {
   const channels = stations.flatMap((station, index) =>
-    Object.keys(station.channels).map((number) => [
-      joined(stations.length > 1 && station.endpoint, channelName(number)),
-      `${index}/${number}`,
-    ]),
+    Object.keys(station.channels)
+      .filter((number) => !station.channels[number].status?.echoes_on)
+      .map((number) => [joined(stations.length > 1 && station.endpoint, channelName(number)), `${index}/${number}`]),
   );
   fill(watched, channels, () =>
     channels.map(([text, value]) => new Option(text, value, false, value === localStorage.getItem("watched"))),

@@ -65,6 +65,7 @@ class Health:
         noises = noise_powers if noise_powers is not None else np.zeros_like(self._peaks)
         powers = self._squares / max(self._frames, 1)
         seconds = max(self._frames, 1) / self._plan.rate_hz
+        array = self._plan.hydrophones if self._plan.analysis.hydrophones else ()
         channels = [
             ChannelStatus(
                 channel,
@@ -75,6 +76,7 @@ class Health:
                 not swing or channel in deaf,
                 round(self._latest_strays.pop(channel, 0) / seconds, 1),
                 channel in swamped,
+                array[0] if channel in array[1:] else None,
             )
             for channel, peak, power, noise, clipped, swing in zip(
                 self._plan.channels, self._peaks, powers, noises, self._clipped, self._swings, strict=True

@@ -26,10 +26,12 @@ export class ChannelView {
   show({ status, trains }, how) {
     const { judges, criterion } = how;
     this.root.classList.toggle("unjudged", !judges);
+    this.root.classList.toggle("in-array", Boolean(status?.echoes_on));
     this.#criterion = criterion;
     this.#showInput(status);
     if (trains) this.#trains.show(trains, how);
-    if (judges) this.#showTrain();
+    if (status?.echoes_on) write(this.#parts.train, `in channel ${status.echoes_on}'s array`);
+    else if (judges) this.#showTrain();
   }
 
   #showInput(status) {
