@@ -140,6 +140,7 @@ def test_a_reviewers_label_counts_beside_the_models():
     results += reviewed(train(3, 181.0), "unknown")
     names = "dpm_saline", "dpm_air", "unknown_minutes", "model_dpm_saline", "model_dpm_air"
     assert hours(results, *names) == [("12:00", "1", "1", "1", "3", "0")]
+    assert "reviewed as air" in text_of(TextReport, results)
     assert columns(rows_of(RavenTable, results), "Label", "Best Guess", "Annotation") == [
         ("air", "saline", "air"),
         ("saline", "saline", "saline"),
@@ -212,7 +213,7 @@ def test_selections_are_in_order_of_start(shapes, batch):
 
 def test_a_live_table_is_written_as_it_goes():
     table = RavenTable(out := io.StringIO())
-    table.write([opened(live=True), *train(0, 1.0), *train(1, 2.0), *train(2, 3.0), *statuses([8])])
+    table.write([opened(live=True), *train(0, 1.0), *train(1, 2.0), *train(2, 3.0), *statuses([10])])
     assert len(out.getvalue().splitlines()) == 3
 
 
@@ -304,6 +305,14 @@ def test_a_step_of_the_clock_moves_effort_and_adds_none(step_h, hour):
     stepped = [replace(s, utc=iso_utc(NOON + step_h * 3600 + s.time_s)) for s in statuses(range(3, 7))]
     results = [opened("adc", live=True), *statuses(range(1, 3)), *stepped, Closed("adc", 6 * RATE_HZ, 6.0)]
     assert hours(results, "listened_minutes") == sorted([("12:00", "0.05"), (hour, "0.05")])
+
+
+def test_time_that_the_clock_goes_through_twice_counts_twice():
+    stuck = [
+        replace(s, utc=iso_utc(NOON + s.time_s / 100)) for s in statuses(range(1, 7))
+    ]  # as in a fast pipe
+    results = [opened("adc", live=True), *stuck, Closed("adc", 6 * RATE_HZ, 6.0)]
+    assert hours(results, "listened_minutes") == [("12:00", "0.1")]
 
 
 def test_a_drifting_clock_leaves_no_hole():
