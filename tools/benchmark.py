@@ -218,7 +218,10 @@ def stretches(_):
     for folder, every_s in (("apart", 600), ("adjoining", 300)):
         Path(folder).mkdir()
         for number in range(40):
-            os.link("sound.wav", f"{folder}/{time.strftime('%Y%m%d_%H%M%S', time.gmtime(1.7e9 + number * every_s))}.wav")
+            os.link(
+                "sound.wav",
+                f"{folder}/{time.strftime('%Y%m%d_%H%M%S', time.gmtime(1.7e9 + number * every_s))}.wav",
+            )
         one, two = (best([*CLASSIFY, folder], cores) for cores in (1, 2))
         name = f"40 files of five minutes, {folder}"
         print(f"{name:<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")

@@ -155,7 +155,9 @@ def test_a_cluster_that_falls_apart(tmp_path):
         job = ("classify", sea, "--cluster", address)
         done = run(*job, "--format", "json", status=1)
         errors = [end["error"] for end in only("closed", map(json.loads, done.stdout.splitlines()))]
-        assert [bool(error and "workers died" in error) for error in errors] == [False, True, False], done.stderr
+        assert [bool(error and "workers died" in error) for error in errors] == [False, True, False], (
+            done.stderr
+        )
 
         os.killpg(worker.pid, signal.SIGKILL)
         waiting = stack.enter_context(started(*job, stderr=subprocess.PIPE, text=True))

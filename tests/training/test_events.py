@@ -37,12 +37,13 @@ def test_just_the_marked_clicks_bear_their_events_type(tmp_path, caplog):
         ("Sonar", "a.pgdf", range(12, 21)),
         ("HP", "b.pgdf", range(101, 121, 2)),
         (None, "b.pgdf", [102]),
-        ("HP", "whistles.pgdf", [7]),
+        ("HP", "Whistles.pgdf", [7]),
+        ("HP", "Clicks.pgdf", [7]),
     ]
     data = LabelledFiles(survey(tmp_path, events)).load(Analysis())
     assert list(zip(data.labels, data.lengths, strict=True)) == [("HP", 8), ("Sonar", 9), ("HP", 10)]
     assert "event 4 of HF: has no type" in caplog.text
-    assert "'whistles.pgdf'" in caplog.text
+    assert "1 file not among the data, such as 'Clicks.pgdf'" in caplog.text
 
 
 @pytest.mark.parametrize(

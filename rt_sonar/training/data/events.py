@@ -43,10 +43,11 @@ def label_by_events(
         for event, paths in zip(marked, found, strict=True):
             for path in paths:
                 events[path].append(event)
-        if missing := {event.recording for event, paths in zip(marked, found, strict=True) if not paths}:
+        absent = {str(event.recording) for event, paths in zip(marked, found, strict=True) if not paths}
+        if missing := {name for name in absent if "Click" in name}:  # An event can hold whistles too.
             logging.getLogger(__name__).warning(
                 "%s: leaving out its events' clicks in %s not among the data, such as %r",
-                *(name_of(database), counted(len(missing), "file"), min(map(str, missing))),
+                *(name_of(database), counted(len(missing), "file"), min(missing)),
             )
     recordings = [LabelledRecording(path, "", events[path]) for path in stored if path in events]
     return recordings, {path: place for path, place in files.items() if path.suffix.lower() != ".pgdf"}
