@@ -9,7 +9,7 @@ from rt_sonar.dsp.pulses import Pulses
 
 # Delays are looked for beyond what the places allow, since only that can show the places to be wrong.
 BEYOND_APERTURE = 1.05
-BEYOND_M = 0.3
+BEYOND_M = 0.1
 STEERED_LIKENESS = 0.8  # a hydrophone that is less like the reference would blur the pulse
 UNLIKENESS_COST = 0.6  # turns unlikeness into the difference in cost that makes a candidate e times likelier
 SAMPLES_AT_ONCE = 1 << 17  # to bound the memory, and to stay in the processor's cache
