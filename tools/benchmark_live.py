@@ -48,17 +48,22 @@ def family(head):
 
 
 def watch(folder, name, samples, seconds, rate_hz=RATE_HZ, options=()):
-    """An echo's `utc` is when it was heard, so its age on arrival is the latency."""
+    """An echo's `utc` is when it was heard, so its age on arrival is the latency.
+
+    Strays, and a train's echoes from before it was recognised, are held on purpose and do not count.
+    """
     device = ("--device", "sonar", "--rate", rate_hz, "--channels", samples[0].size, "--duration", seconds)
-    ages_ms, spent = [], []
+    ages_ms, spent, recognised_s = [], [], {}
     with live(folder, *device, *options, env=virtual_adc(folder, samples, rate_hz, loop=True)) as (
         head,
         endpoint,
         _,
     ):
         for message in rt_sonar.subscribe(endpoint):
-            if isinstance(message, rt_sonar.Echo) and message.time_s > 2:
-                ages_ms.append(1000 * (time.time() - datetime.fromisoformat(message.utc).timestamp()))
+            if isinstance(message, rt_sonar.Echo) and message.train is not None:
+                now_s, heard_s = time.time(), datetime.fromisoformat(message.utc).timestamp()
+                if heard_s > recognised_s.setdefault(message.key, now_s) and message.time_s > 2:
+                    ages_ms.append(1000 * (now_s - heard_s))
             elif isinstance(message, rt_sonar.Status) and round(message.time_s) in (2, seconds - 2):
                 spent.append(sum(sum(member.cpu_times()[:2]) for member in family(head)))
     load = (spent[1] - spent[0]) / (seconds - 4)

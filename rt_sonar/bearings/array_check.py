@@ -93,7 +93,8 @@ class ArrayCheck:
         again = sample - self._last_sample < MAX_SPACING_M * self._geometry.samples_per_m
         again = again and heard > 0 and self._last_heard > 0 and not heard & self._last_heard
         self._last_sample, self._last_heard = sample, heard
-        if again or cost > MOST_COST or (huddled and self._doubt > 0):
+        # Those two signs can be chance, so they count only until the places have been borne out.
+        if cost > MOST_COST or ((again or huddled) and self._doubt > 0):
             self._doubt = min(self._doubt + MISFIT_DOUBT, MOST_DOUBT)
         elif heard.bit_count() > 1:
             self._doubt = max(self._doubt - 1, LEAST_DOUBT)
