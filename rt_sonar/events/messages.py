@@ -7,6 +7,7 @@ last a `Train`.
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
+from unicodedata import normalize
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -16,7 +17,6 @@ UNKNOWN = "unknown"
 PAUSED = "the recorder paused"  # the reason of a gap in which nothing went wrong
 STOPPED_EARLY = "the replay was stopped before its end"  # how the `error` of a `Closed` then ends
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
-CLOCK_STEP_S = 1.0  # a station's clock has stepped if it departs this far from the count of samples
 
 Outcome = Literal["decided", "undecided", "unknown"]
 Kind = Literal["sound", "clicks", "clips", "pings", "envelopes"]
@@ -208,7 +208,8 @@ class Gap(Stamped, frozen=True):
 class ChannelStatus(Struct, frozen=True, gc=False):
     """One channel over the last second. Levels are None when it gave only zeros, or nothing.
 
-    It is `swamped` while pulses come too thickly for trains to be told from chance.
+    It is `swamped` while pulses come too thickly for trains to be told from chance. An array's later
+    hydrophones have no echoes of their own: `echoes_on` names the channel of its first.
     """
 
     channel: int
@@ -219,6 +220,7 @@ class ChannelStatus(Struct, frozen=True, gc=False):
     dead: bool
     strays_per_s: float = 0.0
     swamped: bool = False
+    echoes_on: int | None = None
 
 
 class Status(Stamped, frozen=True):
@@ -273,6 +275,11 @@ def fields_of(kind: type[Struct], beyond: type[Struct] = Stamped) -> tuple[str, 
 
 MEASURES = fields_of(Measured, beyond=Placed)
 WAVEFORM_FIELDS = fields_of(Echo, beyond=Measured)
+
+
+def folded(label: str) -> str:
+    """A form of the label that ignores letter case, and how its accents are encoded."""
+    return normalize("NFC", label).casefold()
 
 
 def unix_s_of(utc: str) -> float:
