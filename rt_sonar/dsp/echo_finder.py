@@ -68,7 +68,7 @@ class EchoFinder:
         """The squared envelopes of clean records. Point `n` lies at sample `n * trigger.step`."""
         trigger = self.trigger
         margins = round(trigger.delay), len(trigger.taps) + trigger.frame
-        envelopes = trigger.envelope(np.pad(records, ((0, 0), margins)))
+        envelopes = trigger.envelope(np.pad(records, ((0, 0), margins), "reflect", reflect_type="odd"))
         return envelopes[:, : math.ceil(records.shape[1] / trigger.step)]
 
     def find(self, records: np.ndarray, gate: tuple[float, float]) -> Found:
@@ -104,9 +104,9 @@ def noise_powers(envelopes: np.ndarray) -> np.ndarray:
 
 
 def cut_around(records: np.ndarray, onsets: np.ndarray, cut: tuple[int, int]) -> np.ndarray:
-    """Each record's samples around its onset, as `Windowing.cut` asks. Past the record's ends they are 0."""
+    """Each record's samples around its onset, as `Windowing.cut` asks. Its end samples continue it."""
     lead, length = cut
-    cuts: np.ndarray = runs(np.pad(records, ((0, 0), (lead, length))), length)[
+    cuts: np.ndarray = runs(np.pad(records, ((0, 0), (lead, length)), "edge"), length)[
         np.arange(len(records)), onsets
     ]
     return cuts

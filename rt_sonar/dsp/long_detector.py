@@ -145,6 +145,8 @@ class LongDetector:
         echoes = []
         for channel in [ping.channel] if shared else sorted({*self._channels} - {ping.channel}):
             found, echo = self._search(channel, sent, max(stop, sent + self._slack), gate)
+            if shared:  # The detector knows the noise far better than one record shows it.
+                echo["snr_db"] = (ping.snr_db + decibels(echo["power"] / ping.power)).round(1)
             if listening.metres_a_sample:
                 echo["range_m"] = (found.onsets * listening.metres_a_sample).round(4)
             echoes += [echo] if found.heard[0] else []

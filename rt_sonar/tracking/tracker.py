@@ -28,12 +28,13 @@ class Tracker:
     A pulse meets one of four fates as it comes. It is a known bounce; it continues a track; it completes a
     chain of held pulses, which then begins a track; or it is held. A held pulse can still be taken with
     hindsight, and becomes a stray when its wait runs out. A track ends after a pause of one train gap.
+    Pulses that are `ranged` are one echo for each outgoing click, so none of them is a bounce.
     """
 
-    def __init__(self, rate_hz: int, train_gap_s: float, train_limit_s: float, start: int = 0) -> None:
+    def __init__(self, rate_hz: int, train_gap_s: float, train_limit_s: float, start: int = 0, ranged: bool = False) -> None:
         self._rate_hz, gap = rate_hz, max(1, round(train_gap_s * rate_hz))
         self._hypothesiser = Hypothesiser(rate_hz, gap, start)
-        self._history = History(gap, start)
+        self._history = History(gap, start, hears_bounces=not ranged)
         self._ledger = Ledger(round(train_limit_s * rate_hz))
         self._associator = Associator(self._history)
         self._bounces = Bounces(self._history, self._ledger)

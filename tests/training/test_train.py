@@ -245,7 +245,7 @@ def test_a_label_of_long_sounds_is_told_why_it_has_no_echoes(tmp_path):
     for label, samples in (("click", clicks), ("tone", tone)):
         (tmp_path / label).mkdir()
         soundfile.write(tmp_path / label / "x.wav", pcm(samples), RATE_HZ)
-    with pytest.raises(InputError, match=r"'tone'.*longer than about a millisecond"):
+    with pytest.raises(InputError, match=r"'tone'.*longer than 20 ms"):
         train(LabelledFiles([str(tmp_path)]), Analysis())
 
 

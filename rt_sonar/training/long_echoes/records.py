@@ -23,6 +23,9 @@ MOST_RECORDINGS = 60  # of a label
 STRETCH_S = 4 * LONGEST_PULSE_S  # A longer recording is searched in stretches of this length.
 ONE_PING_S = 0.25  # A recording up to this long may be one ping's record.
 FRAME_S = 0.001
+SHORTEST_FRAME = 16
+CLICK_FRAME = 32
+CLICK_BINS = 3  # A longer pulse shows in a click frame within this many bins of its own frequency.
 STANDS_OUT = 10  # times the noise's power at its own frequency
 
 
@@ -40,7 +43,16 @@ class Record:
     @cached_property
     def spectrum(self) -> np.ndarray:
         """The spectrum of whatever pulse stands out in it, with a sum of 1. Without one it is empty."""
-        return _pulse_spectrum(self.samples, self.rate_hz)
+        longest = min(max(256, 2 * FRAME_S * self.rate_hz), len(self.samples) / 8)
+        if longest < SHORTEST_FRAME:
+            return np.empty(0)
+        excess = _standing_out(self.samples, 2 ** int(math.log2(longest)))
+        if not self.whole:
+            # Long frames drown a click, and would leave only the knocks and whistles that lie among clicks.
+            brief = _standing_out(self.samples, CLICK_FRAME)
+            apart = abs(brief.argmax() - excess.argmax() * len(brief) / len(excess)) > CLICK_BINS
+            excess = brief if brief.any() and (apart or not excess.any()) else excess
+        return excess / excess.sum() if excess.any() else np.empty(0)
 
 
 def sample_records(files: LabelledFiles, settings: Analysis) -> list[Record]:
@@ -108,18 +120,16 @@ def _stretches(recording: LabelledRecording, label: str, settings: Analysis) -> 
                     )
 
 
-def _pulse_spectrum(samples: np.ndarray, rate_hz: int) -> np.ndarray:
-    """A steady tone is part of the noise, and a spike is alike at all frequencies: neither counts."""
-    frame = 2 ** int(math.log2(max(1, min(max(256, 2 * FRAME_S * rate_hz), len(samples) / 8))))
-    if frame < 16:
-        return np.empty(0)
+def _standing_out(samples: np.ndarray, frame: int) -> np.ndarray:
+    """The power at each frequency by which the loudest frame stands out from the others, or else 0.
+
+    A steady tone is part of the noise, and a spike is alike at all frequencies: neither counts.
+    """
     scaled = (samples - samples.mean()) / (np.ptp(samples) + np.float32(1e-30))
-    frames = runs(np.pad(scaled, frame // 2), frame)[:: frame // 2] * np.hanning(frame).astype(np.float32)
-    powers = np.sort(abs(np.fft.rfft(frames, norm="forward").T) ** 2)
+    frames = runs(np.pad(scaled, frame // 2, "reflect", reflect_type="odd"), frame)[:: frame // 2]
+    powers = np.sort(abs(np.fft.rfft(frames * np.hanning(frame).astype(np.float32), norm="forward").T) ** 2)
     noise = powers[:, int(QUIET_SHARE * len(frames))] / -math.log(1 - QUIET_SHARE)
-    excess = np.maximum(powers[:, -1] - (math.log(len(frames)) + 4) * noise, 0)
-    flat = np.quantile(powers[:, -1], QUIET_SHARE)
+    excess: np.ndarray = np.maximum(powers[:, -1] - (math.log(len(frames)) + 4) * noise, 0)
     excess[:2] = 0  # These bins hold the offset's drift.
-    excess[excess <= STANDS_OUT * (noise + flat)] = 0
-    spectrum: np.ndarray = excess / excess.sum() if excess.any() else np.empty(0)
-    return spectrum
+    excess[excess <= STANDS_OUT * (noise + np.quantile(powers[:, -1], QUIET_SHARE))] = 0
+    return excess
