@@ -71,10 +71,12 @@ def time_requests(address, server):
     for search in SEARCHES:
         timed(f"trains?{search}")
         timed(f"progress?{search}")
-    timed(f"trains?after={key.rpartition('.')[0]}.{TRAINS // 2}")
+    middle = f"{key.rpartition('.')[0]}.{TRAINS // 2}"
+    timed(f"trains?after={middle}")
     timed(f"trains/{key}")
     timed(f"trains/{key}/sound.wav")
-    timed("reviews", json.dumps([{"key": key, "was": None, "label": "seal"}]).encode())
+    timed("reviews", json.dumps({"changes": [{"key": middle, "was": None, "label": "seal"}]}).encode())
+    fetch(f"{address}groups").read()  # The first one loads scipy.
     timed("groups?review=left", repeats=2)
     assert timed("trains.csv", repeats=1).count(b"\n") == TRAINS + 1
     print(f"The monitor's memory after that: {server.memory_info().rss / 2**20:.0f} MiB")
@@ -93,7 +95,7 @@ def time_page(address):
             (
                 "A key, to the next train",
                 lambda: page.keyboard.press("1"),
-                f"h3:has-text('Train {REAL - 3}')",
+                f"h3:has-text('Train {REAL - 2}')",
             ),
         ):
             began = time.perf_counter()

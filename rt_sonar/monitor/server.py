@@ -26,8 +26,9 @@ with needs_extra("monitor"):
     from starlette.routing import Route, WebSocketRoute
     from starlette.staticfiles import StaticFiles
 
+    from rt_sonar.monitor.bodies import json, wording
     from rt_sonar.monitor.guard import Guard, token_for
-    from rt_sonar.monitor.history_routes import HistoryRoutes, json, wording
+    from rt_sonar.monitor.history_routes import HistoryRoutes
     from rt_sonar.monitor.live_feed import LiveFeed
     from rt_sonar.monitor.metrics import Metrics
     from rt_sonar.monitor.station import Station

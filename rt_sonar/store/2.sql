@@ -193,7 +193,7 @@ SELECT source_id, channel, train, start_s, end_s, (
         AND channel IS t.channel AND train = t.train
     ) WHERE time_s IS NOT NULL
 ) AS times_s
-FROM trains AS t;
+FROM trains AS t INDEXED BY trains_by_train;
 
 CREATE TRIGGER correction_added AFTER INSERT ON corrections
 BEGIN

@@ -16,7 +16,7 @@ from rt_sonar.store.columns import same_train
 from rt_sonar.store.database import connect, explained, transaction
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.same_sound import pass_on_reviews
-from rt_sonar.store.train_keys import IS_TRAIN, TrainId, find_train
+from rt_sonar.store.train_keys import IS_TRAIN, TRAINS, TrainId, find_train
 
 LONGEST_LABEL = 100
 LOCK_WAIT_S = 1.0  # A run holds the lock for far less, and the reviewer is waiting.
@@ -29,7 +29,7 @@ KNOWN_LABELS = """
     UNION ALL SELECT label, 1, min(correction), 0 FROM reviews GROUP BY label ORDER BY 2, 3, 4"""
 _LABEL = f"SELECT max(label) FROM reviews WHERE {IS_TRAIN.format('reviews')}"
 _WINDOWS = (
-    f"SELECT rate_hz, samples, e.time_s FROM trains AS t CROSS JOIN windows AS w ON {same_train('w', 't')} "
+    f"SELECT rate_hz, samples, e.time_s FROM {TRAINS} CROSS JOIN windows AS w ON {same_train('w', 't')} "
     "LEFT JOIN echoes AS e ON e.source_id = w.source_id AND e.position = w.position "
     "WHERE t.source_id = ? AND t.channel IS ? AND t.train = ? "
     "AND w.position BETWEEN t.first_position AND t.position ORDER BY w.position"
@@ -104,7 +104,7 @@ def _store(connection: sqlite3.Connection, labels: Mapping[TrainId, str | None])
         label = None if typed is None else _checked(typed)
         added = connection.execute(
             "INSERT INTO corrections (source_id, channel, train, label, utc) "
-            f"SELECT source_id, channel, train, ?, ? FROM trains WHERE {IS_TRAIN.format('trains')} LIMIT 1",
+            f"SELECT source_id, channel, train, ?, ? FROM {TRAINS} WHERE {IS_TRAIN.format('t')} LIMIT 1",
             (label and spellings.setdefault(folded(label), label), utc, *train),
         )
         if not added.rowcount:
@@ -138,7 +138,7 @@ def is_reviewed(path: Path, channel: int, train: int, unix_s: float) -> bool:
     with LogReader(path) as reader:
         return bool(
             reader.rows(
-                f"SELECT 1 FROM reviews AS c CROSS JOIN trains AS t ON {same_train('t', 'c')} "
+                f"SELECT 1 FROM reviews AS c CROSS JOIN {TRAINS} ON {same_train('t', 'c')} "
                 "WHERE c.channel = ? AND c.train = ? AND t.utc BETWEEN ? AND ?",
                 (channel, train, iso_utc(unix_s - NEAR_S), iso_utc(unix_s + NEAR_S)),
             )
@@ -177,11 +177,11 @@ def reviewed_trains(path: Path) -> Iterator[Reviewed]:
 
 def teachable_counts(reader: LogReader) -> dict[str, int]:
     """How many trains of each label `reviewed_trains` would give, without reading their sound."""
-    has_sound = (
-        "EXISTS (SELECT 1 FROM trains AS t INDEXED BY trains_by_train CROSS JOIN windows AS w ON {own} "
-        "WHERE {train} AND w.position BETWEEN t.first_position AND t.position)"
+    either = (
+        f"EXISTS (SELECT 1 FROM {TRAINS} CROSS JOIN windows AS w ON {same_train('w', 't')} "
+        f"WHERE {same_train('t', table)} AND w.position BETWEEN t.first_position AND t.position)"
+        for table in ("r", "c")
     )
-    either = (has_sound.format(own=same_train("w", "t"), train=same_train("t", name)) for name in "rc")
     return dict(
         reader.rows(
             f"SELECT r.label, sum(CASE WHEN {' OR '.join(either)} THEN 1 ELSE 0 END) FROM reviews AS r "

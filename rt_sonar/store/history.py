@@ -12,14 +12,14 @@ from rt_sonar.events.messages import Outcome, Train
 from rt_sonar.store.columns import BUILD, Row, as_json, columns_of, same_train
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.search import Scan, Search, Verdict, scan_for
-from rt_sonar.store.train_keys import IS_TRAIN, TrainId, find_train, key_of
+from rt_sonar.store.train_keys import IS_TRAIN, TRAINS, TrainId, find_train, key_of
 
 _CURRENT = "decisions INDEXED BY current_decisions_by_verdict WHERE is_current"
 _DECISION = f"LEFT JOIN decisions AS d INDEXED BY decisions_by_train ON {same_train('d', 't')}"
 _ENTRIES = f"""
     SELECT t.source_id, run, t.filed_utc, d.id, c.utc,
         name, {columns_of("trains", "t")}, r.label, {columns_of("decisions", "d")}
-    FROM json_each(?) AS wanted CROSS JOIN trains AS t INDEXED BY trains_by_train
+    FROM json_each(?) AS wanted CROSS JOIN {TRAINS}
         ON t.source_id = json_extract(value, '$[0]') AND t.channel IS json_extract(value, '$[1]')
         AND t.train = json_extract(value, '$[2]')
     CROSS JOIN sources ON sources.id = t.source_id {_DECISION}
@@ -127,9 +127,7 @@ class History(LogReader):
     def _place(self, scan: Scan, key: str | None) -> Row:
         """Where a train lies in a scan's order. It is empty if the train has no place there."""
         with suppress(InputError):
-            query = (
-                f"SELECT {', '.join(scan.order)} FROM trains AS t {_DECISION} WHERE {IS_TRAIN.format('t')}"
-            )
+            query = f"SELECT {', '.join(scan.order)} FROM {TRAINS} {_DECISION} WHERE {IS_TRAIN.format('t')}"
             place = self.rows(query, self.find(key or ""))[0]
             return () if None in place else place
         return ()

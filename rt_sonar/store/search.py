@@ -7,11 +7,12 @@ from msgspec import Struct
 from rt_sonar.events.messages import UNKNOWN, Outcome
 from rt_sonar.store.columns import same_train
 from rt_sonar.store.reader import span_of
+from rt_sonar.store.train_keys import TRAINS
 
 Verdict = tuple[str, str | None, str]  # a decision's model, label and outcome
 
 _REVIEWS = (
-    f"reviews AS r CROSS JOIN trains AS t INDEXED BY trains_by_train ON {same_train('t', 'r')} "
+    f"reviews AS r CROSS JOIN {TRAINS} ON {same_train('t', 'r')} "
     f"LEFT JOIN decisions AS d INDEXED BY decisions_by_train ON {same_train('d', 'r')}"
 )
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 from rt_sonar.events.messages import Confidence, Echo
 from rt_sonar.store.columns import BUILD, select
 from rt_sonar.store.reader import LogReader
-from rt_sonar.store.train_keys import IS_TRAIN, TrainId
+from rt_sonar.store.train_keys import IS_TRAIN, TRAINS, TrainId
 
 MOST_ECHOES = 20_000  # Of a longer stretch, every second or third one is read, and so on.
 NEAR = 3000  # messages before and after a train, among which its neighbours are looked for
-_TRAIN = f"trains AS t INDEXED BY trains_by_train WHERE {IS_TRAIN.format('t')}"
+_TRAIN = f"{TRAINS} WHERE {IS_TRAIN.format('t')}"
 
 
 class Mark(NamedTuple):

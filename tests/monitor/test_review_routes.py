@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +34,7 @@ def test_bad_requests_are_explained(serve, ask, log_of):
     address = serve(db=log_of(recording()))
 
     def review(label):
-        return json.dumps([{"key": keys(ask, address)[0], "was": None, "label": label}])
+        return {"changes": [{"key": keys(ask, address)[0], "was": None, "label": label}]}
 
     for path, body, status, words in [
         ("/trains?from=01/02/2024", None, 400, "ambiguous"),
@@ -45,9 +44,9 @@ def test_bad_requests_are_explained(serve, ask, log_of):
         (f"/trains/{'9' * 5000}", None, 404, "no such train"),
         ("/trains/00000000.1.1.0/sound.wav", None, 404, "no such train"),
         ("/reviews", review(" "), 400, "printable"),
-        ("/reviews", review("\ud800"), 400, "JSON such as"),
-        ("/reviews", review(3), 400, "JSON such as"),
-        ("/reviews", b'[{"label": "\xff"}]', 400, "JSON such as"),
+        ("/reviews", review("\ud800"), 400, "JSON with changes"),
+        ("/reviews", review(3), 400, "JSON with changes"),
+        ("/reviews", b'{"changes": [{"label": "\xff"}]}', 400, "JSON with changes"),
         ("/reviews", review("x" * 100_000), 413, "at most"),
     ]:
         answer = ask(address, path, body)
@@ -77,7 +76,7 @@ def test_a_date_without_a_time_is_the_whole_day(serve, ask, log_of):
 def test_the_table_is_whole_and_safe_for_spreadsheets(serve, ask, log_of, monkeypatch):
     monkeypatch.setattr(table, "PAGE", 2)
     address = serve(db=log_of(recording("=cmd.wav", ["+a", 'b,"c', "d", None, "é"]) + train(9, 9.0, used=0)))
-    ask(address, "/reviews", json.dumps([{"key": keys(ask, address)[0], "was": None, "label": "@sum"}]))
+    ask(address, "/reviews", {"changes": [{"key": keys(ask, address)[0], "was": None, "label": "@sum"}]})
     content = ask(address, "/trains.csv").content
     assert content.startswith(b"\xef\xbb\xbf")  # by which Excel knows UTF-8
     rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))

@@ -116,7 +116,7 @@ def test_a_station_with_keys_admits_or_refuses(serve, ask, new_station, tmp_path
 def test_other_origins_and_foreign_hosts_are_refused(serve, ask, log_of, tmp_path, headers):
     address = serve(db=log_of(recording()))
     change = {"key": ask(address, "/trains").json()["entries"][0]["key"], "was": None, "label": "x"}
-    assert ask(address, LABEL, json.dumps([change]), **headers).status == 403
+    assert ask(address, LABEL, {"changes": [change]}, **headers).status == 403
     assert ask(address, "/logbook/notes", {"text": "x"}, **headers).status == 403
     assert ask(address, "/trains", **headers).status == 403
     assert not list(reviewed_trains(tmp_path / "log.db"))
@@ -127,7 +127,7 @@ def test_the_feed_and_writes_are_for_the_pages_own_origin(serve, ask, log_of):
     with pytest.raises(InvalidStatus, match="403"), feed(address, origin="http://other.example"):
         pass
     for host in ("localhost:9000", "[::1]:9000"):  # as through an SSH tunnel
-        assert ask(address, LABEL, "[]", Host=host, Origin=f"http://{host}").status == 200
+        assert ask(address, LABEL, {"changes": []}, Host=host, Origin=f"http://{host}").status == 200
     assert "default-src 'none'" in ask(address, "/").headers["content-security-policy"]
     assert ask(address, "/../server.py").status == 404
 
@@ -145,14 +145,14 @@ def test_beyond_loopback_everything_needs_the_token(monitor, ask, log_of):
         f"/?token={token}x",
     ):
         assert ask(address, path).status == 401
-    assert ask(address, LABEL, "[]").status == 401
+    assert ask(address, LABEL, {"changes": []}).status == 401
     with pytest.raises(InvalidStatus), feed(address):
         pass
     welcome = ask(address, f"/?token={token}")
     assert (welcome.status, welcome.headers["location"]) == (303, "/")
     cookie = welcome.headers["set-cookie"].partition(";")[0]
-    assert ask(address, LABEL, "[]", Cookie=cookie, Host="192.0.2.1:8556").status == 200
-    assert ask(address, LABEL, "[]", Cookie=cookie, Host="other.example").status == 403
+    assert ask(address, LABEL, {"changes": []}, Cookie=cookie, Host="192.0.2.1:8556").status == 200
+    assert ask(address, LABEL, {"changes": []}, Cookie=cookie, Host="other.example").status == 403
     assert ask(address, "/metrics", Authorization=f"Bearer {token}").status == 200
 
 

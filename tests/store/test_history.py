@@ -12,7 +12,13 @@ from streams import NOON, interleaved, of_kind, read_log, recording, train
 
 from rt_sonar.errors import InputError, SonarError
 from rt_sonar.events.messages import Confidence, Decision, Echo, Train, unix_s_of
-from rt_sonar.store.corrections import Change, ConflictError, change_reviews, teachable_counts
+from rt_sonar.store.corrections import (
+    Change,
+    ConflictError,
+    change_reviews,
+    reviewed_trains,
+    teachable_counts,
+)
 from rt_sonar.store.history import Counts, History
 from rt_sonar.store.search import Search
 from rt_sonar.store.whole_train import WholeTrain
@@ -105,6 +111,36 @@ def test_any_search_pages_both_ways_through_just_its_trains(mixed, search):
     assert order == sorted(order, reverse=search.order == "newest")
     every = [found for found in trains if is_wanted(replace(search, review=None, reviewed_label=None), found)]
     assert log.counts(search) == Counts(len(wanted), len(every), sum(not t.reviewed_label for t in every))
+
+
+def test_no_step_of_a_review_reads_through_all_of_a_sources_trains(tmp_path, monkeypatch):
+    """SQLite's instructions are counted, in a log of 20 trains and in one of 400."""
+
+    def counting(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_progress_handler(lambda: steps.append(None), 10)
+        return connection
+
+    def work(trains):
+        db = store(tmp_path / f"{trains}.db", recording(labels=["saline"] * trains, echoes=2))
+        steps.clear()
+        with History(db) as log:
+            (last,) = log.page(Search(review="left"), 1)
+            change_reviews(db, [Change(last.key, None, "seal")])
+            for search in (
+                Search(),
+                Search(label="saline"),
+                Search(order="uncertain"),
+                Search(review="done"),
+            ):
+                log.page(search, 5, last.key)
+            assert teachable_counts(log) == {"seal": 1}
+            assert len(WholeTrain(log, last.id).heard(10_000)) == len(next(reviewed_trains(db)).windows) == 2
+        return len(steps)
+
+    steps, connect = [], sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", counting)
+    assert work(400) < 1.1 * work(20)
 
 
 def test_the_models_and_their_labels_are_listed(mixed):

@@ -1,10 +1,8 @@
 """The trains that a search finds, as CSV for a spreadsheet."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from rt_sonar.outputs.spreadsheet import safe_text
+from rt_sonar.monitor.bodies import csv_text
 from rt_sonar.store.history import Entry, History
 from rt_sonar.store.search import Search
 
@@ -28,28 +26,20 @@ COLUMNS = (
 def table(log: History, search: Search) -> Iterator[str]:
     """Yields the text in pieces, and then closes the log."""
     with log:
-        yield BYTE_ORDER_MARK + _csv([COLUMNS])
+        yield BYTE_ORDER_MARK + csv_text([COLUMNS])
         entries = log.page(search, PAGE)
         while entries:
-            yield _csv(map(_row, entries))
-            log.find(
-                last := entries[-1].key
-            )  # If a run has just redone its file, fail rather than start over.
+            yield csv_text(map(_row, entries))
+            last = entries[-1].key
+            log.find(last)  # If a run has just redone its file, this fails, where paging would start over.
             entries = log.page(search, PAGE, last)
 
 
 def _row(entry: Entry) -> list[object]:
     train = entry.train
-    row = [
+    return [
         *(entry.decision_id, entry.filed_utc),
         *(getattr(train.decision or train, column) for column in PLACE),
         *(train.decision and getattr(train.decision, column) for column in VERDICT),
         *(train.reviewed_label, entry.reviewed_utc, train.start_s, train.end_s, train.echoes),
     ]
-    return [safe_text(cell) if isinstance(cell, str) else cell for cell in row]
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()

@@ -13,6 +13,9 @@ export const path = () => `groups?${queryOf(FILTERS)}`;
 export const entries = () => groups.flatMap(({ cards }) => cards.map(({ entry }) => entry));
 export const held = () => true;
 
+/** Whether the address names none of the groups that there are. */
+export const astray = () => groups.length > 0 && index() < 0;
+
 export function take({ groups: found = [], top_hz = 0, soundless = 0 }) {
   groups = found.map(groupOf);
   byId("groups").replaceChildren(...groups.map(({ button }) => element("li", "", button)));

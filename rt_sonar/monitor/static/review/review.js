@@ -33,8 +33,7 @@ async function follow() {
     if (await load()) loadProgress();
   }
   if (asking.waiting && view() === groups) return; // The move that asked for them will come back here.
-  if (view() === groups && !at("train") && !groups.open() && groups.entries().length)
-    return go(groups.start(), PASSING);
+  if (view() === groups && !at("train") && groups.astray()) return go(groups.start(), PASSING);
   list.show();
   groups.show();
   const before = opened;

@@ -40,7 +40,7 @@ const isPending = ({ key, was }, fresh) =>
 async function send(changes, name) {
   say(`Storing the review of ${name}…`);
   try {
-    return { stored: true, fresh: await (await request("reviews", changes)).json() };
+    return { stored: true, fresh: await (await request("reviews", { changes })).json() };
   } catch ({ message }) {
     say(`Not stored on ${name}: ${message}.`, true);
     const query = new URLSearchParams(changes.map(({ key }) => ["train", key]));
