@@ -38,7 +38,8 @@ def classify(db, *inputs, **settings):
 
 
 def store(db, results, run, **settings):
-    with closing(LogWriter(db, run, configured(**settings), run)) as log:
+    fingerprints = {opened.source: run for opened in of_kind(Opened, results)}
+    with closing(LogWriter(db, run, configured(**settings), fingerprints)) as log:
         log.store(results)
 
 
