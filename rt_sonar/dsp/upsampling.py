@@ -1,5 +1,7 @@
 """Tells sound that was resampled from a lower rate, whose upper frequencies hold nothing of the sea."""
 
+from statistics import fmean
+
 import numpy as np
 
 from rt_sonar.dsp.arrays import decibels
@@ -19,19 +21,20 @@ def upsampled_from(samples: np.ndarray, rate_hz: int, top_hz: float) -> int | No
     """
     frames = samples.reshape(-1, SPECTRUM).astype(np.float32)
     spectra = np.abs(np.fft.rfft((frames - frames.mean()) * TAPER, norm="forward")) ** 2
-    levels = decibels(np.sort(spectra, axis=0)[: len(spectra) * 3 // 4].mean(axis=0))  # without the clicks
+    quietest = np.sort(spectra, axis=0)[: len(spectra) * 3 // 4]  # without the clicks
+    levels: list[float] = decibels(quietest.mean(axis=0)).tolist()
 
-    def between(low_hz: float, high_hz: float) -> np.ndarray:
+    def between(low_hz: float, high_hz: float) -> list[float]:
         return levels[round(low_hz / rate_hz * SPECTRUM) : round(high_hz / rate_hz * SPECTRUM) + 1]
 
     found: list[tuple[float, int]] = []
     for old_hz in (usual for usual in USUAL_RATES_HZ if rate_hz / 64 < usual < top_hz / 0.58):
         # Of two rates that are near each other, the right one has the steeper edge.
-        edge_db = between(0.42 * old_hz, 0.46 * old_hz).mean() - between(0.55 * old_hz, 0.58 * old_hz).mean()
-        if between(0.35 * old_hz, 0.42 * old_hz).min() - between(0.58 * old_hz, top_hz).max() > CLIFF_DB:
+        edge_db = fmean(between(0.42 * old_hz, 0.46 * old_hz)) - fmean(between(0.55 * old_hz, 0.58 * old_hz))
+        if min(between(0.35 * old_hz, 0.42 * old_hz)) - max(between(0.58 * old_hz, top_hz)) > CLIFF_DB:
             found.append((edge_db, old_hz))
         elif 1.4 * old_hz < rate_hz / 2:
-            sides_db = (between(low * old_hz, (low + 0.1) * old_hz).mean() for low in (0.65, 1.3))
+            sides_db = (fmean(between(low * old_hz, (low + 0.1) * old_hz)) for low in (0.65, 1.3))
             if (notch_db := min(sides_db) - between(old_hz, old_hz)[0]) > NOTCH_DB:
                 found.append((notch_db + 1e9 / old_hz, old_hz))  # It has notches at its multiples too.
     return max(found)[1] if found else None

@@ -16,6 +16,11 @@ def name_of(path: Path) -> str:
     return "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="backslashreplace")
 
 
+def resolved(path: Path) -> Path:
+    """The path that its links lead to. Unlike `Path.resolve`, it does not fail on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[BufferedReader]:
     """Opens a regular file. A failure to open or read it is an InputError."""

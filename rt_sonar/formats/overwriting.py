@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rt_sonar.errors import InputError, UsageError
 from rt_sonar.formats.npz import read_arrays
+from rt_sonar.formats.opening import resolved
 from rt_sonar.formats.writing import is_sealed, require_folder
 
 
@@ -61,8 +62,8 @@ def refuse_overwriting(outputs: Iterable[Output], inputs: Iterable[Path] = ()) -
         if _identity(path) in claimed:
             raise UsageError(f"{path} is an input and would be overwritten: choose another output file")
     for path, writer, own_kind in outputs:
-        database = Path(SQLITE_COMPANION.sub("", str(path.resolve())))
-        if database != path.resolve() and content_of(database) == Content.LOG:
+        database = Path(SQLITE_COMPANION.sub("", str(resolved(path))))
+        if database != resolved(path) and content_of(database) == Content.LOG:
             raise UsageError(f"{path} is a part of the log {database.name}: choose another name")
         if (content := content_of(path)) not in (None, own_kind) and not is_sealed(path, writer):
             raise UsageError(
@@ -90,9 +91,9 @@ def _has_model_header(path: Path) -> bool:
 def _with_companions(output: Output) -> list[Path]:
     """The output's file and, for a log, the files that SQLite keeps beside it."""
     endings = ("-wal", "-shm", "-journal") if output.own_kind == Content.LOG else ()
-    return [output.path, *(Path(f"{output.path.resolve()}{ending}") for ending in endings)]
+    return [output.path, *(Path(f"{resolved(output.path)}{ending}") for ending in endings)]
 
 
 def _identity(path: Path) -> object:
     """The same for every name and link of one file."""
-    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else resolved(path)

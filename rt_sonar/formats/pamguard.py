@@ -29,6 +29,7 @@ FIRST_MS, LAST_MS = -86_400_000, 7 * 10**12  # PAMGuard dates a recording whose 
 LONGEST_FILE_MS = 31 * 86_400_000
 EARLY_MS = 600_000  # how long before a file's start, or after its end, its clicks may be stamped
 ROUNDING_MS = 3
+NO_CLICKS = StoredClicks._make([np.empty(0)] * len(StoredClicks._fields))  # as in most files of a store
 
 
 class NotClicksError(InputError):
@@ -111,7 +112,7 @@ class PamguardClicks:
             file.seek(position)
             content = file.read(piece_bytes + OVERHANG)
             starts, stops, done, faults = walk(content, piece_bytes)
-            clicks = decode(content, starts, stops, file_format, version, span_ms)
+            clicks = decode(content, starts, stops, file_format, version, span_ms) if starts else NO_CLICKS
             yield clicks, faults + len(starts) - len(clicks.unix_s)
             if done is None:
                 return

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rt_sonar.errors import InputError, SonarError
+from rt_sonar.formats.opening import resolved
 
 APPLICATION_ID = int.from_bytes(b"RTSN")
 # Step n takes a log from version n - 1 to version n. A new log takes them all.
@@ -90,7 +91,7 @@ class ReadingConnection:
 
 
 def wal_of(path: Path) -> Path:
-    return Path(f"{path.resolve()}-wal")
+    return Path(f"{resolved(path)}-wal")
 
 
 def checkpoint(connection: sqlite3.Connection, path: Path) -> None:

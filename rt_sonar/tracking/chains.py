@@ -5,6 +5,8 @@ likelihood ratio, of "one source" to "strays". As in the Viterbi algorithm, each
 that ends at its predecessor. Chains are cut to `DEPTH` links, so that each depth is one pass over the batch.
 """
 
+from functools import cache
+
 import numpy as np
 
 from rt_sonar.tracking.likeness import REACH
@@ -20,6 +22,7 @@ RIVAL = 0.04  # pulses of a source like it, for each of a chain's own: what it c
 _STEPS = 256
 
 
+@cache
 def _rhythm_table() -> np.ndarray:
     """The density of an interval's logarithm, by its share of itself and the interval before."""
     intervals = 2 * np.arange(_STEPS + 1) + 1

@@ -119,3 +119,12 @@ def test_too_little_memory_is_one_line(bottles):
 
     (line,) = run("classify", bottles[0], status=1, preexec_fn=cap).stderr.splitlines()
     assert "memory" in line.lower()
+
+
+def test_a_link_to_itself_is_named_and_skipped(bottles, tmp_path):
+    (folder := tmp_path / "d").mkdir()
+    os.link(bottles[0], folder / "a.wav")
+    (folder / "x.wav").symlink_to("x.wav")
+    errors = run("classify", folder, folder / "a.wav", "-o", tmp_path / "o.txt", status=1).stderr
+    assert "x.wav: too many levels of symbolic links" in errors
+    assert "in 3 trains" in (tmp_path / "o.txt").read_text()

@@ -18,7 +18,7 @@ from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
-from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.formats.pamguard_events import is_pamguard_database
 from rt_sonar.model.front_end import Ear
@@ -73,7 +73,7 @@ class LabelledFiles:
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
-                if (real := path.resolve()) in seen:  # A file that is named twice counts once.
+                if (real := resolved(path)) in seen:  # A file that is named twice counts once.
                     continue
                 seen.add(real)
                 if is_timed(path):

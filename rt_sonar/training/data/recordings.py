@@ -14,7 +14,7 @@ from rt_sonar.errors import InputError
 from rt_sonar.events.internal import STRAY, Block, Clicks, Echoes, Item
 from rt_sonar.events.messages import PAUSED, Closed, Gap
 from rt_sonar.formats.labels import Selection, label_files, read_selections
-from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.reader import closed_after
@@ -161,8 +161,8 @@ def label_recordings(
 
     `folder_labels` has each recording's label and sub-folder, as its place among the folders gives them.
     """
-    beside = {table.resolve(): (table, path) for path in folder_labels for table in label_files(path)}
-    named = {table.resolve(): (table, _namesake(table, list(folder_labels))) for table in tables}
+    beside = {resolved(table): (table, path) for path in folder_labels for table in label_files(path)}
+    named = {resolved(table): (table, _namesake(table, list(folder_labels))) for table in tables}
     by_name = defaultdict(list)
     for path in folder_labels:
         by_name[path.name.casefold()].append(path)
