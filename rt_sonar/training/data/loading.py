@@ -19,7 +19,7 @@ from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
-from rt_sonar.formats.opening import name_of
+from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.formats.pamguard_events import is_pamguard_database
 from rt_sonar.formats.pings import is_ping_file
@@ -86,7 +86,7 @@ class LabelledFiles:
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
-                if (real := path.resolve()) in seen:  # A file that is named twice counts once.
+                if (real := resolved(path)) in seen:  # A file that is named twice counts once.
                     continue
                 seen.add(real)
                 if is_ping_file(path):
