@@ -31,7 +31,9 @@ class Tracker:
     Pulses that are `ranged` are one echo for each outgoing click, so none of them is a bounce.
     """
 
-    def __init__(self, rate_hz: int, train_gap_s: float, train_limit_s: float, start: int = 0, ranged: bool = False) -> None:
+    def __init__(
+        self, rate_hz: int, train_gap_s: float, train_limit_s: float, start: int = 0, ranged: bool = False
+    ) -> None:
         self._rate_hz, gap = rate_hz, max(1, round(train_gap_s * rate_hz))
         self._hypothesiser = Hypothesiser(rate_hz, gap, start)
         self._history = History(gap, start, hears_bounces=not ranged)

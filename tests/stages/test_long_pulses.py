@@ -20,9 +20,10 @@ ACTIVE = PASSIVE | {"range": (0.4, 2), "sound_speed": 343}
 
 
 def echoes(source, *rate_hz, **options):
-    return [
+    heard = [
         each for each in rt_sonar.classify(source, *rate_hz, **options) if isinstance(each, rt_sonar.Echo)
     ]
+    return sorted(heard, key=lambda echo: echo.time_s or 0)
 
 
 def in_quiet(records, pause_s=0.0):

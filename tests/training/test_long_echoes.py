@@ -100,7 +100,9 @@ def test_scikit_learn_takes_the_classifier():
         AIR.placements[wanted],
     )
     estimator = rt_sonar.Classifier(AIR.rate_hz, **IN_AIR)
-    scores = cross_val_score(estimator, pings, labels, groups=groups // 3, cv=GroupKFold(2), scoring="roc_auc")
+    scores = cross_val_score(
+        estimator, pings, labels, groups=groups // 3, cv=GroupKFold(2), scoring="roc_auc"
+    )
     assert scores.min() > 0.95
 
 
@@ -134,7 +136,9 @@ def test_a_continuous_recording_of_a_sonar_needs_the_range(tmp_path):
     ear, _, _, steady = choose_ear(files, Analysis(**IN_AIR), "default", None)
     assert_hears_the_echoes(ear)
     assert not steady
-    assert len(files.load(Analysis(**IN_AIR), ear).rows) == 90
+    data = files.load(Analysis(**IN_AIR), ear)
+    assert set(data.labels) == set(labels)
+    assert 0.002 < abs(data.rows).max(axis=1).min() < abs(data.rows).max() < 0.5  # the outgoing pulse is 0.7
 
 
 def test_records_of_nothing_but_the_outgoing_pulse_teach_nothing(tmp_path):

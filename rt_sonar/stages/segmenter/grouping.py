@@ -79,7 +79,9 @@ class _Channel:
 
     def __init__(self, plan: SegmenterPlan, start: int) -> None:
         self._rate_hz = plan.rate_hz
-        self.tracker = Tracker(plan.rate_hz, plan.analysis.train_gap, plan.analysis.train_limit, start, ranged=bool(plan.gate))
+        self.tracker = Tracker(
+            plan.rate_hz, plan.analysis.train_gap, plan.analysis.train_limit, start, ranged=bool(plan.gate)
+        )
         self._rows: Pulses = {}
         self._first = 0  # the tracker's index of the first row
 

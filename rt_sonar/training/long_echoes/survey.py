@@ -87,9 +87,13 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
     if blank:
         listened_s = max(len(trace.envelope) for trace in traces) * step_s
         window = structs.replace(window, listening_s=(_rounded(blank * step_s), _rounded(listened_s)))
-    clear = min(_by_label(traces, [trace.envelope.max() / trace.noise for trace in traces], 0.5)) > 2 * OVER_NOISE
+    clear = (
+        min(_by_label(traces, [trace.envelope.max() / trace.noise for trace in traces], 0.5)) > 2 * OVER_NOISE
+    )
     long = clear and LONGEST_CLICK / rate_hz < width * step_s <= LONGEST_PULSE_S
-    long &= bool(whole or settings.range or settings.band) or band_hz[0] > min(KNOCKS_HZ, KNOCKS_SHARE * rate_hz)
+    long &= bool(whole or settings.range or settings.band) or band_hz[0] > min(
+        KNOCKS_HZ, KNOCKS_SHARE * rate_hz
+    )
     # Pings hold clicks only if those are broad in band, fit the click window, and follow no outgoing pulse.
     overflows = echo_s * rate_hz > CLICK_LENGTH - CLICK_ONSET
     long |= of_pings and (overflows or bool(blank) or band_hz[1] < NARROWEST_CLICK * band_hz[0])
@@ -142,7 +146,9 @@ def _outgoing_pulse(traces: Sequence[_Trace], width: float, sure: bool) -> int:
     if not loud.any() or start > max(EARLY_WIDTHS * width, EARLY_SHARE * points):
         return 0
     end = start + _first(common[start:] < EDGE * np.maximum.accumulate(common[start:]), ~loud[start:])
-    if end > OUTGOING_SHARE * points or not _is_steady(envelopes[:, start + common[start:end].argmax()].tolist()):
+    if end > OUTGOING_SHARE * points or not _is_steady(
+        envelopes[:, start + common[start:end].argmax()].tolist()
+    ):
         return 0
 
     later = envelopes[:, end:]
