@@ -88,7 +88,12 @@ def on_hydrophones(places, trains=8):
     rng = np.random.default_rng(11)
     sea = with_company(porpoise_scene(rng, trains, buzzing=0, at_once=2), rng, snaps_per_s=20)
     written = ";".join(",".join(map(str, place)) for place in places)
-    return np.concatenate(list(on_array(sea, rng, places).blocks())), ("--model", "porpoise", "--hydrophones", written)
+    return np.concatenate(list(on_array(sea, rng, places).blocks())), (
+        "--model",
+        "porpoise",
+        "--hydrophones",
+        written,
+    )
 
 
 def pair(samples, repeats, rate_hz=RATE_HZ, suffix=".wav", subtype="PCM_16"):

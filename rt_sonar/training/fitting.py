@@ -22,6 +22,7 @@ PASSES = 3  # over one round's echoes, each in a new order
 LONGEST = 48  # echoes of one train in one round
 UNKNOWNS = 0.35  # synthetic trains for each real one
 RESTARTS = (1, 0.3, 0.1, 0)  # a train's chance, at each echo, of being begun afresh
+TOO_SOON = 0.03  # the weight of a train's first echoes, if the model waits for more
 FIRST_SMOOTHING = 0.3  # label smoothing on the first echo of an unknown train
 
 # A synthetic train that resembles the real data gets less weight, so that `unknown` competes with no label.
@@ -109,6 +110,7 @@ class _Fitting:
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Inputs, one-hot targets, and each row's weight for each network."""
         rng, examples, batch = self._rng, self._examples, self._hyper.batch
+        least = self._hyper.least_echoes
         while True:
             trains, lengths, evidence = self._real_trains()
             real = lengths, evidence, examples.truth[trains], examples.train_mask[:, trains].T
@@ -117,15 +119,18 @@ class _Fitting:
             certain = np.eye(self._outputs, dtype=np.float32)[np.repeat(truth, lengths)]
             weights = np.repeat(weights, lengths, axis=0).T[..., None].astype(np.float32)
             for _ in range(PASSES if lengths.max() > 1 else 1):
-                inputs, first = self._prefixes(evidence, lengths)
+                inputs, counts = self._prefixes(evidence, lengths)
+                # A long train's first echoes settle nothing, and must not sway the guess on a short one.
+                too_soon = (counts < least) & np.repeat(lengths >= least, lengths)
+                counted = weights * np.where(too_soon, TOO_SOON, 1).astype(np.float32)[:, None]
                 inputs, targets = self._conditioned(inputs), certain.copy()
                 if self._hyper.synthetic_unknowns and self._hyper.sequential:
                     # One misplaced echo looks like a stranger, so `unknown` waits for a second.
-                    early = first & (certain[:, -1] == 1)
+                    early = (counts == 1) & (certain[:, -1] == 1)
                     targets[early] += FIRST_SMOOTHING * (1 / self._outputs - targets[early])
                 order = rng.permutation(len(inputs))
                 for rows in order[: len(order) // batch * batch].reshape(-1, batch):
-                    yield inputs[rows], targets[rows], weights[:, rows]
+                    yield inputs[rows], targets[rows], counted[:, rows]
 
     def _real_trains(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Trains drawn at random: their indices, their lengths, and their echoes' evidence."""
@@ -176,12 +181,12 @@ class _Fitting:
         return lengths, evidence, np.full(len(lengths), self._outputs - 1), weights.T
 
     def _prefixes(self, evidence: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gateway's inputs after each echo, and whether that echo is a first one.
+        """The gateway's inputs after each echo, and the number of echoes that they stand for.
 
         Every train is shuffled, and now and then begun afresh.
         """
         rng, position = self._rng, positions(lengths)
-        restarts = np.repeat(rng.choice(RESTARTS, len(lengths)), lengths)
+        restarts = np.repeat(rng.choice(RESTARTS, len(lengths)), lengths) / self._hyper.least_echoes**2
         first = (position == 0) | (rng.random(len(position)) < restarts)
         totals = running_totals(evidence[shuffled(rng, lengths)], first)
         counts = positions(lengths_of(first)) + 1.0
@@ -190,7 +195,7 @@ class _Fitting:
             longer = (counts == np.repeat(lengths, lengths)) & (rng.random(len(counts)) < 0.5)
             stretch = np.where(longer, log_uniform(rng, 1, 100, len(counts)), 1)
             totals, counts = totals * stretch[:, None], counts * stretch
-        return self._gateway.inputs(totals, counts).astype(np.float32), counts == 1
+        return self._gateway.inputs(totals, counts).astype(np.float32), counts
 
     def _conditioned(self, inputs: np.ndarray) -> np.ndarray:
         conditioned: np.ndarray = (inputs.astype(np.float32, copy=False) - self._centre) @ self._scaling

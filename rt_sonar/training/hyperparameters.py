@@ -17,6 +17,7 @@ class Hyperparameters:
     It is `final_networks` fitted to all the data or, with none, the folds' own networks. `whitening` runs
     from 0, which only centres the inputs, to 1, which also decorrelates them. Without `sequential` the model
     will only ever judge single echoes. `steadiness` is a cue, and `least_echoes` goes to the model.
+    Augmentation adds noise that lies `added_snr_db` under the echoes' peaks.
     """
 
     integrator: Integrator
@@ -32,6 +33,7 @@ class Hyperparameters:
     sequential: bool = True
     steadiness: bool = False
     least_echoes: int = 1
+    added_snr_db: tuple[float, float] = (1, 26)
 
 
 ECHOES = Hyperparameters("average", "relu", hidden=80, steps=10_000, whitening=0.3)

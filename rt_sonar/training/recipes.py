@@ -82,7 +82,7 @@ def train_on(
         gate = ear.front_end.gate if of_waveforms and ear and isinstance(ear.front_end, Cochlea) else None
         model = replace(model, cues=Cues(gate, chosen.steadiness), least_echoes=chosen.least_echoes)
         augmenter: Augmenter = (
-            WindowAugmenter(rng, ear, estimate or estimate_band(data, ear.band_hz))
+            WindowAugmenter(rng, ear, estimate or estimate_band(data, ear.band_hz), chosen.added_snr_db)
             if ear and data.rate_hz
             else EnvelopeAugmenter(data.rows)
         )

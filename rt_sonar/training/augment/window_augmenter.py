@@ -12,7 +12,6 @@ from rt_sonar.training.estimate_band import BandEstimate
 COLOURS = 32
 NOISE_SAMPLES = 1 << 16  # of each colour
 NOISIER = 0.6  # the share of trains that get more noise
-ADDED_SNR_DB = (1, 26)
 GENTLER_SNR_DB = (16, 32)  # used if one label is plain noise, which a drowned echo would look like
 UNKNOWN_SNR_DB = (6, 45)
 MISPLACED = 0.04  # the share of echoes in which noise, or a later highlight, is taken for the first
@@ -29,7 +28,10 @@ class WindowAugmenter:
     """Makes echoes fainter or clearer, misplaces them, and changes their noise and the hydrophone's
     response."""
 
-    def __init__(self, rng: np.random.Generator, ear: Ear, estimate: BandEstimate) -> None:
+    def __init__(
+        self, rng: np.random.Generator, ear: Ear, estimate: BandEstimate, added_snr_db: tuple[float, float]
+    ) -> None:
+        self._added_snr_db = GENTLER_SNR_DB if estimate.empty_labels else added_snr_db
         self._front_end, self._low_hz = ear.front_end, ear.band_hz[0]
         self._empty_labels = estimate.empty_labels
         self._band = ear.band_hz[0] / ear.front_end.rate_hz, ear.band_hz[1] / ear.front_end.rate_hz
@@ -41,7 +43,7 @@ class WindowAugmenter:
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
     ) -> Augmented:
         peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))[:, None]
-        snr_db = rng.uniform(*GENTLER_SNR_DB if self._empty_labels else ADDED_SNR_DB, len(lengths))
+        snr_db = rng.uniform(self._added_snr_db[0], self._added_snr_db[1], len(lengths))
         snr_db[np.isin(labels, self._empty_labels)] = 0  # New noise, which cannot be learnt by heart.
         noise = 10 ** (-snr_db / 20) * (rng.random(len(lengths)) < NOISIER)
         return self._varied(rng, rows / (peaks + np.float32(1e-30)), lengths, noise)
