@@ -2,6 +2,8 @@
 
 import logging
 import math
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -23,7 +25,7 @@ class ClipSegmenter:
         self._plan, self.source = plan, first.source
         self._origin_unix_s = math.nan if first.origin_unix_s is None else first.origin_unix_s
         self._batches = Batches(first.source, plan, iso_utc(first.origin_unix_s), first.since)
-        self._open: dict[tuple[int, int], tuple[int, float, float]] = {}  # each train's echoes, start and end
+        self._open: dict[tuple[int, int], list[float]] = {}  # the times of each train's echoes so far
         self._silent: list[int] = []  # the rows of pings that gave no echo
 
     def takes(self, clips: Clips) -> bool:
@@ -65,11 +67,17 @@ class ClipSegmenter:
             *(column.tolist() for column in columns), strict=True
         ):
             if has_echo:
-                before, start_s, end_s = self._open.get((channel, train), (0, time_s, time_s))
-                positions.append(before)
-                self._open[channel, train] = before + 1, min(start_s, time_s), max(end_s, time_s)
+                own = self._open.setdefault((channel, train), [])
+                positions.append(len(own))
+                own.append(time_s)
             if last and (channel, train) in self._open:
-                echoes, start_s, end_s = self._open.pop((channel, train))
-                unix_s = self._origin_unix_s + start_s
-                ended.append(Ended(len(positions), channel, train, start_s, end_s, unix_s, echoes))
+                ended.append(self._ended(len(positions), channel, train))
         return np.array(positions, np.int64), ended
+
+    def _ended(self, row: int, channel: int, train: int) -> Ended:
+        times_s = sorted(self._open.pop((channel, train)))
+        interval_s = median([later - time_s for time_s, later in pairwise(times_s)] or [math.nan])
+        start_s, end_s = times_s[0], times_s[-1]
+        return Ended(
+            row, channel, train, start_s, end_s, self._origin_unix_s + start_s, len(times_s), interval_s
+        )
