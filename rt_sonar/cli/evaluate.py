@@ -19,7 +19,8 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     """Set a model's decisions against the truth, train by train and in sum.
 
     DATA is labelled data of any kind that train takes. A label that the model lacks marks a stranger, which
-    is right only if it is not decided.
+    is right only if it is not decided. Recordings are heard whole, as by classify, so the report also counts
+    missed trains and false decisions.
     """
     from rt_sonar.evaluation.report import as_json, as_text
     from rt_sonar.pipeline import Pipeline, settings_for_model
@@ -34,7 +35,7 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
         from rt_sonar.evaluation.figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
-    evaluation = files.load(settings, model.ear, spellings=model.labels).judged_by(model, settings.criterion)
-    click.echo(as_json(evaluation) if form == "json" else as_text(evaluation))
+    evaluation = files.evaluated(settings, model)
+    click.echo((as_json if form == "json" else as_text)(evaluation, files.surveys))
     if plot:
         draw(evaluation)

@@ -53,7 +53,9 @@ class DetectionScore(Struct, frozen=True):
         """The score as JSON gives it."""
 
         def own(counts: Detections) -> dict[str, object]:
-            return structs.asdict(counts) | {"false_decisions_per_hour": share(counts.false_decisions, self.hours)}
+            return structs.asdict(counts) | {
+                "false_decisions_per_hour": share(counts.false_decisions, self.hours)
+            }
 
         return {"hours": self.hours, **own(self.all), "labels": {k: own(v) for k, v in self.labels.items()}}
 
@@ -67,7 +69,9 @@ class DetectionScore(Struct, frozen=True):
         header = ("Label", "Labelled", "Named", "Missed", "False decisions", "An hour")
         rows = [cells(*row) for row in (*self.labels.items(), ("(all)", self.all))]
         table = text_table((*header, "Minutes", "Missed minutes", "False minutes"), rows)
-        return f"In {60 * self.hours:,.1f} minutes of recordings, heard whole as classify hears them:\n\n{table}"
+        return (
+            f"In {60 * self.hours:,.1f} minutes of recordings, heard whole as classify hears them:\n\n{table}"
+        )
 
 
 def detection_score(
@@ -85,7 +89,9 @@ def detection_score(
         for mark in (mark for mark in survey.marks if mark.label in labels):
             labels[mark.label].labelled += 1
             labels[mark.label].missed += all(said.get(number) != mark.label for number in mark.trains)
-            true_spans[mark.label] += [mark.span_s] if mark.span_s else [survey.trains[n] for n in mark.trains]
+            true_spans[mark.label] += (
+                [mark.span_s] if mark.span_s else [survey.trains[n] for n in mark.trains]
+            )
             owned |= {(number, mark.label) for number in mark.trains}
         false = Counter(label for _, label in said.items() - owned)
         for label, counts in labels.items():

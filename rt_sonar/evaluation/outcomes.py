@@ -59,6 +59,11 @@ class Evaluation:
     ratios: np.ndarray
     trained_on: int = 0
 
+    @classmethod
+    def of_no_train(cls, model: Model, criterion: float) -> Self:
+        truth = GroundTruth(*(np.empty(0, kind) for kind in (object, int, object, int, float)))
+        return cls(model, truth, criterion, np.empty((0, len(model.labels))))
+
     def at(self, criterion: float) -> Self:
         return replace(self, criterion=criterion)
 

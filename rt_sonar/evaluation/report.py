@@ -1,7 +1,7 @@
 """What `evaluate` prints."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -10,6 +10,7 @@ import msgspec
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.display.wording import printable, ratio
+from rt_sonar.evaluation.detection import DetectionScore, Survey, detection_score
 from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.stopping import outcome_of
@@ -31,31 +32,40 @@ class TrainRow(msgspec.Struct, frozen=True, gc=False):
     right: bool
 
 
-def as_json(evaluation: Evaluation) -> str:
+def as_json(evaluation: Evaluation, surveys: Sequence[Survey] = ()) -> str:
     rows = train_rows(evaluation)
     report = {
         "model": evaluation.model.name,
         "criterion": evaluation.criterion,
         "cautions": list(cautions(evaluation)),
         "score": evaluation.scorecard().figures(),
+        "detection": _detection(evaluation, rows, surveys).figures() if surveys else None,
         "confusion": confusion(evaluation, rows),
         "trains": rows,
     }
     return msgspec.json.encode(report).decode()
 
 
-def as_text(evaluation: Evaluation) -> str:
+def as_text(evaluation: Evaluation, surveys: Sequence[Survey] = ()) -> str:
     """The report for a terminal. The long tables come first, so that the score stays on the screen."""
     rows = train_rows(evaluation)
+    heading = f"The model {printable(evaluation.model.name)} at criterion {evaluation.criterion:g}. "
     parts = [
         *_train_tables(rows),
-        f"The model {printable(evaluation.model.name)} at criterion {evaluation.criterion:g}. "
-        "Rows are the truth, columns what it said.",
+        heading + "Rows are the truth, columns what it said.",
         _confusion_table(evaluation, rows),
         evaluation.scorecard().as_text(),
-        *cautions(evaluation),
     ]
-    return "\n\n".join(parts)
+    if not rows:
+        parts = [heading + "No train was heard, and a pulse outside a train is never judged."]
+    if surveys:
+        parts.append(_detection(evaluation, rows, surveys).as_text())
+    return "\n\n".join([*parts, *cautions(evaluation)])
+
+
+def _detection(evaluation: Evaluation, rows: list[TrainRow], surveys: Sequence[Survey]) -> DetectionScore:
+    decided = {(row.source, row.train): row.label for row in rows if row.label and row.outcome == "decided"}
+    return detection_score(surveys, decided, evaluation.model.targets)
 
 
 def train_rows(evaluation: Evaluation) -> list[TrainRow]:
@@ -79,7 +89,7 @@ def confusion(evaluation: Evaluation, rows: list[TrainRow]) -> dict[str, dict[st
 
 def cautions(evaluation: Evaluation) -> Iterator[str]:
     """Warnings for data on which the score means less than it seems to."""
-    if (evaluation.truth == STRANGER).all():
+    if evaluation.true_labels() and (evaluation.truth == STRANGER).all():
         yield (
             f"The data and the model share no label: the data has {_names(evaluation.true_labels())}, the "
             f"model {_names(list(evaluation.model.targets))}. So every train counts as a stranger, and this "

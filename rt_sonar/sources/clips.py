@@ -99,7 +99,9 @@ class ReviewedTrainsReader(Reader):
         super().__init__(self._source_of(0))
         self.labels = {number: train.label for number, train in enumerate(self._trains)}
         self.origins = {
-            number: Origin(train.source, train.train, train.source_rate_hz, train.recording, train.times_s)
+            number: Origin(
+                train.source, train.channel, train.train, train.source_rate_hz, train.recording, train.times_s
+            )
             for number, train in enumerate(self._trains)
         }
 

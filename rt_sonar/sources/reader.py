@@ -17,12 +17,14 @@ from rt_sonar.settings import Analysis
 
 
 class Origin(NamedTuple):
-    """Where a stored train was first heard: its source's name, its number there, and that source's own rate.
+    """Where a stored train was first heard: its source's name, its channel and number there, and that
+    source's own rate.
 
     `recording` is the same for all trains of one sound, whatever its file was called.
     """
 
     source: str
+    channel: int
     train: int
     rate_hz: int
     recording: int

@@ -49,6 +49,7 @@ class Reviewed(Struct, frozen=True):
     windows: np.ndarray
     rate_hz: int
     source: str
+    channel: int
     train: int
     source_rate_hz: int
     recording: int
@@ -133,7 +134,14 @@ def reviewed_trains(path: Path) -> Iterator[Reviewed]:
                 taken.add(train)
                 rates_hz, samples, times_s = zip(*rows, strict=True)
                 windows = np.stack([np.frombuffer(own, "<f4") for own in samples])
-                heard = source, ids[2], rate_hz or rates_hz[0], recording, np.array(times_s, float)
+                heard = (
+                    source,
+                    ids[1] or 1,
+                    ids[2],
+                    rate_hz or rates_hz[0],
+                    recording,
+                    np.array(times_s, float),
+                )
                 yield Reviewed(label, windows, rates_hz[0], *heard)
         if missing:
             logger.warning("%s: %d reviewed trains are left out, as it has no windows of them", path, missing)

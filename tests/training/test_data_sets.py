@@ -84,7 +84,6 @@ def test_one_table_for_several_recordings_and_channels(tmp_path):
     ("text", "named"),
     [
         ("0.09\t0.2\ta\n0.29\t9\tb\n", r"x.txt, line 2: .* lasts only 0.4 s"),
-        ("0.09\t0.2\ta\n0.115\t0.4\tb\n", r"x.txt, line 2: 'b' shares echoes with 'a' .*line 1"),
         ("0.2\t0.25\ta\n", "no labelled echo"),
     ],
 )

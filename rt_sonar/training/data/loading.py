@@ -15,11 +15,14 @@ import numpy as np
 from tqdm import tqdm
 
 from rt_sonar.errors import InputError
+from rt_sonar.evaluation.detection import Survey
+from rt_sonar.evaluation.outcomes import Evaluation
 from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of
 from rt_sonar.model.front_end import Ear
+from rt_sonar.model.model import Model
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.clips import EnvelopeReader
 from rt_sonar.sources.finding import find_inputs
@@ -29,8 +32,9 @@ from rt_sonar.sources.sound import RecordingReader
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain
 from rt_sonar.training.data.groups import grouped
+from rt_sonar.training.data.heard import Heard, taught
 from rt_sonar.training.data.recordings import (
-    ACROSS_ARRAY_S,
+    Warn,
     folded,
     label_recordings,
     moments_of,
@@ -66,6 +70,7 @@ class LabelledFiles:
     def __init__(self, names: Iterable[str]) -> None:
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
+        self.surveys: list[Survey] = []
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
@@ -89,16 +94,19 @@ class LabelledFiles:
         fewest_groups: int = 2,
         spellings: Sequence[str] = (),
         quietly: bool = False,
+        as_classified: bool = False,
     ) -> DataSet:
         """Reads the trains as `ear` would get them, with labels spelled as in `spellings`.
 
         Without an ear, recordings are segmented as under `--model none`, and cut echoes stay as they are.
         A label's recordings are split only if it would otherwise have under `fewest_groups`. It warns of
-        whatever it leaves out, unless it reads `quietly`.
+        whatever it leaves out, unless it reads `quietly`. Recordings give the trains that their labels
+        mean or, `as_classified`, all their trains whole, and then `surveys` says what each should have given.
         """
         trains = [train for path in self.tables + self._cut for train in _given_trains(path, settings, ear)]
-        for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
-            trains += recording.trains(settings, ear, (lambda _: None) if quietly else log.warning)
+        warn: Warn = (lambda _: None) if quietly else log.warning
+        for own in self._recorded_trains(settings, ear, spellings if as_classified else None, warn):
+            trains += own
         if not trains:
             raise NoEchoError(
                 f"{name_of(self.paths[0])}: no labelled echo was found in the data: "
@@ -113,6 +121,32 @@ class LabelledFiles:
         data = DataSet.of(trains)
         data = replace(data, labels=_spelled_alike(data.labels, spellings))
         return grouped(data, trains, ear, fewest_groups)
+
+    def evaluated(self, settings: Analysis, model: Model) -> Evaluation:
+        """Judges the data as `classify` would. Recordings may well hold no train at all."""
+        if self.recordings and not model.ear:
+            raise InputError(
+                f"{name_of(self.recordings[0].path)}: is sound, but the model {model.name} takes envelope tables"
+            )
+        try:
+            data = self.load(settings, model.ear, spellings=model.labels, as_classified=True)
+        except NoEchoError:
+            if not self.surveys:
+                raise
+            return Evaluation.of_no_train(model, settings.criterion)
+        return data.judged_by(model, settings.criterion)
+
+    def _recorded_trains(
+        self, settings: Analysis, ear: Ear | None, spellings: Sequence[str] | None, warn: Warn
+    ) -> list[list[LabelledTrain]]:
+        """Each recording's trains: those that it teaches or, given a model's `spellings`, all."""
+        recordings = tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False)
+        heard = (Heard.of(recording, settings, ear, warn) for recording in recordings)
+        if spellings is None:
+            return taught([each.lesson(warn) for each in heard], warn)
+        runs = [each.as_classified(spellings) for each in heard]
+        self.surveys = [survey for _, survey in runs]
+        return [trains for trains, _ in runs]
 
     def require_labels(self, data: DataSet) -> DataSet:
         """Returns the data if every label of the recordings has an echo in it.
@@ -224,18 +258,23 @@ def _as_first_heard(trains: list[LabelledTrain], log_reader: Reader) -> list[Lab
     """Gives a log's trains the names, recordings and moments that they had in the sound."""
     by_recording = defaultdict(list)
     for train in trains:
-        origin = log_reader.origins[train.number]
-        source, recording = f"{train.source}: {origin.source}", (train.source, origin.recording)
-        by_recording[recording].append(
-            replace(train, source=source, number=origin.train, recording=recording, times_s=origin.times_s)
-        )
+        by_recording[log_reader.origins[train.number].recording].append(train)
     placed = []
-    for own in by_recording.values():
-        spans_s = np.array([np.asarray(train.times_s)[[0, -1]] for train in own])
-        moments = np.where(
-            np.isnan(spans_s).any(axis=1), -1 - np.arange(len(own)), moments_of(spans_s, ACROSS_ARRAY_S)
-        )
-        placed += [replace(train, moment=moment) for train, moment in zip(own, moments.tolist(), strict=True)]
+    for recording, own in by_recording.items():
+        origins = [log_reader.origins[train.number] for train in own]
+        spans_s = np.array([origin.times_s[[0, -1]] for origin in origins])
+        moments = moments_of(spans_s, np.array([origin.channel for origin in origins])).tolist()
+        for train, origin, moment in zip(own, origins, moments, strict=True):
+            placed.append(
+                replace(
+                    train,
+                    source=f"{train.source}: {origin.source}",
+                    number=origin.train,
+                    times_s=origin.times_s,
+                    recording=(train.source, recording),
+                    moment=moment,
+                )
+            )
     return placed
 
 

@@ -7,15 +7,15 @@ those that it was drawn around.
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
 from rt_sonar.events.internal import STRAY
 from rt_sonar.formats.labels import Selection
+from rt_sonar.training.data.recordings import folded
 
 POINT_REACH_S = 0.01  # a point label takes the nearest echo, if it is this near
-CLOSER = 0.5  # Of two selections that hold a train, one owns it if its ends miss the train's by this much less.
+CLOSER = 0.5  # A selection wins a train if its ends miss the train's by this share of its rival's miss.
 
 
 class Pulses(NamedTuple):
@@ -35,11 +35,6 @@ class Holding(NamedTuple):
     trains: dict[int, np.ndarray]
     strays: np.ndarray
     contested: bool
-
-
-def folded(label: str) -> str:
-    """A form of the label that ignores letter case, and how its accents are encoded."""
-    return normalize("NFC", label).casefold()
 
 
 def rows_by_train(train: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
@@ -81,7 +76,11 @@ def holdings(pulses: Pulses, selections: Sequence[Selection]) -> list[Holding]:
 
     found = []
     for index, (selection, rows, held) in enumerate(zip(selections, inside, parts, strict=True)):
-        own = {number: part for number, part in held.items() if (number, folded(selection.label)) in mostly_within}
+        own = {
+            number: part
+            for number, part in held.items()
+            if (number, folded(selection.label)) in mostly_within
+        }
         if held and not own:
             own = dict([max(held.items(), key=lambda item: len(item[1]))])
         found.append(Holding(own, rows[pulses.train[rows] == STRAY], index in contested))
@@ -90,9 +89,9 @@ def holdings(pulses: Pulses, selections: Sequence[Selection]) -> list[Holding]:
 
 def without_company(pulses: Pulses, trains: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
     """A selection's trains, less those that are heard during a longer one on their channel."""
-    kept, taken = {}, np.zeros(len(pulses.train), bool) if len(trains) > 1 else None
-    if taken is None:
+    if len(trains) < 2:
         return trains
+    kept, taken = {}, np.zeros(len(pulses.train), bool)
     for number, rows in sorted(trains.items(), key=lambda item: -np.ptp(pulses.times_s[item[1]])):
         if not taken[rows].any():
             kept[number], during = rows, slice(rows[0], rows[-1] + 1)
@@ -117,14 +116,16 @@ def _owners(
 ) -> list[str]:
     """The labels that keep their parts of a train, whose echoes come at `times_s`.
 
-    All do if no echo has two labels. Otherwise it is the one whose selection fits the train's span or, failing
-    that, holds most of it. If neither tells them apart, it is none.
+    All do if no echo has two labels. Otherwise it is the one whose selection fits the train's span or,
+    failing that, holds most of it. If neither tells them apart, it is none.
     """
     claimed = np.concatenate(list(held_rows.values()))
     if len(np.unique(claimed)) == len(claimed):
         return list(claimants)
     misses_s = {
-        label: min(abs(selections[n].begin_s - times_s[0]) + abs(selections[n].end_s - times_s[-1]) for n in own)
+        label: min(
+            abs(selections[n].begin_s - times_s[0]) + abs(selections[n].end_s - times_s[-1]) for n in own
+        )
         for label, own in claimants.items()
     }
     best, second = sorted(misses_s, key=misses_s.__getitem__)[:2]

@@ -1,30 +1,22 @@
-"""Labelled recordings: pairs them with their label files, and finds the labelled trains in them."""
+"""Labelled recordings, and how they are paired with their label files."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import STRAY, Block, Echoes, Item
-from rt_sonar.events.messages import Closed, Gap
+from rt_sonar.events.internal import Echoes
 from rt_sonar.formats.labels import Selection, label_files, read_selections
 from rt_sonar.formats.opening import name_of
 from rt_sonar.model.front_end import Ear
-from rt_sonar.settings import Analysis
-from rt_sonar.sources.registry import open_input
-from rt_sonar.stages.segmenter.segmenter import Segmenter
-from rt_sonar.training.data.data_set import LabelledTrain
 
 log = logging.getLogger(__name__)
 
-POINT_REACH_S = 0.01  # a point label takes the nearest echo, if it is this near
-ROUNDING_S = 0.01  # a selection may overrun its recording by this much
 ACROSS_ARRAY_S = 0.01  # one sound may reach two channels this far apart
 
 Warn = Callable[[str], None]
@@ -53,86 +45,18 @@ class LabelledRecording:
         places = {each.label: each.where for each in reversed(self.selections)}
         return places or {self.label: name_of(self.path)}
 
-    def trains(self, settings: Analysis, ear: Ear | None, warn: Warn) -> Iterator[LabelledTrain]:
-        name = name_of(self.path)
-        batches, rate_hz, duration_s = _segment(self.path, settings, ear, warn)
-        for selection in self.selections:
-            if selection.begin_s > duration_s or selection.end_s > duration_s + ROUNDING_S:
-                raise InputError(
-                    f"{selection.where}: the selection ends at {selection.end_s:g} s, but {name} lasts only "
-                    f"{duration_s:g} s: correct it, or check that the labels are this recording's"
-                )
-        if not batches:
-            warn(f"{name}: no echo was found in it, so it is left out: check --band and --threshold")
-            return
-        times_s, channels, numbers, rows = map(np.concatenate, zip(*batches, strict=True))
-        order = np.argsort(times_s, kind="stable")
-        times_s, channels, numbers, rows = times_s[order], channels[order], numbers[order], rows[order]
-        labels = [selection.label for selection in self.selections] or [self.label]
-        owners = self._owners(times_s, channels, warn) if self.selections else np.zeros(len(rows), int)
-        # Strays teach nothing where a train was heard. Elsewhere each is a single click that was labelled.
-        strays = numbers == STRAY
-        owners[strays & np.isin(owners, owners[~strays])] = -1
-        numbers[strays] = numbers.max() + 1 + np.arange(strays.sum())
-        members = defaultdict(list)
-        for row in np.flatnonzero(owners >= 0).tolist():
-            members[int(numbers[row]), labels[owners[row]]].append(row)
-        spans_s = np.array([times_s[[own[0], own[-1]]] for own in members.values()]).reshape(-1, 2)
-        moments = moments_of(spans_s, ACROSS_ARRAY_S if np.ptp(channels) else 0)
-        for ((number, label), own), moment in zip(members.items(), moments.tolist(), strict=True):
-            within = frozenset(owners[own].tolist() if self.selections else ())
-            place = self.path, self.folder, within, moment
-            yield LabelledTrain(label, rows[own], rate_hz, name, number, None, times_s[own], *place)
 
-    def _owners(self, times_s: np.ndarray, channels: np.ndarray, warn: Warn) -> np.ndarray:
-        """The index of the selection that each echo lies in, or −1."""
-        owners, empty = np.full(len(times_s), -1), []
-        for index, selection in enumerate(self.selections):
-            reach_s = POINT_REACH_S if selection.begin_s == selection.end_s else 0
-            start = np.searchsorted(times_s, selection.begin_s - reach_s)
-            inside = np.arange(start, np.searchsorted(times_s, selection.end_s + reach_s, "right"))
-            if selection.channel:
-                inside = inside[channels[inside] == selection.channel]
-            if not len(inside):
-                empty.append(selection.where)
-            elif reach_s:
-                inside = inside[[abs(times_s[inside] - selection.begin_s).argmin()]]
-            for other in (self.selections[owner] for owner in set(owners[inside].tolist()) - {-1}):
-                if folded(other.label) != folded(selection.label):
-                    raise InputError(
-                        f"{selection.where}: {selection.label!r} shares echoes with {other.label!r} "
-                        f"({other.where}): an echo can have one label, so shorten one of them"
-                    )
-            owners[inside] = index
-        if empty:
-            warn(f"{empty[0]}: no echo was found in it; leaving out such selections ({len(empty)})")
-        return owners
+def moments_of(spans_s: np.ndarray, channels: np.ndarray) -> np.ndarray:
+    """Numbers a recording's trains, so that those which several channels may have heard together are alike.
 
-
-def moments_of(spans_s: np.ndarray, reach_s: float) -> np.ndarray:
-    """Gives spans that overlap, or come within reach, the same number."""
+    On one channel, trains that overlap are of different sources. A train without times stands alone.
+    """
+    if len(np.unique(channels)) < 2 or np.isnan(spans_s).any():
+        return np.arange(len(spans_s))
     order = np.argsort(spans_s[:, 0], kind="stable")
     starts_s, ends_s = spans_s[order].T
-    begins_another = starts_s > np.r_[-np.inf, np.maximum.accumulate(ends_s)][:-1] + reach_s
+    begins_another = starts_s > np.r_[-np.inf, np.maximum.accumulate(ends_s)][:-1] + ACROSS_ARRAY_S
     return np.cumsum(begins_another)[np.argsort(order)]
-
-
-def _segment(
-    path: Path, settings: Analysis, ear: Ear | None, warn: Warn
-) -> tuple[list[tuple[np.ndarray, ...]], int | None, float]:
-    """Finds a recording's echoes. Gives each batch's columns, the rows' rate, and the length in seconds."""
-    segmenter, rate_hz, duration_s = Segmenter(settings, ear), None, 0.0
-    batches: list[tuple[np.ndarray, ...]] = []
-    with open_input(path, settings) as reader:
-        for item in chain[Item](reader.items(), [Closed(reader.source.name)]):
-            duration_s = item.due_s if isinstance(item, Block) else duration_s
-            for found in segmenter.push(item):
-                if isinstance(found, Gap):
-                    warn(f"{found.source}: leaving out {found.reason} from sample {found.sample}")
-                elif isinstance(found, Echoes) and found.windows is not None:
-                    rows, rate_hz = rows_to_keep(found, ear)
-                    batches.append((found.time_s, found.channel, found.train, rows))
-    return batches, rate_hz, duration_s
 
 
 def rows_to_keep(echoes: Echoes, ear: Ear | None) -> tuple[np.ndarray, int | None]:
