@@ -5,6 +5,7 @@ python tools/build_bottles.py
 
 from shipping import ship  # isort: skip
 
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,7 +62,7 @@ def new_trains(
         )
         noisy = clean * 10 ** (rng.uniform(*snr_db) / 20) + rng.standard_normal(clean.shape)
         windows = without_rumble(noisy, bottles.RATE_HZ, BAND_HZ[0])
-        trains.append(LabelledTrain(str(kind), windows, bottles.RATE_HZ, "", number, number))
+        trains.append(LabelledTrain(str(kind), windows, bottles.RATE_HZ, "", number))
     return DataSet.of(trains)
 
 
@@ -83,6 +84,8 @@ def main() -> None:
             "bottles": train(files, settings, "default", SEED),
             "bottles-1993": train(files, settings, "paper", SEED),
         }
+    # The short train gap served only to keep the simulated recording short.
+    models = {name: replace(own, ear=own.ear.keeping(Analysis())) for name, own in models.items()}
     ship(models["bottles"], "bottles", "The liquid in a simulated bottle, from echoes of clicks.", DATA)
     ship(
         models["bottles-1993"],

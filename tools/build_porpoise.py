@@ -69,7 +69,7 @@ def fitted(rng: np.random.Generator, clips: Clips, wild: Track) -> Model:
         *(make.simulated_clicks(rng) for _ in range(700)),
         *(make.clips_of_a_day(rng, clips, "noise") for _ in range(1400)),
         *(make.snaps(rng) for _ in range(400)),
-        *(make.sounder(rng) for _ in range(700)),
+        *(make.sounder(rng) for _ in range(1100)),
         *(make.broad_clicks(rng) for _ in range(300)),
     ]
     trains = list(make.heard(rng, sources, EAR))

@@ -126,17 +126,23 @@ def snaps(rng: np.random.Generator) -> Pulses:
 
 
 def sounder(rng: np.random.Generator) -> Pulses:
-    """An echosounder's or a pinger's tone bursts, or their returns from a rough bottom."""
-    length = round(log_uniform(rng, 40e-6, 1e-3) * RATE_HZ)
+    """An echosounder's or a pinger's tone bursts, their returns from a rough bottom, or both in one train."""
+    length = round(log_uniform(rng, 40e-6, rng.choice([2e-4, 1e-3])) * RATE_HZ)
     cycles = rng.choice([rng.uniform(60e3, 200e3), rng.uniform(110e3, 145e3)]) / RATE_HZ * np.arange(length)
     pings = tukey(length, rng.uniform(0.05, 1) ** 2) * np.sin(2 * np.pi * (cycles + rng.random((ECHOES, 1))))
-    # Only a machine's rhythm tells the shortest bursts from clicks.
-    jitters = (1e-5, 1e-3) if length < 100 else (1e-5, 0.1)
-    if rng.random() < 0.35:
-        bottom = rng.standard_normal((ECHOES, 1500)) * np.exp(-np.arange(1500) / rng.uniform(100, 800))
-        pings, jitters = fftconvolve(pings, bottom, axes=1), (1e-4, 0.02)
-    waves = levelled(pings, rng.uniform(14, 50) + rng.normal(0, 1.5, ECHOES))
-    return Pulses(UNKNOWN, waves, rhythm(rng, (0.03, 0.5), jitters))
+    bottom = rng.standard_normal((ECHOES, 1500)) * np.exp(-np.arange(1500) / rng.uniform(100, 800))
+    snr_db = rng.uniform(14, 50) + rng.normal(0, 1.5, ECHOES)
+    direct = levelled(pings, snr_db)
+    returns = levelled(fftconvolve(pings, bottom, axes=1), np.maximum(snr_db - rng.uniform(0, 20), 16))
+    match rng.choice(["direct", "returns", "both"], p=[0.4, 0.25, 0.35]):
+        case "direct":  # Only a machine's rhythm tells the shortest bursts from clicks.
+            return Pulses(UNKNOWN, direct, rhythm(rng, (0.03, 0.5), (1e-5, 1e-3 if length < 100 else 0.1)))
+        case "returns":
+            return Pulses(UNKNOWN, returns, rhythm(rng, (0.03, 0.5), (1e-4, 0.02)))
+    times_s = rhythm(rng, (0.05, 0.5), (1e-5, 1e-3))
+    times_s = np.c_[times_s, times_s + rng.uniform(0.03, 0.6) * np.diff(times_s).min()].ravel()
+    waves = [wave for pair in zip(direct, returns, strict=True) for wave in pair]
+    return Pulses(UNKNOWN, waves[:ECHOES], times_s[:ECHOES])
 
 
 def broad_clicks(rng: np.random.Generator) -> Pulses:

@@ -85,7 +85,8 @@ def detection_score(
     labels = {label: Detections() for label in targets}
     for survey in surveys:
         said = {n: label for n in survey.trains if (label := decided.get((survey.source, n)))}
-        true_spans, owned = defaultdict(list), set()
+        true_spans: dict[str, list[Span]] = defaultdict(list)
+        owned = set()
         for mark in (mark for mark in survey.marks if mark.label in labels):
             labels[mark.label].labelled += 1
             labels[mark.label].missed += all(said.get(number) != mark.label for number in mark.trains)

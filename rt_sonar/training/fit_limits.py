@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rt_sonar.model.front_end import Ear
 from rt_sonar.model.goodness_of_fit import FitTest, vectors_of
+from rt_sonar.model.model import Model
 from rt_sonar.training.data.data_set import DataSet
 
 MOST_COMPONENTS = 0.25  # of a vector's values; the next component's power is taken for the noise's
@@ -15,11 +15,11 @@ LOWEST_WAVEFORM_LIMIT = 0.2  # Faint echoes need this much, even if all the trai
 
 
 def learn_fit_tests(
-    data: DataSet, ear: Ear | None, targets: tuple[str, ...], folds: np.ndarray, of_waveforms: bool
+    data: DataSet, model: Model, folds: np.ndarray, of_waveforms: bool
 ) -> tuple[FitTest, list[FitTest]]:
     """The test that is learnt from all the data, and for each fold the one that has not seen its trains."""
-    count, bases, limits = int(folds.max()) + 1, [], []
-    for label in targets:
+    ear, count, bases, limits = model.ear, int(folds.max()) + 1, [], []
+    for label in model.targets:
         own = data.only(data.labels == label)
         vectors = np.concatenate([vectors_of(ear, echoes, of_waveforms) for echoes, _ in own.observed(ear)])
         fold_of = np.repeat(folds[data.labels == label], own.lengths)
@@ -31,7 +31,8 @@ def learn_fit_tests(
         for fold, basis in enumerate(bases[-1][:count]):
             held_out = fold_of == fold
             misfits[held_out] = FitTest(basis[None], np.zeros(1)).misfits(vectors[held_out]).ravel()
-        limits.append(_limit(np.add.reduceat(misfits, own.starts) / own.lengths))
+        can_settle = own.lengths >= min(model.least_echoes, own.lengths.max())
+        limits.append(_limit((np.add.reduceat(misfits, own.starts) / own.lengths)[can_settle]))
     stacked = np.array(bases)
     stacked = stacked[..., : max(1, stacked.any(axis=(0, 1, 2)).sum())]
     floored = np.maximum(limits, LOWEST_WAVEFORM_LIMIT if of_waveforms else -np.inf).round(3)

@@ -93,7 +93,7 @@ def train_on(
     blind = [replace(model, gateway=gateway.only(slice(fold, fold + 1))) for fold in range(count)]
     model = replace(model, gateway=gateway.only(slice(count if len(train_mask) > count else 0, None)))
     if recipe == "default":
-        fit_test, blind_tests = learn_fit_tests(data, ear, model.targets, folds, of_waveforms)
+        fit_test, blind_tests = learn_fit_tests(data, model, folds, of_waveforms)
         model = replace(model, fit_test=fit_test)
         blind = [replace(each, fit_test=test) for each, test in zip(blind, blind_tests, strict=True)]
 

@@ -21,7 +21,7 @@ from rt_sonar.training.data.ownership import Pulses, holdings, without_company
 @pytest.fixture(scope="module")
 def busy(tmp_path_factory):
     """Six pairs of overlapping bottles among 20 snaps a second."""
-    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("busy") / "sea.wav"
+    rng, path = np.random.default_rng(1), tmp_path_factory.mktemp("busy") / "sea.wav"
     scene = with_company(bottle_scene(rng, 12, snr_db=(20, 26), at_once=2), rng, snaps_per_s=20)
     scene.write(path)
     return scene, path

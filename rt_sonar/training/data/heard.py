@@ -32,6 +32,7 @@ from rt_sonar.training.data.recordings import (
 UNLABELLED = "(no label)"  # the truth of a train that no selection owns
 ROUNDING_S = 0.01  # a selection may overrun its recording by this much
 LONE = 3  # pulses on a channel: a selection with no more is of the loudest, not of its bounces
+AS_LOUD = 0.5  # of the loudest pulse's energy: a pulse with this much is no bounce of it
 MOST_SCATTERED = 500  # strays that one selection can teach
 
 
@@ -145,12 +146,12 @@ class Heard:
         return zip(self._selections, holdings(self.pulses, self._selections), strict=True)
 
     def _lone_clicks(self, held: Holding) -> list[np.ndarray]:
-        """The loudest stray on each channel, if a selection holds only a few."""
-        channels = self.pulses.channel[held.strays]
+        """The loudest strays on each channel, one by one, if a selection holds only a few."""
+        channels, energies = self.pulses.channel[held.strays], np.square(self.rows[held.strays]).sum(axis=1)
         if held.contested or np.bincount(channels).max(initial=0) > LONE:
             return []
-        each = (held.strays[channels == channel] for channel in np.unique(channels))
-        return [rows[[np.square(self.rows[rows]).sum(axis=1).argmax()]] for rows in each]
+        loudest = (energies * (channels == channels[:, None])).max(axis=1, initial=0)
+        return list(held.strays[energies >= AS_LOUD * loudest, None])
 
     def _labelled(self, parts: Iterable[tuple[int | None, np.ndarray]]) -> list[LabelledTrain]:
         """Makes trains of rows, each given with its selection's index. One label's parts of a train are
@@ -198,7 +199,7 @@ def taught(lessons: Sequence[Lesson], warn: Warn) -> list[list[LabelledTrain]]:
         if len(strays) < len(lesson.scattered):
             first = next(stray for stray in lesson.scattered if votes[folded(stray.label)] <= 0)
             warn(
-                f"{first.source}: leaving out stretches labelled {first.label!r} that hold stray pulses but no "
-                "train: check --band, --threshold and --train-gap"
+                f"{first.source}: leaving out stretches labelled {first.label!r} that hold stray pulses but "
+                "no train: check --band, --threshold and --train-gap"
             )
     return [lesson.trains + strays for lesson, strays in zip(lessons, kept, strict=True)]

@@ -126,7 +126,8 @@ class LabelledFiles:
         """Judges the data as `classify` would. Recordings may well hold no train at all."""
         if self.recordings and not model.ear:
             raise InputError(
-                f"{name_of(self.recordings[0].path)}: is sound, but the model {model.name} takes envelope tables"
+                f"{name_of(self.recordings[0].path)}: is sound, but the model {model.name} "
+                "takes envelope tables"
             )
         try:
             data = self.load(settings, model.ear, spellings=model.labels, as_classified=True)

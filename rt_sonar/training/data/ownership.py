@@ -58,7 +58,7 @@ def holdings(pulses: Pulses, selections: Sequence[Selection]) -> list[Holding]:
         for number in held:
             claims[number][folded(selections[index].label)].append(index)
 
-    mostly_within, contested = set(), set()
+    mostly_within, contested = set(), set[int]()
     whole = rows_by_train(pulses.train, np.arange(len(pulses.train)))
     for number, claimants in claims.items():
         held_rows = {
