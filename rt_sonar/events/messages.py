@@ -16,7 +16,6 @@ UNKNOWN = "unknown"
 PAUSED = "the recorder paused"  # the reason of a gap in which nothing went wrong
 STOPPED_EARLY = "the replay was stopped before its end"  # how the `error` of a `Closed` then ends
 MOST_S = 1e10  # the largest time: sums of times must still fit the calendar
-CLOCK_STEP_S = 1.0  # a station's clock has stepped if it departs this far from the count of samples
 
 Outcome = Literal["decided", "undecided", "unknown"]
 Kind = Literal["sound", "clicks", "clips", "pings", "envelopes"]
@@ -111,6 +110,8 @@ class Measured(Placed, frozen=True):
     bearing_deg: float | None = None
     elevation_deg: float | None = None
     uid: int | None = None
+    file: str | None = None
+    file_sample: int | None = None
 
 
 class Echo(Measured, frozen=True):
@@ -173,6 +174,7 @@ class Train(OfTrain, frozen=True):
     bearing_deg: float | None = None
     elevation_deg: float | None = None
     turn_deg_per_s: float | None = None
+    paused_s: float = 0.0
     decision: Decision | None = None
     reviewed_label: str | None = None
 
@@ -205,7 +207,8 @@ class Gap(Stamped, frozen=True):
 class ChannelStatus(Struct, frozen=True, gc=False):
     """One channel over the last second. Levels are None when it gave only zeros, or nothing.
 
-    It is `swamped` while pulses come too thickly for trains to be told from chance.
+    It is `swamped` while pulses come too thickly for trains to be told from chance. An array's later
+    hydrophones have no echoes of their own: `echoes_on` names the channel of its first.
     """
 
     channel: int
@@ -216,6 +219,7 @@ class ChannelStatus(Struct, frozen=True, gc=False):
     dead: bool
     strays_per_s: float = 0.0
     swamped: bool = False
+    echoes_on: int | None = None
 
 
 class Status(Stamped, frozen=True):

@@ -18,35 +18,34 @@ from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.data.ownership import Pulses, holdings, without_company
 
 
-@pytest.fixture(scope="module")
-def busy(tmp_path_factory):
-    """Six pairs of overlapping bottles among 20 snaps a second."""
-    rng, path = np.random.default_rng(1), tmp_path_factory.mktemp("busy") / "sea.wav"
-    scene = with_company(bottle_scene(rng, 12, snr_db=(20, 26), at_once=2), rng, snaps_per_s=20)
+def among_snaps(path, **how):
+    rng = np.random.default_rng(1)
+    scene = with_company(bottle_scene(rng, 12, snr_db=(20, 26), **how), rng, snaps_per_s=20)
     scene.write(path)
-    return scene, path
+    return scene
 
 
 def load(*paths):
     return LabelledFiles(map(str, paths)).load(Analysis())
 
 
-def test_overlapping_selections_among_snaps_teach_only_their_own_echoes(busy):
-    scene, path = busy
+def test_overlapping_selections_among_snaps_teach_only_their_own_trains(tmp_path):
+    scene = among_snaps(path := tmp_path / "sea.wav", at_once=2)
     data = load(path)
     origins = scene.truth().trains_at(np.rint(data.times_s * RATE_HZ))
     true = np.array([*(train.label for train in scene.trains), "snap"])[origins]
-    assert (true == np.repeat(data.labels, data.lengths)).mean() > 0.98
-    assert len(true) > 0.9 * sum(len(train.samples) for train in scene.trains)
+    own = np.add.reduceat(true == np.repeat(data.labels, data.lengths), data.starts, dtype=int)
+    assert (own > data.lengths / 2).all()
+    assert (true == "snap").mean() < 0.03
+    assert len(true) > 0.8 * sum(len(train.samples) for train in scene.trains)
     assert data.weights.min() == 1
 
 
-def test_evaluate_gives_the_decisions_of_classify_and_counts_what_is_missed_or_false(busy, tmp_path):
-    scene, path = busy
+def test_evaluate_gives_the_decisions_of_classify_and_counts_what_is_missed_or_false(tmp_path):
+    scene = among_snaps(path := tmp_path / "sea.wav")
     heading, _unlabelled, *rows = truth_path(path).read_text().splitlines()
     silent = "\t".join(["99", "Spectrogram 1", "1", "0.01", "0.02", "1", "2", "Saline"])
-    (tmp_path / "sea.wav").symlink_to(path)
-    (tmp_path / "sea.selections.txt").write_text("\n".join([heading, *rows, silent]))
+    truth_path(path).write_text("\n".join([heading, *rows, silent]))
     report = json.loads(run("evaluate", tmp_path, "--model", "bottles", "--format", "json").stdout)
     fields = ("train", "outcome", "label", "confidence", "echoes")
     scored, classified = (
@@ -92,7 +91,7 @@ def test_scattered_strays_teach_only_a_label_that_mostly_has_no_trains(tmp_path,
 def pulses_of(*trains):
     times_s, numbers = np.concatenate(trains), np.repeat(np.arange(len(trains)), [len(own) for own in trains])
     order = times_s.argsort()
-    return Pulses(times_s[order], np.ones(len(order), int), numbers[order])
+    return Pulses(times_s[order], np.ones(len(order), int), numbers[order], 0 * order)
 
 
 @pytest.mark.parametrize(

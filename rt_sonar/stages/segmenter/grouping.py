@@ -23,7 +23,7 @@ class Grouper:
     """
 
     def __init__(self, plan: SegmenterPlan, start: int, numbered: int) -> None:
-        self._rate_hz = plan.rate_hz
+        self._plan, self._start, self._rate_hz = plan, start, plan.rate_hz
         self._channels = {channel: _Channel(plan, start) for channel in plan.channels}
         slot = min(plan.analysis.train_limit / 2, NUMBERING_SLOT_S) * plan.rate_hz
         self.numbered = numbered + math.ceil(start / slot) * len(plan.channels)
@@ -37,6 +37,9 @@ class Grouper:
         ]
 
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, list[Ended]]:
+        if pulses and self._plan.source.kind == "clicks":  # A channel is not known of until it clicks.
+            for number in set(pulses["channel"].tolist()) - self._channels.keys():
+                self._channels[number] = _Channel(self._plan, self._start)
         parts, ends = [], []
         for number, channel in self._channels.items():
             own = taken(pulses, pulses["channel"] == number) if pulses and len(self._channels) > 1 else pulses

@@ -11,12 +11,13 @@ import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.evaluation.detection import Mark, Survey
-from rt_sonar.events.internal import STRAY, Block, Echoes, Item
-from rt_sonar.events.messages import Closed, Gap
+from rt_sonar.events.internal import STRAY, Block, Clicks, Echoes, Item
+from rt_sonar.events.messages import PAUSED, Closed, Gap
 from rt_sonar.formats.labels import Selection
 from rt_sonar.formats.opening import name_of
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
+from rt_sonar.sources.reader import closed_after
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import LabelledTrain
@@ -64,17 +65,21 @@ class Heard:
     def of(cls, recording: LabelledRecording, settings: Analysis, ear: Ear | None, warn: Warn) -> Self:
         """Runs the segmenter over a recording. Raises InputError if a selection lies past its end."""
         segmenter, rate_hz, duration_s = Segmenter(settings, ear), None, 0.0
-        batches = [(np.empty(0), np.empty(0, int), np.empty(0, int))]
+        batches = [(np.empty(0), *[np.empty(0, int)] * 3)]
         tables = []
         with open_input(recording.path, settings) as reader:
             for item in chain[Item](reader.items(), [Closed(reader.source.name)]):
-                duration_s = item.due_s if isinstance(item, Block) else duration_s
+                if isinstance(item, Block | Clicks) and reader.source.rate_hz:
+                    duration_s = closed_after(item).frames / reader.source.rate_hz
                 for found in segmenter.push(item):
-                    if isinstance(found, Gap):
+                    if isinstance(found, Gap) and found.reason != PAUSED:
                         warn(f"{found.source}: leaving out {found.reason} from sample {found.sample}")
                     elif isinstance(found, Echoes) and found.windows is not None:
                         rows, rate_hz = rows_to_keep(found, ear)
-                        batches.append((found.time_s, found.channel, found.train))
+                        times_s, uids = found.time_s.copy(), found.measures.get("uid", 0 * found.train)
+                        for row, (_, frame) in found.stored_at.items():  # Label files know nothing of pauses.
+                            times_s[row] = frame / (reader.source.rate_hz or 1)
+                        batches.append((times_s, found.channel, found.train, uids))
                         tables.append(rows)
         for selection in recording.selections:
             if selection.begin_s > duration_s or selection.end_s > duration_s + ROUNDING_S:
@@ -98,10 +103,13 @@ class Heard:
         votes: Counter[str] = Counter()
         left_out = defaultdict(list)
         for index, (selection, held) in enumerate(self._holdings()):
-            own = without_company(self.pulses, held.trains) if self.recording.selections else held.trains
+            is_span = self.recording.selections and not selection.uids
+            own = without_company(self.pulses, held.trains) if is_span else held.trains
             if len(own) < len(held.trains):
                 left_out["holds several trains at once; leaving out all but the longest in"].append(selection)
-            clicks = list(own.values()) or self._lone_clicks(held)
+            clicks = list(own.values()) or (
+                list(held.strays[:, None]) if selection.uids else self._lone_clicks(held)
+            )
             parts += ((index, rows) for rows in clicks)
             if held.contested:
                 left_out["shares a train with another label's; leaving out that train in"].append(selection)
@@ -153,6 +161,11 @@ class Heard:
         loudest = (energies * (channels == channels[:, None])).max(axis=1, initial=0)
         return list(held.strays[energies >= AS_LOUD * loudest, None])
 
+    def _event_of(self, indices: Iterable[int | None]) -> str | None:
+        """The PAMGuard event among some selections. Its files stay together, as a sub-folder's do."""
+        selections = (self._selections[index] for index in indices if index is not None)
+        return next((selection.where for selection in selections if selection.uids), None)
+
     def _labelled(self, parts: Iterable[tuple[int | None, np.ndarray]]) -> list[LabelledTrain]:
         """Makes trains of rows, each given with its selection's index. One label's parts of a train are
         joined.
@@ -179,7 +192,7 @@ class Heard:
                 number,
                 times_s=pulses.times_s[rows],
                 recording=self.recording.path,
-                folder=self.recording.folder,
+                folder=self._event_of(members[number, label]) or self.recording.folder,
                 selections=frozenset(
                     n for n in members[number, label] if n is not None and self.recording.selections
                 ),

@@ -19,11 +19,13 @@ CLOSER = 0.5  # A selection wins a train if its ends miss the train's by this sh
 
 
 class Pulses(NamedTuple):
-    """A recording's pulses in time order. A stray's `train` is STRAY."""
+    """A recording's pulses in time order. A stray's `train` is STRAY, and only PAMGuard's clicks have a
+    `uid`."""
 
     times_s: np.ndarray
     channel: np.ndarray
     train: np.ndarray
+    uid: np.ndarray
 
 
 class Holding(NamedTuple):
@@ -76,15 +78,22 @@ def holdings(pulses: Pulses, selections: Sequence[Selection]) -> list[Holding]:
 
     found = []
     for index, (selection, rows, held) in enumerate(zip(selections, inside, parts, strict=True)):
-        own = {
-            number: part
-            for number, part in held.items()
-            if (number, folded(selection.label)) in mostly_within
-        }
-        if held and not own:
-            own = dict([max(held.items(), key=lambda item: len(item[1]))])
-        found.append(Holding(own, rows[pulses.train[rows] == STRAY], index in contested))
+        in_train = pulses.train[rows] != STRAY
+        lost_all = in_train.all() and bool(len(rows)) and not held
+        own = _own(held, selection, mostly_within)
+        found.append(Holding(own, rows[~in_train], index in contested or bool(lost_all)))
     return found
+
+
+def _own(
+    held: dict[int, np.ndarray], selection: Selection, mostly_within: set[tuple[int, str]]
+) -> dict[int, np.ndarray]:
+    if selection.uids or not held:  # An event of PAMGuard's names its clicks one by one.
+        return held
+    own = {
+        number: part for number, part in held.items() if (number, folded(selection.label)) in mostly_within
+    }
+    return own or dict([max(held.items(), key=lambda item: len(item[1]))])
 
 
 def without_company(pulses: Pulses, trains: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
@@ -100,6 +109,8 @@ def without_company(pulses: Pulses, trains: dict[int, np.ndarray]) -> dict[int, 
 
 
 def _rows_in(pulses: Pulses, selection: Selection) -> np.ndarray:
+    if selection.uids:
+        return np.flatnonzero(np.isin(pulses.uid, list(selection.uids)))
     times_s, reach_s = pulses.times_s, POINT_REACH_S if selection.begin_s == selection.end_s else 0
     start = np.searchsorted(times_s, selection.begin_s - reach_s)
     rows = np.arange(start, np.searchsorted(times_s, selection.end_s + reach_s, "right"))
