@@ -64,8 +64,11 @@ class Scorecard(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The bounds of the share of decisions that are right."""
-        return interval(self.cases.right, self.cases.decided)
+        """The bounds of the share of decisions that are right. Repeats of right ones do not raise them."""
+        cases = self.cases
+        return interval(
+            min(cases.right, cases.decided * self.all.right / max(1, self.decisions)), cases.decided
+        )
 
     def figures(self) -> dict[str, object]:
         """The score as JSON gives it. Shares run from 0 to 1, and are None if there is nothing to count."""

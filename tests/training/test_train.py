@@ -245,7 +245,7 @@ def test_a_label_of_long_sounds_is_told_why_it_has_no_echoes(tmp_path):
     for label, samples in (("click", clicks), ("tone", tone)):
         (tmp_path / label).mkdir()
         soundfile.write(tmp_path / label / "x.wav", pcm(samples), RATE_HZ)
-    with pytest.raises(InputError, match=r"'tone'.*longer than about a millisecond"):
+    with pytest.raises(InputError, match=r"'tone'.*longer than 20 ms"):
         train(LabelledFiles([str(tmp_path)]), Analysis())
 
 
@@ -335,7 +335,7 @@ def test_a_model_from_a_log_takes_the_slower_recordings_that_the_log_came_from(t
     run("classify", tmp_path / "x.wav", "--train-gap", 0.1, "--db", tmp_path / "log.db")
     for decision, label in enumerate("abab", 1):
         add_correction(tmp_path / "log.db", decision, label)
-    ear, _ = choose_ear(LabelledFiles([str(tmp_path / "log.db")]), Analysis(), "default", None)
+    ear, *_ = choose_ear(LabelledFiles([str(tmp_path / "log.db")]), Analysis(), "default", None)
     assert SegmenterPlan.of(Source("x.wav", 384_000), Analysis(), ear).band_hz == ear.band_hz
 
 

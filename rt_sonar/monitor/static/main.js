@@ -1,6 +1,5 @@
 // Hands each frame from the monitor to the parts of the page.
 
-import { refreshHistory } from "./history.js";
 import { showAlerts } from "./live/alerts.js";
 import { showBanners, showLostLink } from "./live/banners.js";
 import { showEchoes } from "./live/echoes.js";
@@ -11,6 +10,7 @@ import { forgetStations, showStations } from "./live/stations.js";
 import { showTimeline } from "./live/timeline.js";
 import { channelName } from "./live/wording.js";
 import { byId, fill, joined, write } from "./page.js";
+import { refreshHistory } from "./review/review.js";
 
 const watched = byId("watched");
 let watch = null; // A frame brings this only when it has changed.
