@@ -124,6 +124,7 @@ class LiveFeed:
         since = request.since if request.since >= station.began else 0
         return channel.detail(since) | {
             "afresh": not since,
+            "judges": station.judges,
             "now_s": station.clock.now_s,
             "sounds": channel.sounds(request.since) if request.listening and request.since else [],
         }

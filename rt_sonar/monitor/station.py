@@ -82,6 +82,11 @@ class Station:
         return self.opened.live if self.opened else bool(self.status and self.status.lag_s is not None)
 
     @property
+    def judges(self) -> bool:
+        """Whether it has a model. Release 0.1.0 does not say, and is taken to."""
+        return not self.opened or bool(self.opened.model)
+
+    @property
     def state(self) -> State:
         if self.refusal:
             return "refused"
@@ -169,7 +174,7 @@ class Station:
             "state": self.state,
             "connected": self.connected,
             "source": self._source,
-            "judges": not opened or bool(opened.model),
+            "judges": self.judges,
             "criterion": opened and opened.criterion,
             "time_s": status and status.time_s,
             "utc": status and status.utc,

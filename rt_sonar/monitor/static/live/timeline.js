@@ -6,6 +6,8 @@ import { byId, fill } from "../page.js";
 
 const EVERY_MS = 200;
 const OUTAGE = { colour: "--outage", shape: "square" };
+// Without a model there are no labels to tell trains apart, so they take turns at these looks.
+const TURNS = [0, 1, 2, 3, 4, 5].map((n) => ({ colour: `--label-${n}`, shape: "circle" }));
 // `field` is the echo's measure, `scale` turns it into the axis's unit, and the axis ends at multiples of `step`.
 const QUANTITIES = {
   level: { field: "peak_dbfs", label: "Peak (dBFS)", step: 5 },
@@ -36,7 +38,7 @@ choice.onchange = () => {
   draw();
 };
 
-export function showTimeline({ afresh, trains: changed, now_s, calibrated, outages }, { span_s, quantities }) {
+export function showTimeline({ afresh, trains: changed, now_s, calibrated, outages, judges }, { span_s, quantities }) {
   if (afresh) {
     trains.clear();
     bearing.hidden = !bearing.selected;
@@ -51,7 +53,13 @@ export function showTimeline({ afresh, trains: changed, now_s, calibrated, outag
     due = true;
     setTimeout(draw, EVERY_MS);
   }
-  latest = { now_s, calibrated, outages, span_s, quantities };
+  latest = { now_s, calibrated, outages, judges, span_s, quantities };
+}
+
+function styleOf({ id, strays, decision }) {
+  if (decision) return verdictOf(decision);
+  if (strays) return { name: "stray", look: STRAY };
+  return latest.judges ? { name: "no decision", look: UNJUDGED } : { name: "", look: TURNS[id % TURNS.length] };
 }
 
 /** The trains' points within the span, by their look. Strays come first, so that they are drawn underneath. */
@@ -62,9 +70,7 @@ function groupsOf({ field, scale = 1 }) {
   for (const [id, train] of trains) {
     train.marks = train.marks.filter(([time_s]) => time_s >= now_s - span_s);
     if (!train.marks.length) trains.delete(id);
-    const { name, look } = train.decision
-      ? verdictOf(train.decision)
-      : { name: "no decision", look: train.strays ? STRAY : UNJUDGED };
+    const { name, look } = styleOf(train);
     if (!groups.has(look)) groups.set(look, { name, look, points: [] });
     const { points } = groups.get(look);
     for (const mark of train.marks) if (mark[column] != null) points.push([mark[0] - now_s, scale * mark[column]]);
@@ -80,7 +86,7 @@ function draw() {
   const lost = outages
     .map((span) => span.map((time_s) => Math.min(0, time_s - now_s)))
     .filter(([, end]) => end > -span_s);
-  const key = groups.map(({ name, look }) => ({ name, look }));
+  const key = groups.filter(({ name }) => name).map(({ name, look }) => ({ name, look }));
   const rank = ({ look }) => [UNJUDGED, STRAY].indexOf(look);
   key.sort((one, other) => rank(one) - rank(other) || one.name.localeCompare(other.name));
   if (lost.length) key.push({ name: "not listening", look: OUTAGE });

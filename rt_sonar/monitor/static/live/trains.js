@@ -19,6 +19,15 @@ export class TrainList {
   constructor(list, onChoice) {
     this.#list = list;
     this.#onChoice = onChoice;
+    // The list keeps the greatest height that it has needed at this width, so that the page below it holds still.
+    let width = 0;
+    new ResizeObserver(([{ contentRect }]) => {
+      const resized = contentRect.width !== width;
+      width = contentRect.width;
+      requestAnimationFrame(() => {
+        list.style.minHeight = resized ? "" : `${contentRect.height}px`;
+      });
+    }).observe(list);
   }
 
   /** The train that the operator chose; or else one open train until it ends, so that the chart does not flicker. */
@@ -37,7 +46,7 @@ export class TrainList {
       const view = this.#views.get(train.id) ?? this.#add(train.id);
       view.train = { ...train, steps: train.steps ?? view.train?.steps ?? [] };
       view.root.classList.toggle("ended", train.ended);
-      view.judged.hidden = !judges;
+      view.judged.hidden = view.choose.disabled = !judges;
       fill(view.judged, verdictFor(train, judges), (verdict) => [named(verdict)]);
       write(view.number, joined(`Train ${train.number}`, train.ended && "ended"));
       write(view.facts, factsOf(train, quantities));
