@@ -14,6 +14,7 @@ from pathlib import Path
 from rt_sonar.errors import InputError, SonarError, UsageError, needs_extra
 from rt_sonar.net.subscriber import Subscription
 from rt_sonar.settings import Alerts, Analysis, Keys
+from rt_sonar.store.corrections import ConflictError
 
 with needs_extra("monitor"):
     import uvicorn
@@ -35,7 +36,7 @@ with needs_extra("monitor"):
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8556
 STATIC = Path(__file__).with_name("static")
-STATUSES: dict[type, int] = {UsageError: 400, InputError: 404}
+STATUSES: dict[type, int] = {UsageError: 400, InputError: 404, ConflictError: 409}
 
 
 @contextmanager
@@ -106,11 +107,7 @@ def _application(feed: LiveFeed, history: HistoryRoutes) -> Starlette:
         Route("/healthz", feed.health),
         Route("/metrics", Metrics(feed).serve),
         *watch_routes(feed.watch),
-        Route("/decisions", history.page),
-        Route("/decisions.csv", history.table),
-        Route("/decisions/{id}", history.evidence),
-        Route("/decisions/{id}/sound.wav", history.sound),
-        Route("/decisions/{id}/label", history.correct, methods=["POST"]),
+        *history.routes(),
         Route("/{path:path}", StaticFiles(directory=STATIC, html=True)),
     ]
     troubles = (SonarError, HTTPException, ClientDisconnect)
