@@ -9,7 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.errors import SonarError
+from rt_sonar.monitor.bodies import decoded
 from rt_sonar.monitor.review.filters import search_of
 from rt_sonar.monitor.review.like_trains import MOST_TRAINS, like_trains
 from rt_sonar.monitor.review.progress import advice_for
@@ -21,7 +22,6 @@ from rt_sonar.store.history import Entry, History
 from rt_sonar.store.whole_train import WholeTrain
 
 PAGE = 15
-MOST_BODY_BYTES = 100_000
 
 
 def json(content: object, status: int = 200) -> Response:
@@ -110,14 +110,7 @@ class HistoryRoutes:
             return json(log.entries(list(map(log.find, request.query_params.getlist("train")))))
 
     async def _review(self, request: Request) -> Response:
-        body = b""
-        async for part in request.stream():
-            if len(body := body + part) > MOST_BODY_BYTES:
-                raise HTTPException(413, f"a review holds at most {MOST_BODY_BYTES} bytes")
-        try:
-            changes = msgspec.json.decode(body, type=list[Change])
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            raise UsageError('a review is JSON such as [{"key": …, "was": null, "label": "seal"}]') from None
+        changes = await decoded(request, list[Change], '[{"key": …, "was": null, "label": "seal"}]')
         return json(await run_in_threadpool(self._store, changes))
 
     def _store(self, changes: list[Change]) -> list[Entry]:

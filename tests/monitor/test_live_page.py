@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from accessibility import wcag_faults
+from firefox import firefox
 from msgspec.structs import replace
 from playwright.sync_api import expect
 from streams import interleaved, train
@@ -79,6 +80,23 @@ def test_an_alert_sounds_and_stands_until_it_is_acknowledged(page, watched):
     page.keyboard.press("Enter")
     expect(page.locator("#logbook-entries li")).to_contain_text([MARKUP, "acknowledged 20"])
     expect(page.get_by_role("checkbox", name="saline")).to_be_checked()
+
+
+def test_watching_works_in_firefox(serve, new_station, tmp_path):
+    station = new_station()
+    with firefox(tmp_path / "profile") as tab:
+        tab.call("browsingContext.setViewport", context=tab.context, viewport={"width": 1360, "height": 1100})
+        tab.open(serve(station.endpoint))
+        station.publish([OPENED])
+        tab.click("#alert-labels label", "saline")
+        tab.expect("#logbook-entries", "Alerts on saline")
+        station.publish([*clean(train(0, 1.0)), status(dead=[2])])
+        tab.expect("#timeline canvas")
+        tab.click("#listen")
+        tab.click(".banner button", "saline detected")
+        tab.expect("#logbook-entries", "acknowledged")
+        tab.expect(".banner", "No signal on channel 2")
+        assert tab.complaints == []
 
 
 def test_every_open_train_is_listed_and_one_is_followed_steadily(page, watched):

@@ -209,7 +209,7 @@ def test_bad_requests_change_nothing(serve, ask):
     for path, body, code in [
         ("notes", {"text": " "}, 400),
         ("notes", {"text": "x" * 2001}, 400),
-        ("notes", {"text": "x" * 40_000}, 413),
+        ("notes", {"text": "x" * 100_000}, 413),
         ("notes", {"text": "\ud800"}, 400),
         ("notes", b"[" * 20_000, 400),
         ("choices", {"label": "never heard of", "wanted": True}, 404),

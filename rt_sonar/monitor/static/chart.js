@@ -17,16 +17,25 @@ export class Chart {
   #plot;
   #form;
   #content;
+  #life = new AbortController();
 
   constructor(box, description) {
     this.#box = box;
     box.setAttribute("role", "img");
     box.setAttribute("aria-label", description);
     new ResizeObserver(() => this.#plot?.setSize(this.#size())).observe(box);
-    addEventListener("themechange", () => {
+    const redraw = () => {
       this.#form = null;
       if (this.#content) this.draw(this.#content);
-    });
+    };
+    addEventListener("themechange", redraw, { signal: this.#life.signal });
+  }
+
+  /** Lets go of the window's events, which would keep a chart in memory after it has left the page. */
+  destroy() {
+    this.#life.abort();
+    this.#plot?.destroy();
+    this.#plot = null;
   }
 
   /**

@@ -34,6 +34,11 @@ export class ChannelView {
     else if (judges) this.#showTrain();
   }
 
+  remove() {
+    this.#chart.destroy();
+    this.root.remove();
+  }
+
   #showInput(status) {
     const parts = this.#parts;
     for (const name of ["noise", "level", "peak"]) {

@@ -26,7 +26,7 @@ export function showStations({ stations, criterion, limits: { quantities } }, la
 
 /** For a new link. The monitor behind it may be another, which numbers its trains anew. */
 export function forgetStations() {
-  views.length = 0;
+  for (const view of views.splice(0)) view.showChannels({});
   byId("stations").replaceChildren();
 }
 
@@ -60,7 +60,7 @@ class StationView {
     const box = this.#parts.channels;
     for (const [number, view] of this.#channels) {
       if (number in channels) continue;
-      view.root.remove();
+      view.remove();
       this.#channels.delete(number);
     }
     for (const [place, [number, channel]] of Object.entries(channels).entries()) {
