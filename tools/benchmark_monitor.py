@@ -1,10 +1,11 @@
-"""Times the monitor in headless Chromium, on simulated input.
+"""Times the monitor's live view in headless Chromium, on simulated input.
 
     python tools/benchmark_monitor.py [SECTION...] [--seconds S]
 
-The station is `live --stdin --monitor`, fed in real time, so the page is served from the launcher's own
-process. An echo's delay runs from the writing of its samples to the end of the first paint that shows it, or
-a later echo. It needs an idle machine, the test extra and chromium.
+The station is `live --stdin --monitor --db`, fed in real time, so the page is served from the launcher's own
+process. A delay ends with the first paint that counts the echo, or the alert. It is given from the moment at
+which another subscriber got the message, and from the writing of the echo's samples, which includes the wait
+until the tracker knows its train. It needs an idle machine, the test extra and chromium.
 """
 
 import argparse
@@ -27,21 +28,28 @@ from playwright.sync_api import sync_playwright
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from rt_sonar.sim.scenes import bottle_scene
+from rt_sonar.events.messages import Decision, Echo, Status
+from rt_sonar.net.subscriber import Subscription
+from rt_sonar.settings import Keys
+from rt_sonar.sim.company import with_company
+from rt_sonar.sim.scenes import bottle_scene, porpoise_scene
 
 RATE_HZ = 500_000
 BLOCK = 1000  # samples written at once
 SONAR = [sys.executable, "-m", "rt_sonar"]
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-BUZZ = {"trains": 40, "echoes": (400, 600), "interval_s": (0.002, 0.002), "pause_s": 0}
+# Notes the page's counts of echoes and of alerts whenever they change, with the time of the next paint.
 WATCH = """() => {
     window.shown = [];
     window.longest = 0;
-    const latest = document.getElementById("latest");
-    new MutationObserver(() => {
-        const time_s = parseFloat(latest.textContent.split(" at ")[1]);
-        requestAnimationFrame(() => setTimeout(() => shown.push(time_s, Date.now() / 1000)));
-    }).observe(latest, { childList: true });
+    const number = (where) => parseInt(document.querySelector(where)?.textContent.replaceAll(",", "")) || 0;
+    const counted = new MutationObserver(() => {
+        const counts = [number("[data-part=echoes]"), number(".banner.alert [data-part=text]")];
+        requestAnimationFrame(() => setTimeout(() => shown.push([...counts, Date.now() / 1000])));
+    });
+    for (const part of document.querySelectorAll("[data-part=echoes], #alarms")) {
+        counted.observe(part, { childList: true, subtree: true });
+    }
     new PerformanceObserver((tasks) => {
         for (const { duration } of tasks.getEntries()) longest = Math.max(longest, duration);
     }).observe({ type: "longtask" });
@@ -50,19 +58,23 @@ fetch = build_opener(ProxyHandler({})).open
 
 
 class Station:
-    """Runs as long as `stack`, or until `finish`."""
+    """Plays a scene again and again, for as long as `stack` or until `finish`. It alerts on `label`."""
 
-    def __init__(self, stack, **scene):
-        blocks = bottle_scene(np.random.default_rng(11), **scene).blocks()
-        samples = np.concatenate(list(blocks)).reshape(-1)
+    def __init__(self, stack, scene, model="bottles", label="saline"):
+        samples = np.concatenate(list(scene.blocks())).reshape(-1)
         self._blocks = cycle(samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK))
-        live = "live --stdin --model bottles --monitor --db live.db --format json -o live.json"
+        endpoint = f"ipc://{Path.cwd()}/published"
+        live = f"live --stdin --model {model} --monitor --alert {label} --db live.db -o live.txt --wait-for 1"
         pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self.process = stack.enter_context(subprocess.Popen([*SONAR, *live.split()], bufsize=0, **pipes))
+        command = [*SONAR, *live.split(), "--publish", endpoint]
+        self.process = stack.enter_context(subprocess.Popen(command, bufsize=0, **pipes))
         self.address = self.process.stderr.readline().split()[-1].decode()
-        self.written_s, self._stop = [], threading.Event()
+        self.label, self.written_s, self._stop = label, [], threading.Event()
+        self.echoes, self.alerts, self._lags_s = [], [], []
         self._feeder = threading.Thread(target=self._feed)
+        self._subscriber = threading.Thread(target=self._subscribe, args=[endpoint], daemon=True)
         self._feeder.start()
+        self._subscriber.start()
         stack.callback(self._stop_feeding)
 
     def _feed(self):
@@ -80,23 +92,37 @@ class Station:
         self._stop.set()
         self._feeder.join()
 
+    def _subscribe(self, endpoint):
+        """Notes when each echo and alert was published and when it sounded, and whether it has a train."""
+        with Subscription(endpoint, Keys()) as subscription:
+            for batch in subscription.batches():
+                now_s = time.time()
+                for message in batch:
+                    match message:
+                        case Echo():
+                            noted = self.echoes
+                        case Decision(outcome="decided", label=self.label):
+                            noted = self.alerts
+                        case Status():
+                            self._lags_s.append(message.lag_s)
+                            continue
+                        case _:
+                            continue
+                    noted.append((now_s, self.written_s[message.sample // BLOCK], message.train is not None))
+
     def finish(self):
-        """The times of all its echoes, and a line on what was lost."""
+        """Ends the run, and returns a line on what was lost."""
         self._stop_feeding()
         self.process.stdin.close()
         while (health := self._heard())["station_up"]:
             time.sleep(0.05)
+        self._subscriber.join()
         self.process.wait()
-        with Path("live.json").open() as lines:
-            messages = list(map(json.loads, lines))
-        end = messages[-1]
-        lag_s = np.median([message["lag_s"] for message in messages if message["type"] == "status"])
-        losses = (
-            f"the station's median lag was {1000 * lag_s:.0f} ms, and it had {end['gaps']} gaps\n"
-            f"  the monitor heard {health['echoes_total']:,.0f} of its "
-            f"{end['echoes']:,} echoes, with {health['stream_holes_total']:.0f} holes"
+        return (
+            f"the station's median lag was {1000 * np.median(self._lags_s):.0f} ms, and it had "
+            f"{health['gaps_total']:.0f} gaps\n  the monitor heard {health['echoes_total']:,.0f} of its "
+            f"{len(self.echoes):,} echoes, with {health['stream_holes_total']:.0f} holes"
         )
-        return np.array([message["time_s"] for message in messages if message["type"] == "echo"]), losses
 
     def _heard(self):
         lines = fetch(f"{self.address}metrics").read().decode().splitlines()
@@ -111,6 +137,21 @@ def opened(browser, address):
     return page
 
 
+def print_delays(name, noted, counts, painted_s, of_trains=True):
+    """`noted` has a row for each of the run's messages, and `counts` says how many each paint showed."""
+    numbers = np.arange(counts[0], counts[-1], dtype=int)
+    rows = np.reshape(noted, (-1, 3))[numbers]
+    delays_ms = 1000 * (painted_s[np.searchsorted(counts, numbers + 1), None] - rows[:, :2])
+    delays_ms = delays_ms[rows[:, 2] == of_trains]
+    for start, column in zip(
+        ("the message", "the sound"), delays_ms.T if len(delays_ms) else (), strict=False
+    ):
+        median, high, most = np.percentile(column, [50, 99, 100])
+        print(
+            f"  {len(column):,} {name}, from {start}: median {median:.0f} ms, 99% {high:.0f}, most {most:.0f}"
+        )
+
+
 @contextmanager
 def watching(browser, station, name):
     """Gives a page, and afterwards ends the station and prints how the page did."""
@@ -121,44 +162,56 @@ def watching(browser, station, name):
     server.cpu_percent()
     yield page
     load = server.cpu_percent()
-    times_s, painted_s = np.reshape(page.evaluate("() => shown"), (-1, 2)).T
+    echoes, alerts, painted_s = np.transpose(page.evaluate("() => shown"))
     longest_ms = page.evaluate("() => longest")
-    echoes_s, losses = station.finish()
-    echoes_s = echoes_s[(echoes_s > times_s[0]) & (echoes_s < times_s[-1])]
-    heard_s = np.array(station.written_s)[(echoes_s * RATE_HZ // BLOCK).astype(int)]
-    delays_ms = 1000 * (painted_s[np.searchsorted(times_s, echoes_s - 0.0005)] - heard_s)
-    span_s = times_s[-1] - times_s[0]
-    median, high, most = np.percentile(delays_ms, [50, 99, 100])
-    print(f"{name}: {len(echoes_s) / span_s:.0f} echoes/s, {len(times_s) / span_s:.0f} frames/s")
-    print(f"  delay: median {median:.0f} ms, 99% {high:.0f} ms, most {most:.0f} ms")
+    losses, span_s = station.finish(), np.ptp(painted_s)
+    print(f"{name}: {np.ptp(echoes) / span_s:.0f} echoes/s, {len(painted_s) / span_s:.0f} frames/s")
+    print_delays("alerts", station.alerts, alerts, painted_s)
+    print_delays("echoes of trains", station.echoes, echoes, painted_s)
+    print_delays("strays", station.echoes, echoes, painted_s, of_trains=False)
     print(f"  longest task in the page: {f'{longest_ms:.0f}' if longest_ms else 'under 50'} ms")
     print(f"  launcher and monitor: {load:.0f}% of a core\n  {losses}")
     page.close()
 
 
+def buzzing():
+    rng = np.random.default_rng(11)
+    return bottle_scene(rng, 40, echoes=(400, 600), interval_s=(0.002, 0.002), pause_s=0)
+
+
 def delay(browser, stack, seconds):
-    with watching(browser, Station(stack, trains=12), "one page"):
+    with watching(browser, Station(stack, bottle_scene(np.random.default_rng(11), 12)), "one page"):
+        time.sleep(seconds)
+
+
+def snaps(browser, stack, seconds):
+    """Two porpoises at once among 200 snaps a second, timed once the chart over time is full."""
+    rng = np.random.default_rng(11)
+    scene = with_company(porpoise_scene(rng, 20, at_once=2), rng, snaps_per_s=200)
+    station = Station(stack, scene, "porpoise", "porpoise")
+    time.sleep(60)
+    with watching(browser, station, "among snaps"):
         time.sleep(seconds)
 
 
 def buzz(browser, stack, seconds):
-    station, sizes = Station(stack, **BUZZ), []
+    station, sizes = Station(stack, buzzing()), []
     with watching(browser, station, "a buzz") as page:
         tools = page.context.new_cdp_session(page)
-        time.sleep(60)  # until the chart of levels is full
+        time.sleep(60)  # until the chart over time is full
         for _ in range(4):
             tools.send("HeapProfiler.collectGarbage")
             heap = tools.send("Runtime.getHeapUsage")["usedSize"]
             sizes.append((heap, psutil.Process(station.process.pid).memory_info().rss))
-            time.sleep(seconds)
+            time.sleep(seconds / 4)
     for name, column in zip(("the page's heap", "launcher and monitor"), np.transpose(sizes), strict=True):
-        print(f"  {name}, every {seconds:g} s:", *(f"{size / 2**20:.1f}" for size in column), "MiB")
+        print(f"  {name}, every {seconds / 4:g} s:", *(f"{size / 2**20:.1f}" for size in column), "MiB")
 
 
 def pages(browser, stack, seconds):
     """One page is timed and one is frozen. The other eighteen stand in for browsers on other machines: they
     take frames as fast as they are given, and draw nothing."""
-    station = Station(stack, **BUZZ)
+    station = Station(stack, buzzing())
     frozen = opened(browser, station.address)
     tools = frozen.context.new_cdp_session(frozen)
     tools.send("Debugger.enable")
@@ -178,7 +231,7 @@ def take_frames(address):
 
 
 def main():
-    sections = {section.__name__: section for section in (delay, buzz, pages)}
+    sections = {section.__name__: section for section in (delay, snaps, buzz, pages)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}")
     parser.add_argument("--seconds", type=float, default=30, help="of each measurement")
