@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import msgspec
+from msgspec import Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from rt_sonar.errors import SonarError
-from rt_sonar.monitor.bodies import decoded
+from rt_sonar.monitor.bodies import body_of, json, wording
 from rt_sonar.monitor.review.filters import search_of
 from rt_sonar.monitor.review.like_trains import MOST_TRAINS, like_trains
 from rt_sonar.monitor.review.progress import advice_for
@@ -24,13 +24,8 @@ from rt_sonar.store.whole_train import WholeTrain
 PAGE = 15
 
 
-def json(content: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status, media_type="application/json")
-
-
-def wording(error: Exception) -> str:
-    """The error's message, escaped where a file name in it is not valid Unicode."""
-    return str(error).encode(errors="backslashreplace").decode()
+class Review(Struct):
+    changes: list[Change]
 
 
 class HistoryRoutes:
@@ -110,7 +105,7 @@ class HistoryRoutes:
             return json(log.entries(list(map(log.find, request.query_params.getlist("train")))))
 
     async def _review(self, request: Request) -> Response:
-        changes = await decoded(request, list[Change], '[{"key": …, "was": null, "label": "seal"}]')
+        changes = (await body_of(request, Review)).changes
         return json(await run_in_threadpool(self._store, changes))
 
     def _store(self, changes: list[Change]) -> list[Entry]:

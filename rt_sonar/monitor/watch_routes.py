@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from rt_sonar.monitor.bodies import BYTE_ORDER_MARK, csv_lines, decoded
+from rt_sonar.monitor.bodies import body_of, csv_text
 from rt_sonar.monitor.watch import Watch
 from rt_sonar.store.logbook import COLUMNS
 
@@ -32,21 +32,21 @@ def watch_routes(watch: Watch) -> list[Route]:
     """Each change is for every page, as on one instrument with several screens."""
 
     async def acknowledge(request: Request) -> Response:
-        watch.acknowledge(*astuple(await decoded(request, Acknowledgement, '{"id": …, "count": 1}')))
+        watch.acknowledge(*astuple(await body_of(request, Acknowledgement)))
         return JSONResponse({})
 
     async def choose(request: Request) -> Response:
-        watch.choose(*astuple(await decoded(request, Choice, '{"label": "seal", "wanted": true}')))
+        watch.choose(*astuple(await body_of(request, Choice)))
         return JSONResponse({})
 
     async def note(request: Request) -> Response:
-        watch.note((await decoded(request, Note, '{"text": "Rain"}')).text)
+        watch.note((await body_of(request, Note)).text)
         return JSONResponse({})
 
     async def table(_: Request) -> Response:
-        text = await run_in_threadpool(csv_lines, chain([COLUMNS], map(astuple, watch.logbook.everything())))
+        text = await run_in_threadpool(csv_text, chain([COLUMNS], map(astuple, watch.logbook.everything())))
         headers = {"content-disposition": 'attachment; filename="logbook.csv"'}
-        return Response(BYTE_ORDER_MARK + text, 200, headers, "text/csv")
+        return Response(text.encode("utf-8-sig"), 200, headers, "text/csv")
 
     return [
         Route("/logbook/acknowledgements", acknowledge, methods=["POST"]),

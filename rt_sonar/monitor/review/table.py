@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from rt_sonar.monitor.bodies import BYTE_ORDER_MARK, csv_lines
+from rt_sonar.monitor.bodies import csv_text
 from rt_sonar.store.history import Entry, History
 from rt_sonar.store.search import Search
 
 PAGE = 2000
+BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel reads accents in the system's old code page.
 PLACE = ("utc", "source", "channel", "train")
 VERDICT = ("time_s", "outcome", "label", "confidence", "echoes", "model")
 COLUMNS = (
@@ -25,13 +26,12 @@ COLUMNS = (
 def table(log: History, search: Search) -> Iterator[str]:
     """Yields the text in pieces, and then closes the log."""
     with log:
-        yield BYTE_ORDER_MARK + csv_lines([COLUMNS])
+        yield BYTE_ORDER_MARK + csv_text([COLUMNS])
         entries = log.page(search, PAGE)
         while entries:
-            yield csv_lines(map(_row, entries))
-            log.find(
-                last := entries[-1].key
-            )  # If a run has just redone its file, fail rather than start over.
+            yield csv_text(map(_row, entries))
+            last = entries[-1].key
+            log.find(last)  # If a run has just redone its file, this fails, where paging would start over.
             entries = log.page(search, PAGE, last)
 
 
