@@ -127,7 +127,7 @@ def _fitted(
     if chosen:
         gate = ear.front_end.gate if of_waveforms and ear and isinstance(ear.front_end, Cochlea) else None
         model = replace(model, cues=Cues(gate, chosen.steadiness), least_echoes=chosen.least_echoes)
-        augmenter = _augmenter(rng, data, ear, estimate)
+        augmenter = _augmenter(rng, data, ear, estimate, chosen)
         gateway = fit(rng, TrainingSet(data, truth, train_mask, augmenter), model, chosen)
     else:
         gateway = _fit_1988(rng, data, np.eye(len(labels))[truth], train_mask)
@@ -135,19 +135,23 @@ def _fitted(
     blind = [replace(model, gateway=gateway.only(slice(fold, fold + 1))) for fold in range(count)]
     model = replace(model, gateway=gateway.only(slice(count if len(train_mask) > count else 0, None)))
     if recipe == "default":
-        fit_test, blind_tests = learn_fit_tests(data, ear, model.targets, folds, of_waveforms)
+        fit_test, blind_tests = learn_fit_tests(data, model, folds, of_waveforms)
         model = replace(model, fit_test=fit_test)
         blind = [replace(each, fit_test=test) for each, test in zip(blind, blind_tests, strict=True)]
     return [*blind, model]
 
 
 def _augmenter(
-    rng: np.random.Generator, data: DataSet, ear: Ear | None, estimate: BandEstimate | None
+    rng: np.random.Generator,
+    data: DataSet,
+    ear: Ear | None,
+    estimate: BandEstimate | None,
+    chosen: Hyperparameters,
 ) -> Augmenter:
     if ear and isinstance(ear.front_end, Spectrogram):
         return SpectrogramAugmenter(ear.front_end)
     if ear and data.rate_hz:
-        return WindowAugmenter(rng, ear, estimate or estimate_band(data, ear.band_hz))
+        return WindowAugmenter(rng, ear, estimate or estimate_band(data, ear.band_hz), chosen.added_snr_db)
     return EnvelopeAugmenter(data.rows)
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 MOST_CLUSTERED = 2000  # trains of a label; each of the others goes with the nearest of these
-TIGHT = 0.35  # the greatest mean distance within a cluster, between profiles of length 1
+TIGHT = 0.15  # the greatest mean distance within a cluster, between profiles of length 1
+NOISY = 0.35  # the same for a cluster whose trains differ as if by noise alone
+EVEN = 1.6  # In such a cluster no two are much nearer than the rest: by this factor at most, on average.
 APART = 1.5  # how many times farther than that a large cluster's neighbour must be
 BY_CHANCE = 2.0  # added to that for a pair, and less for more trains: a few often lie close by chance
 BULK = 0.75  # A cluster of more of a label's trains is the label itself, beside a few outliers.
@@ -52,14 +54,21 @@ def nearest(profiles: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, n
 
 def _isolated(tree: np.ndarray) -> list[int]:
     """The largest clusters that are tight and stand apart, as rows of a linkage matrix."""
+    leaves = len(tree) + 1
+    firsts = np.zeros(2 * leaves - 1)  # the sum over a cluster's trains of the height at which each is joined
+    for row, (left, right, height, _) in enumerate(tree.tolist()):
+        firsts[leaves + row] = sum(height if node < leaves else firsts[int(node)] for node in (left, right))
+    heights, sizes = tree[:, 2], tree[:, 3]
+    is_tight = (heights <= TIGHT) | (heights <= np.minimum(NOISY, EVEN * firsts[leaves:] / sizes))
+    is_tight &= sizes <= BULK * leaves
+    apart = heights * (APART + BY_CHANCE / (sizes - 1))
+
     found: list[int] = []
-    leaves, pending = len(tree) + 1, [len(tree) - 1]
+    pending = [len(tree) - 1]
     while pending:
         parent = pending.pop()
         for child in (int(node) - leaves for node in tree[parent, :2] if node >= leaves):
-            height, size = tree[child, 2:]
-            is_isolated = height <= TIGHT and (APART + BY_CHANCE / (size - 1)) * height < tree[parent, 2]
-            (found if is_isolated and size <= BULK * leaves else pending).append(child)
+            (found if is_tight[child] and apart[child] < heights[parent] else pending).append(child)
     return found
 
 
