@@ -183,7 +183,7 @@ def test_tables_keep_their_labels_unless_the_model_spells_them_out(tmp_path):
 def test_a_tables_group_column_gives_the_groups(tmp_path):
     rows = [",".join(map(str, row)) for row in np.random.default_rng(0).random((4, 60))]
     heading = ",".join(f"band{number}" for number in range(60))
-    lines = [f"{row},M,{group}" for row, group in zip(rows, ["May", "June", "May", "July"], strict=True)]
+    lines = [f"{row},M,{group}" for row, group in zip(rows, ["May", "June", "may", "July"], strict=True)]
     table = write(tmp_path / "x.csv", "\n".join([f"{heading},label,group", *lines]))
     assert load(table).groups.tolist() == [0, 1, 0, 2]
 

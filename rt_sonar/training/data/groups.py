@@ -12,6 +12,7 @@ from rt_sonar.evaluation.validation import Unit
 from rt_sonar.model.front_end import Ear
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain, fingerprint
 from rt_sonar.training.data.near_repeats import near_repeats
+from rt_sonar.training.data.recordings import folded
 
 FOLDS = 5
 FOLDER, FILE, SELECTION, TRAIN = LEVELS = range(4)  # how much of a label's recordings stays together
@@ -92,7 +93,7 @@ def _groups(
 
 def _ties(train: LabelledTrain, level: int, case: int) -> list[object]:
     """The keys that put other trains in this one's group."""
-    keys: list[object] = [case] if train.group is None else [case, ("group", train.group)]
+    keys: list[object] = [case] if train.group is None else [case, ("group", folded(str(train.group)))]
     if train.folder and level == FOLDER:
         keys.append(("folder", train.folder))
     if train.recording is not None and level <= FILE:

@@ -305,7 +305,7 @@ def _trains_of(reader: Reader, segmenter: Segmenter, ear: Ear | None) -> list[La
             parts[number, channel].append((row, time_s))
             if last:
                 own, times_s = map(np.array, zip(*parts.pop((number, channel)), strict=True))
-                label, group = reader.labels[number], reader.groups.get(number)
+                label, group = reader.labels[number], reader.groups.get(number) or None
                 trains.append(LabelledTrain(label, own, rate_hz, name, number, group, times_s))
     trains.sort(key=attrgetter("number"))
     return _as_first_heard(trains, reader) if reader.origins else _with_channels_as_copies(trains)
