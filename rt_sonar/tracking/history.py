@@ -136,6 +136,11 @@ class History:
     def explain(self, pulse: int) -> None:
         self._marks[pulse - self._first] = 0.0
 
+    def explain_up_to(self, pulses: range) -> None:
+        """Explains a run of pulses, and makes the last of them the newest."""
+        self._unexplained[pulses.start - self._first : pulses.stop - self._first] = 0
+        self.newest, self.now = pulses[-1], self.sample(pulses[-1])
+
     @contextmanager
     def supposing_explained(self, held: list[int]) -> Iterator[None]:
         for pulse in held:

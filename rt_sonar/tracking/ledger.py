@@ -1,6 +1,10 @@
 """The ledger: numbers the trains, cuts those that last too long, and lists what is released and when."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from itertools import chain, repeat
+from itertools import count as counting
+from operator import sub
 from statistics import median
 from typing import NamedTuple
 
@@ -76,6 +80,25 @@ class Ledger:
         self._open[track] = _Train(self._numbered, sample, sample)
         self._rows += pulse, self._numbered, 0, 0, now
         self._numbered += 1
+
+    def run(self, track: Track, pulses: range, samples: list[int]) -> None:
+        """Does what `echo` does for each of some pulses that are released as they come, but faster."""
+        while samples:
+            self.echo(track, pulses[0], samples[0], samples[0])
+            train = self._open[track]
+            count = bisect_right(samples, train.first_sample + self._limit)
+            intervals = list(map(sub, samples[1:count], samples))
+            columns = (
+                pulses[1:],
+                repeat(train.number),
+                counting(len(train.intervals) + 1),
+                intervals,
+                samples[1:],
+            )
+            self._rows += chain.from_iterable(zip(*columns, strict=False))
+            train.intervals += intervals
+            train.last_sample = samples[count - 1]
+            pulses, samples = pulses[count:], samples[count:]
 
     def stray(self, pulse: int, now: int) -> None:
         self._rows += pulse, STRAY, STRAY, 0, now

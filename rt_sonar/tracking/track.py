@@ -38,8 +38,9 @@ class Track:
         self.last, self.last_sample = pulse, sample
         self.echoes.append(pulse)
 
-    def keep_pace(self, pulse: int, sample: int) -> None:
-        """Takes an echo of a long, even run. Such echoes are not compared, which keeps a buzz cheap."""
-        self.rhythm.pace, self.usual_likeness = sample - self.last_sample, LIKENESS_IN_A_RUN
-        self.last, self.last_sample = pulse, sample
-        self.echoes.append(pulse)
+    def keep_pace(self, pulses: range, samples: list[int]) -> None:
+        """Takes echoes of a long, even run, and learns only their last interval."""
+        before, last = [self.last_sample, *samples[-2:]][-2:]
+        self.rhythm.pace, self.usual_likeness = last - before, LIKENESS_IN_A_RUN
+        self.last, self.last_sample = pulses[-1], last
+        self.echoes.extend(pulses[-REMEMBERED:])

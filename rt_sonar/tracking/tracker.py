@@ -61,9 +61,13 @@ class Tracker:
         It reads `sample`, `level_db` and `shape`, and any `bearing_deg`, `elevation_deg` and `range_m`.
         """
         if pulses:
-            hypotheses = self._hypothesiser.push(pulses, self._hears_one_track_alone())
+            alone = self._hears_one_track_alone()
+            hypotheses = self._hypothesiser.push(pulses, alone)
             self._history.extend(pulses["sample"], pulses["level_db"], hypotheses)
-            self._judge(pulses["sample"], hypotheses)
+            if alone and hypotheses.in_long_run.all():
+                self._add_run(self._tracks[0], pulses["sample"].tolist())
+            else:
+                self._judge(pulses["sample"], hypotheses)
         self._expire(settled)
         return self._ledger.release(*self._history.lapse(settled))
 
@@ -92,7 +96,10 @@ class Tracker:
             if bounces.paths and bounces.by_known_path():
                 continue
             if in_step and len(tracks) == 1 and tracks[0].echoes[-2] == pulse - 2:
-                self._add(tracks[0], pulse, in_long_run)
+                if in_long_run:
+                    self._add_run(tracks[0], [sample])
+                else:
+                    self._add(tracks[0], pulse)
             elif tracks and (track := self._associator.best_track(tracks, rate)):
                 self._continue(track, pulse)
             elif doublet and bounces.by_new_path(pulse - doublet):
@@ -100,15 +107,19 @@ class Tracker:
             elif promising:
                 self._begin(self._initiator.source(hypotheses.score[pulse - first].tolist(), in_long_run))
 
-    def _add(self, track: Track, pulse: int, in_long_run: bool = False) -> None:
+    def _add(self, track: Track, pulse: int) -> None:
         history = self._history
         sample = history.sample(pulse)
-        if in_long_run:
-            track.keep_pace(pulse, sample)
-        else:
-            track.learn(pulse, sample, track.likeness(pulse, history))
+        track.learn(pulse, sample, track.likeness(pulse, history))
         history.explain(pulse)
         self._ledger.echo(track, pulse, sample, history.now)
+
+    def _add_run(self, track: Track, samples: list[int]) -> None:
+        """Gives a track the next pulses of a long, even run. They are not compared, so a buzz is cheap."""
+        pulses = range(track.last + 1, track.last + 1 + len(samples))
+        track.keep_pace(pulses, samples)
+        self._history.explain_up_to(pulses)
+        self._ledger.run(track, pulses, samples)
 
     def _continue(self, track: Track, pulse: int) -> None:
         for own in (*self._associator.between(track, track.last, pulse), pulse):
