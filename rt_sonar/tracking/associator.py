@@ -14,15 +14,15 @@ from rt_sonar.tracking.track import Track
 
 # A rival's pulses for each of the track's. A pulse that is taken at once may be taking the place of a better
 # one that is about to come. With hindsight, it is known that none came.
-RIVAL = 0.127
-RIVAL_WITH_HINDSIGHT = 0.00064
+RIVAL = 0.1
+RIVAL_WITH_HINDSIGHT = 0.0005
 RIVAL_LIKENESS_POWER = 1.2  # the less a track's echoes resemble each other, the less still does a rival's
 
 # The likelihood ratio that a pulse needs to be taken.
 AT_ONCE = 0.7
-BETWEEN_ECHOES = 10.0
-BEFORE_THE_FIRST = 2.5
-AFTER_THE_LAST = 0.5
+BETWEEN_ECHOES = 7.5
+BEFORE_THE_FIRST = 4.0
+AFTER_THE_LAST = 0.4
 
 # The share of a track's usual likeness below which a pulse is not considered.
 LEAST_LIKENESS = 0.01
@@ -126,7 +126,7 @@ class Associator:
 def _rival_rate(track: Track) -> float:
     """The rate of look-alikes from a rival that keeps the track's own pace."""
     likeness: float = track.usual_likeness**RIVAL_LIKENESS_POWER
-    return likeness / track.rhythm.pace
+    return track.wariness * likeness / track.rhythm.pace
 
 
 def _best(ratios: Iterable[tuple[float, int]], needed: float) -> int | None:

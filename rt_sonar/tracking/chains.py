@@ -14,8 +14,8 @@ PREDECESSORS = 3
 DEPTH = 5
 SHORTEST_GAPS = 0.05  # intervals much shorter than this share of the train gap are all equally likely
 FIRST_INTERVAL = 0.1  # the density of the logarithm of a new source's pace
-STRAY_SHARE = 0.4  # of all look-alikes; which of them are in trains is not known here
-RIVAL = 0.04  # pulses of a source like it, for each of a chain's own: what it costs to leave the beat
+STRAY_SHARE = 0.6  # of all look-alikes; which of them are in trains is not known here
+RIVAL = 0.025  # pulses of a source like it, for each of a chain's own: what it costs to leave the beat
 
 _STEPS = 256
 

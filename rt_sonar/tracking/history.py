@@ -1,7 +1,7 @@
 """The recent pulses and what has become of each, for the parts that go one pulse at a time."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -83,6 +83,13 @@ class History:
             self._flat_likeness[(pulse - self._first_row + 1) * REACH - back] if back <= REACH else 0
         )
         return alike
+
+    def summed_likeness(self, pulse: int, earlier: Iterable[int]) -> float:
+        row, band, total = (pulse - self._first_row + 1) * REACH - pulse, self._flat_likeness, 0.0
+        for other in earlier:
+            if pulse - other <= REACH:
+                total += band[row + other]
+        return total
 
     def lookalike_rate(self, pulse: int) -> float:
         """The rate of unexplained pulses that look like a held pulse, or the newest."""

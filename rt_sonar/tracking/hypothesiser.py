@@ -24,7 +24,7 @@ IN_STEP_LIKENESS = 0.01
 LONG_RUN = 32  # even intervals in a row that only one source, heard alone, can give
 
 # A chain is worth tracing if its rough score passes this many times the pulses a second, with a few added.
-PROMISING = 0.3
+PROMISING = 0.25
 PROMISING_ADDED_PER_S = 2.0
 
 LONG_AGO = -(1 << 52)

@@ -16,11 +16,12 @@ from rt_sonar.tracking.rhythm import Rhythm
 
 LEAST_PULSES = 4
 MOST_PULSES = 16
-FIRST_LIKENESS = 0.05  # of the chain's usual likeness: a first pulse that is less like the second is cut off
+FIRST_LIKENESS = 0.035  # of the chain's usual likeness: a first pulse that is less like the second is cut off
 WAKE = 0.05  # of an interval: pulses this soon after a chain's own are its reverberation, not strays
-STRANGER_LIKENESS = 0.001  # what any other pulse heard meanwhile adds to the rate of look-alikes
+STRANGER_LIKENESS = 0.0006  # what any other pulse heard meanwhile adds to the rate of look-alikes
+RIVAL = 0.025  # a like source's pulses for each of the chain's: a chain that keeps no beat may be two sources
 LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
-EVIDENCE = 3.0  # that a chain needs at one stray a second; more strays give more chances, and raise it
+EVIDENCE = 3.3  # that a chain needs at one stray a second; more strays give more chances, and raise it
 LEAST_STRAYS_PER_S = 0.5
 SWAMPED_PER_S = 350  # among more strays than this, only a long, even run begins a track
 
@@ -106,8 +107,10 @@ class Initiator:
             for pulses, (pulse, earlier) in enumerate(pairwise(reversed(chain)), 2):
                 interval = history.interval(earlier, pulse)
                 density = rhythm.density(interval) if rhythm else first_density(interval, history.gap)
-                rate = history.lookalike_rate(pulse) + STRANGER_LIKENESS * stray_rate
-                evidence += log(density * (history.likeness(pulse, earlier) + UNLIKE) / rate) - LINK_COST
+                likeness = history.likeness(pulse, earlier) + UNLIKE
+                rivals = RIVAL * likeness / rhythm.pace if rhythm else 0
+                rate = history.lookalike_rate(pulse) + STRANGER_LIKENESS * stray_rate + rivals
+                evidence += log(density * likeness / rate) - LINK_COST
                 if evidence > most:
                     most, count = evidence, pulses
                 rhythm = rhythm.after(interval) if rhythm else Rhythm.first(interval)

@@ -20,8 +20,8 @@ UNLIKE = 1e-9  # stands for a likeness of 0 in a logarithm
 
 # What is usual from one echo of a train to the next. Shapes differ by squared distances, at a length of 1.
 SPECTRUM_SPREAD = 0.1
-ENVELOPE_SPREAD = 0.03
-LEVEL_STEP_DB = 9.0
+ENVELOPE_SPREAD = 0.025
+LEVEL_STEP_DB = 8.0
 BEARING_ERROR_DEG = 2.5
 TURNING_DEG_PER_S = 10.0
 RANGE_ERROR_M = 0.08

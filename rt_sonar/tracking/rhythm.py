@@ -5,13 +5,13 @@ from functools import reduce
 from math import sqrt
 
 MISSES = (0.9, 0.06, 0.025, 0.015)  # the chances that 0, 1, 2 or 3 pulses in a row go unheard
-FIRST_JITTER = 0.15  # the share by which a new source's intervals are taken to vary
+FIRST_JITTER = 0.1  # the share by which a new source's intervals are taken to vary
 LEAST_JITTER = 0.02
 FIRST_ERRATIC = 0.1  # the share of a new source's pulses that are taken to keep no beat
 LEAST_ERRATIC = 0.05
 MOST_ERRATIC = 0.95
 PACE_GAIN = 0.5  # how far each interval moves the pace: enough to follow a glide into a buzz
-HABIT_GAIN = 0.2  # how far each interval moves the jitter and the erratic share
+HABIT_GAIN = 0.22  # how far each interval moves the jitter and the erratic share
 
 _MOST_MISSED = len(MISSES)
 _STUDENT_PEAK = 0.3676  # the density at 0 of Student's t with three degrees of freedom

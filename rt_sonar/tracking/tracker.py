@@ -17,7 +17,7 @@ from rt_sonar.tracking.likeness import UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
 from rt_sonar.tracking.track import Track
 
-RESUMES = 0.02  # of the usual likeness: a new chain that is this like a paused track continues it
+RESUMES = 0.1  # of the usual likeness: a new chain that is this like a paused track continues it
 SWAMPED_CRACKLING_PER_S = 40
 _NEVER = 1 << 62
 
