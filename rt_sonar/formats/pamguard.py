@@ -66,7 +66,7 @@ class PamguardClicks:
             self.end_unix_s = None if self._end_ms is None else self._end_ms / 1000
             length_s = (self.end_unix_s or 0) - self.start_unix_s
             by_ends = rate_by_ends(end_sample - header.start_sample, length_s)
-            self.rate_hz, self.channels = rate_hz or by_ends, 1
+            self.rate_hz, self.channels = rate_hz or by_ends, 0
             self.first_count: int | None = None
             first = None
             for clicks, _ in self._pieces(file):

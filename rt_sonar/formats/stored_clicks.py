@@ -28,6 +28,7 @@ class ClickFile(Protocol):
     """A file of clicks, of which only the ends have been read. What it does not tell is None.
 
     The detector listened from `start_unix_s` to `end_unix_s`. `first_count` is its count at the start.
+    `channels` is the highest among its first clicks, and can be 0 if it has none.
     """
 
     rate_hz: int | None

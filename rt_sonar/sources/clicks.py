@@ -34,8 +34,9 @@ class ClickReader(TimedReader):
         self._file = file = CLICK_FILES[path.suffix.lower()](path, analysis.click_rate)
         self._length_s = (file.end_unix_s or file.start_unix_s) - file.start_unix_s
         frames = round(self._length_s * (file.rate_hz or 0)) or None
+        channels = file.channels or len(analysis.hydrophones or ()) or 1
         source = Source(
-            name_of(path), file.rate_hz, file.channels, frames=frames, kind="clicks", file=identity
+            name_of(path), file.rate_hz, channels, frames=frames, kind="clicks", file=identity
         )
         super().__init__(source, analysis)
 

@@ -1,5 +1,6 @@
 """Files that adjoin give what their whole sound gives, however the work is divided."""
 
+import csv
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import soundfile
-from commands import configured, messages
+from commands import configured, messages, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recorders import START_S, harp, pgdf, pgdf_click
@@ -169,6 +170,18 @@ def test_workers_and_a_resumed_run_give_the_same(tmp_path, short_legs):
     with closing(sqlite3.connect(db)) as log:
         assert log.execute("SELECT count(*), sum(echoes) FROM current_trains").fetchone() == (20, 600)
         assert log.execute("SELECT count(*) FROM sources WHERE name LIKE '%05_000.wav'").fetchone() == (1,)
+
+
+def test_selections_in_a_paused_file_are_places_in_the_file(tmp_path):
+    sound = SPARSE[:140_000, 0]
+    for start_s, each in ((START_S, "a.x.wav"), (START_S + 3600, "b.x.wav")):
+        (tmp_path / each).write_bytes(harp([(start_s, sound[:20_000]), (start_s + 60, sound)]))
+    table = run("classify", tmp_path, "--model", "none", "--format", "raven").stdout
+    rows = list(csv.DictReader(table.splitlines(), delimiter="\t"))
+    assert [(row["Begin Time (s)"], row["File Offset (s)"]) for row in rows] == [
+        ("0.140000", "0.140000"),
+        ("0.460000", "0.140000"),
+    ]
 
 
 def test_a_replay_gives_the_same(tmp_path):

@@ -99,9 +99,10 @@ def test_a_rate_that_cannot_be_told_is_asked_for(tmp_path):
     assert len(echoes(path, click_rate=RATE_HZ)) == 1
 
 
+@pytest.mark.parametrize("settings", [{"channel": 2}, {"hydrophones": "0,0,0;0,-0.25,0"}])
 @pytest.mark.parametrize("rate_hz", [RATE_HZ, 0])
-def test_a_file_without_clicks_is_still_effort(tmp_path, rate_hz):
-    stream = list(classify(written(tmp_path / "a.pgdf", pgdf([], 600, rate_hz=rate_hz)), channel=2))
+def test_a_file_without_clicks_is_still_effort(tmp_path, rate_hz, settings):
+    stream = list(classify(written(tmp_path / "a.pgdf", pgdf([], 600, rate_hz=rate_hz)), **settings))
     assert (of(Opened, stream)[0].utc[:19], of(Closed, stream)[0].duration_s) == ("2024-06-01T14:05:05", 600)
 
 

@@ -229,9 +229,8 @@ def _check_clips(source: Source, front_end: FrontEnd) -> None:
 
 def _channels(source: Source, analysis: Analysis) -> tuple[int, ...]:
     wanted = {*(analysis.channel or range(1, source.channels + 1)), *filter(None, [analysis.click_channel])}
-    if (
-        max(wanted) > source.channels and source.kind != "clicks"
-    ):  # Those show only the channels that clicked.
+    # A file of stored clicks shows only the channels that have clicked.
+    if max(wanted) > source.channels and source.kind != "clicks":
         raise InputError(f"there is no channel {max(wanted)}; it has {source.channels}, counted from 1")
     if wanted == {analysis.click_channel}:
         raise InputError("its only channel is the click channel: leave out --click-channel")
