@@ -19,8 +19,11 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     """Set a model's decisions against the truth, train by train and in sum.
 
     DATA is labelled data of any kind that train takes. A label that the model lacks marks a stranger, which
-    is right only if it is not decided.
+    is right only if it is not decided. Recordings are heard whole, as by classify, so the report also counts
+    missed trains and false decisions.
     """
+    from rt_sonar.display.repeats import counting_repeats
+    from rt_sonar.evaluation.hearing import counts_table
     from rt_sonar.evaluation.report import as_json, as_text
     from rt_sonar.pipeline import Pipeline, settings_for_model
     from rt_sonar.training.data.loading import LabelledFiles
@@ -28,13 +31,16 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     settings = settings_for_model(given(options)).analysis
     if not (model := Pipeline.prepare(settings).model):
         raise UsageError("--model none decides nothing, so there is nothing to score: name a model")
-    files = LabelledFiles(data, settings.click_rate)
+    files = LabelledFiles(data, settings)
     if plot:
         from rt_sonar.display.drawing import drawing_into
         from rt_sonar.evaluation.figures import FIGURES
 
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
-    evaluation = files.load(settings, model.ear, spellings=model.labels).judged_by(model, settings.criterion)
-    click.echo(as_json(evaluation) if form == "json" else as_text(evaluation))
+    with counting_repeats():
+        evaluation = files.evaluated(settings, model)
+    click.echo((as_json if form == "json" else as_text)(evaluation, files.surveys))
+    if form == "text" and any(silent for _, silent in files.counts.values()):
+        click.echo(f"\nWhat gave no echo is not scored above:\n\n{counts_table(files.counts)}")
     if plot:
         draw(evaluation)

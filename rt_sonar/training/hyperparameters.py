@@ -5,6 +5,7 @@ from typing import Literal
 
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Integrator
+from rt_sonar.model.long_window import LongWindow
 from rt_sonar.model.mlp import Activation
 
 Recipe = Literal["default", "paper"]
@@ -17,6 +18,7 @@ class Hyperparameters:
     It is `final_networks` fitted to all the data or, with none, the folds' own networks. `whitening` runs
     from 0, which only centres the inputs, to 1, which also decorrelates them. Without `sequential` the model
     will only ever judge single echoes. `steadiness` is a cue, and `least_echoes` goes to the model.
+    Augmentation adds noise that lies `added_snr_db` under the echoes' peaks.
     """
 
     integrator: Integrator
@@ -32,6 +34,7 @@ class Hyperparameters:
     sequential: bool = True
     steadiness: bool = False
     least_echoes: int = 1
+    added_snr_db: tuple[float, float] = (1, 26)
 
 
 ECHOES = Hyperparameters("average", "relu", hidden=80, steps=10_000, whitening=0.3)
@@ -41,6 +44,7 @@ ECHOES_1993 = Hyperparameters(
 ENVELOPES = Hyperparameters(
     "average", "sigmoid", 64, steps=1600, batch=128, learning_rate=0.03, weight_decay=0.1, final_networks=3
 )
+LONG_ECHOES = replace(ENVELOPES, activation="relu", learning_rate=0.01, whitening=0.3, final_networks=2)
 
 
 def hyperparameters_for(
@@ -50,7 +54,9 @@ def hyperparameters_for(
 
     The steps grow slowly with the number of echoes.
     """
-    if ear and not ear.front_end.takes_envelopes:
+    if ear and isinstance(ear.front_end, LongWindow):
+        chosen, usual_echoes = LONG_ECHOES, 500
+    elif ear and not ear.front_end.takes_envelopes:
         chosen, usual_echoes = ECHOES if recipe == "default" else ECHOES_1993, 40_000
     elif recipe == "default":
         chosen, usual_echoes = replace(ENVELOPES, sequential=ear is not None), 200

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rt_sonar.errors import InputError
 from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.cues import Observed
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
@@ -23,9 +24,11 @@ VALUES = st.sampled_from([None, True, -1, 0, 1, 1e-300, 1e300, 10**30, "", "chir
 
 
 def ratios(model):
-    gateway = model.gateway
     responses = model.ear.front_end.respond(WINDOWS) if model.ear else np.ones((2, 60))
-    return gateway.ratios(gateway.evidence(responses).cumsum(axis=0), np.array([1, 2]))
+    evidence, _ = model.evidence(
+        Observed(responses, WINDOWS.astype(float), np.arange(2.0), np.array([True, False]))
+    )
+    return model.ratios_of(model.scores_along(evidence, np.array([2])))
 
 
 def altered(folder, header, arrays=None):

@@ -15,24 +15,32 @@ import numpy as np
 from tqdm import tqdm
 
 from rt_sonar.errors import InputError
+from rt_sonar.evaluation.detection import Survey
+from rt_sonar.evaluation.hearing import Counts
+from rt_sonar.evaluation.outcomes import Evaluation
 from rt_sonar.events.internal import Clips, Echoes
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.formats.overwriting import Content, content_of
 from rt_sonar.formats.pamguard_events import is_pamguard_database
+from rt_sonar.formats.pings import is_ping_file
 from rt_sonar.model.front_end import Ear
-from rt_sonar.settings import Analysis
+from rt_sonar.model.model import Model
+from rt_sonar.settings import LONGEST_PULSE_S, Analysis
 from rt_sonar.sources.clips import EnvelopeReader
 from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.reader import Reader
 from rt_sonar.sources.registry import is_timed, open_input, reader_for
+from rt_sonar.stages.segmenter.pings import advice_on_silent_pings
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain
 from rt_sonar.training.data.events import label_by_events
 from rt_sonar.training.data.groups import grouped
+from rt_sonar.training.data.heard import Heard, taught
+from rt_sonar.training.data.pings import LabelledPings
 from rt_sonar.training.data.recordings import (
-    ACROSS_ARRAY_S,
+    Warn,
     folded,
     label_recordings,
     moments_of,
@@ -63,20 +71,31 @@ class Rates(NamedTuple):
 
 
 class LabelledFiles:
-    """The files that a command line names, sorted by kind but not yet read. `paths` lists them all."""
+    """The files that a command line names, sorted by kind but not yet read. `paths` lists them all.
 
-    def __init__(self, names: Iterable[str], click_rate: int | None = None) -> None:
-        self._click_rate = click_rate
+    `settings` give the rates that files do not state, and `arrays` are data that a program has in memory.
+    Each `load` leaves in `counts` each label's pings and recordings, and how many of them gave no echo.
+    """
+
+    def __init__(
+        self, names: Iterable[str], settings: Analysis | None = None, arrays: Sequence[LabelledPings] = ()
+    ) -> None:
+        self._settings, self._arrays = settings or Analysis(), arrays
+        self._ping_labels: dict[Path, tuple[str, str | None]] = {}
+        self.counts: Counts = {}
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
         databases: list[Path] = []
+        self.surveys: list[Survey] = []
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
                 if (real := resolved(path)) in seen:  # A file that is named twice counts once.
                     continue
                 seen.add(real)
-                if is_timed(path):
+                if is_ping_file(path):
+                    self._ping_labels[path] = _folder_label(Path(name), path)
+                elif is_timed(path):
                     folder_labels[path] = _folder_label(Path(name), path)
                 elif content_of(path) == Content.LOG and is_pamguard_database(path):
                     databases.append(path)
@@ -88,7 +107,16 @@ class LabelledFiles:
         marked, unmarked = label_by_events(folder_labels, databases)
         self.recordings, label_files = label_recordings(unmarked, texts if folder_labels else [])
         self.recordings += marked
-        self.paths = [*folder_labels, *others, *label_files, *databases]
+        self.paths = [*folder_labels, *self._ping_labels, *others, *label_files, *databases]
+
+    @cached_property
+    def pings(self) -> list[LabelledPings]:
+        """The pings, which are read once and then held."""
+        files = tqdm(self._ping_labels.items(), "Reading pings", unit="file", disable=None, leave=False)
+        return [
+            *self._arrays,
+            *(LabelledPings.read(path, self._settings.sample_rate, *place) for path, place in files),
+        ]
 
     def load(
         self,
@@ -97,16 +125,30 @@ class LabelledFiles:
         fewest_groups: int = 2,
         spellings: Sequence[str] = (),
         quietly: bool = False,
+        as_classified: bool = False,
     ) -> DataSet:
         """Reads the trains as `ear` would get them, with labels spelled as in `spellings`.
 
         Without an ear, recordings are segmented as under `--model none`, and cut echoes stay as they are.
         A label's recordings are split only if it would otherwise have under `fewest_groups`. It warns of
-        whatever it leaves out, unless it reads `quietly`.
+        whatever it leaves out, unless it reads `quietly`. Recordings give the trains that their labels
+        mean or, `as_classified`, all their trains whole, and then `surveys` says what each should have given.
         """
         trains = [train for path in self.tables + self._cut for train in _given_trains(path, settings, ear)]
-        for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
-            trains += recording.trains(settings, ear, (lambda _: None) if quietly else log.warning)
+        given: Counter[str] = Counter()
+        heard: Counter[str] = Counter()
+        warn: Warn = (lambda _: None) if quietly else log.warning
+        recorded = self._recorded_trains(settings, ear, spellings if as_classified else None, warn)
+        for recording, own in zip(self.recordings, recorded, strict=True):
+            given[recording.label] += not recording.selections
+            heard[recording.label] += bool(own) and not recording.selections
+            trains += own
+        for pings in self.pings:
+            trains += _heard_pings(pings, settings, ear, given, heard, warn)
+        self.counts = {label: (total, total - heard[label]) for label, total in given.items() if total}
+        if not trains and self.pings:
+            advice = advice_on_silent_pings(self.pings[0].plan(settings, ear))
+            raise NoEchoError(f"{self.pings[0].name}: no ping gave an echo, here or elsewhere: {advice}")
         if not trains:
             raise NoEchoError(
                 f"{name_of(self.paths[0])}: no labelled echo was found in the data: "
@@ -122,18 +164,47 @@ class LabelledFiles:
         data = replace(data, labels=_spelled_alike(data.labels, spellings))
         return grouped(data, trains, ear, fewest_groups)
 
+    def evaluated(self, settings: Analysis, model: Model) -> Evaluation:
+        """Judges the data as `classify` would. Recordings may well hold no train at all."""
+        if self.recordings and not model.ear:
+            raise InputError(
+                f"{name_of(self.recordings[0].path)}: is sound, but the model {model.name} "
+                "takes envelope tables"
+            )
+        try:
+            data = self.load(settings, model.ear, spellings=model.labels, as_classified=True)
+        except NoEchoError:
+            if not self.surveys:
+                raise
+            return Evaluation.of_no_train(model, settings.criterion)
+        return data.judged_by(model, settings.criterion)
+
+    def _recorded_trains(
+        self, settings: Analysis, ear: Ear | None, spellings: Sequence[str] | None, warn: Warn
+    ) -> list[list[LabelledTrain]]:
+        """Each recording's trains: those that it teaches or, given a model's `spellings`, all."""
+        recordings = tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False)
+        heard = (Heard.of(recording, settings, ear, warn) for recording in recordings)
+        if spellings is None:
+            return taught([each.lesson(warn) for each in heard], warn)
+        runs = [each.as_classified(spellings) for each in heard]
+        self.surveys = [survey for _, survey in runs]
+        return [trains for trains, _ in runs]
+
     def require_labels(self, data: DataSet) -> DataSet:
-        """Returns the data if every label of the recordings has an echo in it.
+        """Returns the data if every label of the recordings and pings has an echo in it.
 
         Otherwise raises NoEchoError.
         """
         found = {folded(label) for label in (*data.labels, UNKNOWN)}
-        for label, place in (each for recording in self.recordings for each in recording.places.items()):
+        places = [each for recording in self.recordings for each in recording.places.items()]
+        places += [(label, pings.name) for pings in self.pings for label in sorted({*pings.labels})]
+        for label, place in places:
             if folded(label) not in found:
                 raise NoEchoError(
                     f"{place}: no echo was found for the label {label!r}, here or elsewhere: "
-                    "check --band and --threshold, or leave the label out. Sounds longer than about a "
-                    "millisecond are not heard"
+                    "check --band, --threshold and --range, or leave the label out. Sounds longer than "
+                    f"{1000 * LONGEST_PULSE_S:g} ms are not heard"
                 )
         return data
 
@@ -143,16 +214,39 @@ class LabelledFiles:
         heard: dict[int, str] = {}
         working: dict[int, int | None] = {}
         for path in [*self._cut, *(recording.path for recording in self.recordings)]:
-            with open_input(path, Analysis(click_rate=self._click_rate)) as reader:
+            with open_input(path, Analysis(click_rate=self._settings.click_rate)) as reader:
                 source = reader.source
                 heard = {origin.rate_hz: origin.source for origin in reader.origins.values()} | heard
             if source.rate_hz:
                 heard.setdefault(source.rate_hz, source.name)
                 working[source.rate_hz] = working.get(source.rate_hz) or source.clip_length
+        for pings in self.pings:
+            rows = pings.rows
+            heard.setdefault(rows.rate_hz, pings.name)
+            working.setdefault(rows.rate_hz, None if rows.pings else rows.windows.shape[1])
         if not working:
             raise InputError(f"{name_of(self.paths[0])}: --chirp needs recordings of the returns: name some")
         clip_length = next(filter(None, working.values()), None)
         return Rates(min(heard), max(working), heard[min(heard)], clip_length)
+
+
+def _heard_pings(
+    pings: LabelledPings,
+    settings: Analysis,
+    ear: Ear | None,
+    given: Counter[str],
+    heard: Counter[str],
+    warn: Warn,
+) -> list[LabelledTrain]:
+    """The trains of some pings. It adds each label's pings to `given`, and those with an echo to `heard`."""
+    trains, wanted = list(pings.trains(settings, ear)), np.array(pings.labels)[pings.wanted(settings)]
+    given.update(wanted.tolist())
+    for train in trains:
+        heard[train.label] += len(train.rows)
+    if silent := len(wanted) - sum(len(train.rows) for train in trains):
+        advice = advice_on_silent_pings(pings.plan(settings, ear))
+        warn(f"{pings.name}: leaving out the {silent} of {len(wanted)} pings that gave no echo: {advice}")
+    return trains if pings.recording else _with_channels_as_copies(trains)
 
 
 def _folder_label(named: Path, recording: Path) -> tuple[str, str | None]:
@@ -232,18 +326,23 @@ def _as_first_heard(trains: list[LabelledTrain], log_reader: Reader) -> list[Lab
     """Gives a log's trains the names, recordings and moments that they had in the sound."""
     by_recording = defaultdict(list)
     for train in trains:
-        origin = log_reader.origins[train.number]
-        source, recording = f"{train.source}: {origin.source}", (train.source, origin.recording)
-        by_recording[recording].append(
-            replace(train, source=source, number=origin.train, recording=recording, times_s=origin.times_s)
-        )
+        by_recording[log_reader.origins[train.number].recording].append(train)
     placed = []
-    for own in by_recording.values():
-        spans_s = np.array([np.asarray(train.times_s)[[0, -1]] for train in own])
-        moments = np.where(
-            np.isnan(spans_s).any(axis=1), -1 - np.arange(len(own)), moments_of(spans_s, ACROSS_ARRAY_S)
-        )
-        placed += [replace(train, moment=moment) for train, moment in zip(own, moments.tolist(), strict=True)]
+    for recording, own in by_recording.items():
+        origins = [log_reader.origins[train.number] for train in own]
+        spans_s = np.array([origin.times_s[[0, -1]] for origin in origins])
+        moments = moments_of(spans_s, np.array([origin.channel for origin in origins])).tolist()
+        for train, origin, moment in zip(own, origins, moments, strict=True):
+            placed.append(
+                replace(
+                    train,
+                    source=f"{train.source}: {origin.source}",
+                    number=origin.train,
+                    times_s=origin.times_s,
+                    recording=(train.source, recording),
+                    moment=moment,
+                )
+            )
     return placed
 
 
