@@ -55,7 +55,9 @@ class SoundTrapClicks:
             line[:2] for line in (*EFFORT_LINE.findall(opening), *CLICK_LINE.findall(opening)) if line[0]
         ]
         if not (HEADING.match(opening) and starts):
-            raise InputError(f"{self._name}: is empty, or not as a SoundTrap's software writes it: unpack it again")
+            raise InputError(
+                f"{self._name}: is empty, or not as a SoundTrap's software writes it: unpack it again"
+            )
         self.start_unix_s = _unix_s(*starts[0])
         facts = read_log(path, "dwv")
         stops = [_unix_s(*line[:2]) for line in EFFORT_LINE.findall(ending)[-1:] if line[2] == b"0"]

@@ -35,9 +35,7 @@ class ClickReader(TimedReader):
         self._length_s = (file.end_unix_s or file.start_unix_s) - file.start_unix_s
         frames = round(self._length_s * (file.rate_hz or 0)) or None
         channels = file.channels or len(analysis.hydrophones or ()) or 1
-        source = Source(
-            name_of(path), file.rate_hz, channels, frames=frames, kind="clicks", file=identity
-        )
+        source = Source(name_of(path), file.rate_hz, channels, frames=frames, kind="clicks", file=identity)
         super().__init__(source, analysis)
 
     def stamp(self) -> Stamp:
