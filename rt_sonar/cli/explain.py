@@ -1,15 +1,17 @@
 """`rt-sonar explain`: what a model's hidden units respond to."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from rt_sonar.cli.options import format_option, plot_option
+from rt_sonar.cli.options import SEGMENTER, format_option, given, plot_option, setting_options
+from rt_sonar.errors import UsageError
 
 
 @click.command()
 @click.argument("model")
-@click.argument("data", type=click.Path(allow_dash=True, dir_okay=False, path_type=Path))
+@click.argument("data", nargs=-1, required=True)
 @click.option(
     "--unit",
     type=click.IntRange(1),
@@ -18,20 +20,30 @@ from rt_sonar.cli.options import format_option, plot_option
 )
 @format_option
 @plot_option
-def explain(model: str, data: Path, unit: int | None, form: str, plot: Path | None) -> None:
-    """Show what an envelope model's hidden units respond to.
+@setting_options(*SEGMENTER, "click_rate")
+def explain(data: tuple[str, ...], unit: int | None, form: str, plot: Path | None, **options: Any) -> None:
+    """Show what a model's hidden units respond to.
 
-    MODEL is a name such as cylinder-rock, or a model file. DATA is an envelope table, labelled or not.
+    MODEL is a shipped model or a model file. DATA is anything that train takes, or one envelope table without
+    labels.
     """
-    from rt_sonar.formats.envelope_table import read_table
-    from rt_sonar.model.model_file import load_model
+    from rt_sonar.display.repeats import counting_repeats
+    from rt_sonar.papers.explain.echoes import echoes_for
     from rt_sonar.papers.explain.report import as_json, as_text
-    from rt_sonar.papers.explain.weight_analysis import MOST_RETURNS, analyse
+    from rt_sonar.papers.explain.weight_analysis import analyse
+    from rt_sonar.pipeline import Pipeline, settings_for_model
+    from rt_sonar.training.data.loading import LabelledFiles
 
-    analysis = analyse(load_model(model), read_table(data, MOST_RETURNS), unit)
+    settings = settings_for_model(given(options)).analysis
+    if not (model := Pipeline.prepare(settings).model):
+        raise UsageError("none has no hidden units to explain: name a model")
+    files = LabelledFiles(data, settings)
+    with counting_repeats():
+        responses, cues = echoes_for(model, files, settings)
+    analysis = analyse(model, responses, unit, cues)
     if plot:
         from rt_sonar.display.drawing import drawing_into
         from rt_sonar.papers.explain.figures import FIGURES
 
-        drawing_into(plot, FIGURES, inputs=[Path(model), data])(analysis)
+        drawing_into(plot, FIGURES, inputs=[Path(settings.model), *files.paths])(analysis)
     click.echo(as_json(analysis) if form == "json" else as_text(analysis))

@@ -109,8 +109,8 @@ def simulate(
     seed = secrets.randbelow(10**9) if seed is None else seed
     rng = np.random.default_rng(seed)
     if sweep:
-        chirp = _checked_chirp(bottles.RATE_HZ if rate is None else rate, *sweep)
-        scene = scenes.chirp_scene(rng, trains, chirp, snr_db=snr or scenes.CHIRP_SNR_DB)
+        chirp = _checked_chirp(bottles.RATE_HZ if rate is None else rate, *sweep, range_m)
+        scene = scenes.chirp_scene(rng, trains, chirp, snr_db=snr or scenes.CHIRP_SNR_DB, range_m=range_m)
     elif rate not in (None, bottles.RATE_HZ):
         raise UsageError(f"clicks are simulated at {bottles.RATE_HZ} Hz: leave out --rate, or add --chirp")
     elif porpoises:
@@ -146,9 +146,8 @@ def _check_output(output: Path, needs_audio: bool) -> None:
 def _check_targets(chirps: bool, porpoises: bool, range_m: float | None, at_once: int) -> None:
     if chirps and porpoises:
         raise UsageError("a scene has one kind of target: leave out --chirp or --porpoises")
-    if range_m is not None and (chirps or porpoises):
-        other = "--chirp" if chirps else "--porpoises"
-        raise UsageError(f"outgoing pulses are simulated for bottles only: leave out --range or {other}")
+    if range_m is not None and porpoises:
+        raise UsageError("porpoises are heard passively: leave out --range or --porpoises")
     if chirps and at_once > 1:
         raise UsageError("overlapping trains are simulated for clicks only: leave out --at-once or --chirp")
 
@@ -172,7 +171,9 @@ def _check_levels_and_range(snr: tuple[float, float] | None, range_m: float | No
         raise UsageError(f"--range cannot be {range_m:g}: give from {RANGE_M[0]} to {RANGE_M[1]} metres")
 
 
-def _checked_chirp(rate_hz: int, start_hz: float, stop_hz: float, duration_s: float) -> "Chirp":
+def _checked_chirp(
+    rate_hz: int, start_hz: float, stop_hz: float, duration_s: float, range_m: float | None
+) -> "Chirp":
     from rt_sonar.model.chirp import Chirp
     from rt_sonar.settings import Analysis, settings_from
     from rt_sonar.sim.scenes import ping_interval_s
@@ -183,7 +184,12 @@ def _checked_chirp(rate_hz: int, start_hz: float, stop_hz: float, duration_s: fl
         raise UsageError(
             f"a simulated chirp cannot last {duration_s:g} s: give up to {MAX_SWEEP_S:g} seconds"
         )
-    if (interval_s := ping_interval_s(chirp)[1]) >= Analysis().train_gap:
+    if range_m is not None and range_m < (nearest_m := duration_s * Analysis().sound_speed):
+        raise UsageError(
+            f"at {range_m:g} m the return would run into a sweep of {duration_s:g} s: "
+            f"give --range {nearest_m:g} or more, or a shorter --chirp"
+        )
+    if (interval_s := ping_interval_s(chirp, range_m)[1]) >= Analysis().train_gap:
         logging.getLogger(__name__).warning(
             "pings this long are %.2f s apart: analyse them with --train-gap %.1f to keep each train whole",
             interval_s,

@@ -107,31 +107,38 @@ def chirp_scene(
     *,
     snr_db: tuple[float, float] = CHIRP_SNR_DB,
     echoes: tuple[int, int] = (8, 16),
+    range_m: float | None = None,
 ) -> Scene:
     """Pings on cylinders and rocks, a new one at a new aspect each train.
 
-    `snr_db` is the specular return's power over that of the hiss within the chirp's band.
+    `snr_db` is the specular return's power over that of the hiss within the chirp's band. With `range_m`
+    the outgoing sweeps are heard too.
     """
     low_hz, high_hz = chirp.band_hz
     level_at_0_db = np.sqrt(2 * (high_hz - low_hz) / (chirp.rate_hz / 2))
+    sweep, sweep_gain = chirp.replica(chirp.rate_hz).real, amplitude(CLICK_OVER_ECHO_DB) if range_m else 0
+    round_trip = round(2 * (range_m or 0) / _DEFAULTS.sound_speed * chirp.rate_hz)
 
     def sounds(train: TrueTrain) -> Iterator[Sound]:
         returns = pings.returns(np.random.default_rng(train.seed), train.label, chirp, len(train.samples))
         for sample, window in zip(train.samples, returns, strict=True):
-            yield sample - chirp.onset, window * level_at_0_db * amplitude(train.snr_db)
+            level = level_at_0_db * amplitude(train.snr_db)
+            if range_m:
+                yield sample - round_trip, sweep * level * sweep_gain
+            yield sample - chirp.onset, window * level
 
-    interval_s = ping_interval_s(chirp)
+    interval_s = ping_interval_s(chirp, range_m)
     pause_s = max(0.7, 3 * interval_s[1])
     rhythm = partial(_intervals_s, echoes, interval_s, None)
     truth, frames = _timetable(rng, list(pings.TARGETS), trains, chirp.rate_hz, snr_db, rhythm, pause_s, 1)
     margin_s = chirp.onset / chirp.rate_hz, (chirp.length - chirp.onset) / chirp.rate_hz
-    peak = 10 * level_at_0_db * amplitude(snr_db[1])  # highlights overlap
+    peak = (10 + sweep_gain) * level_at_0_db * amplitude(snr_db[1])  # highlights overlap
     return Scene(chirp.rate_hz, frames, truth, chirp.band_hz, margin_s, sounds, peak, draw_seed(rng))
 
 
-def ping_interval_s(chirp: Chirp) -> tuple[float, float]:
+def ping_interval_s(chirp: Chirp, range_m: float | None = None) -> tuple[float, float]:
     """The least and most time from ping to ping: over two sweeps and, if it can be, under the train gap."""
-    least_s = max(0.03, 2.05 * chirp.duration_s)
+    least_s = max(0.03, 2.05 * chirp.duration_s) + 2 * (range_m or 0) / _DEFAULTS.sound_speed
     return least_s, max(least_s, min(1.3 * least_s, 0.98 * _DEFAULTS.train_gap))
 
 

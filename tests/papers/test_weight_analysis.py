@@ -13,8 +13,12 @@ from rt_sonar.formats.envelope_table import Envelopes
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
-from rt_sonar.model.model_file import save_model
+from rt_sonar.model.model_file import load_model, save_model
+from rt_sonar.papers.explain.echoes import echoes_for
 from rt_sonar.papers.explain.weight_analysis import analyse, cut, features
+from rt_sonar.settings import Analysis
+from rt_sonar.sim.scenes import bottle_scene
+from rt_sonar.training.data.loading import LabelledFiles
 
 WIDTHS = np.linspace(3, 20, 100)
 HUMPS = np.exp(-(((np.arange(60) - 30) / WIDTHS[:, None]) ** 2)).astype(np.float32)
@@ -103,6 +107,18 @@ def test_equal_unlabelled_rows_are_one_cluster(tmp_path):
     assert "Warning" not in done.stderr
 
 
-def test_a_model_of_echoes_is_refused(tmp_path):
+def test_a_model_of_echoes_is_explained_on_a_recording_with_the_networks_own_activations(tmp_path):
+    bottle_scene(np.random.default_rng(0), 3).write(tmp_path / "x.wav")
+    model, files = load_model("bottles"), LabelledFiles([str(tmp_path / "x.wav")])
+    responses, cues = echoes_for(model, files, Analysis())
+    found = analyse(model, responses, None, cues)
+    assert {label for cluster in found.clusters for label in cluster.labels} == set(model.targets)
+    ((echoes, _),) = files.load(Analysis(), model.ear).observed(model.ear)
+    evidence = replace(model, fit_test=None).evidence(echoes)[0]
+    states = model.gateway.network.forward(model.gateway.inputs(evidence, np.ones(len(evidence))))[1][0]
+    np.testing.assert_allclose(found.activations.clip(0), states[:, found.unit.number - 1], atol=1e-4)
+
+
+def test_a_model_of_echoes_is_refused_a_table(tmp_path):
     np.savetxt(tmp_path / "table.txt", HUMPS)
-    assert "envelope model" in run("explain", "bottles", tmp_path / "table.txt", status=2).stderr
+    assert "takes sound" in run("explain", "bottles", tmp_path / "table.txt", status=1).stderr

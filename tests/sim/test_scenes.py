@@ -6,8 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
+from rt_sonar.events.internal import Block, Echoes, Source
+from rt_sonar.events.messages import Closed
 from rt_sonar.model.chirp import Chirp
+from rt_sonar.model.front_end import Ear
+from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles, scenes
+from rt_sonar.sim.scenes import chirp_scene
+from rt_sonar.stages.segmenter.segmenter import Segmenter
 
 
 def recording(scene, **options):
@@ -89,3 +95,16 @@ def test_a_recording_is_never_held_whole():
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 8e6 < frames
+
+
+@pytest.mark.parametrize("range_m", [6, 100])
+def test_a_chirps_returns_follow_its_sweeps_at_the_range(range_m):
+    chirp = Chirp(250_000, 30_000, 90_000, 0.004)
+    scene = chirp_scene(np.random.default_rng(0), 2, chirp, snr_db=(10, 15), range_m=range_m)
+    segmenter = Segmenter(Analysis(range=(0.8 * range_m, 1.2 * range_m)), Ear(chirp, chirp.band_hz))
+    block = Block(Source("x", chirp.rate_hz), 0, None, np.concatenate(list(scene.blocks()))[:, None])
+    batches = [
+        each for item in (block, Closed("x")) for each in segmenter.push(item) if isinstance(each, Echoes)
+    ]
+    ranges_m = np.concatenate([batch.measures.get("range_m", []) for batch in batches])
+    assert ranges_m.tolist() == pytest.approx([range_m] * len(scene.truth().sample), abs=0.3)

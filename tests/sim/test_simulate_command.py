@@ -73,7 +73,7 @@ def test_the_papers_chirp_says_that_it_needs_a_longer_train_gap(tmp_path):
         ("-o a.wav --chirp 30000:90000:4", "in seconds"),
         ("-o a.wav --chirp 30000:90000:0.004 --rate 96000", "half the rate"),
         ("-o a.wav --chirp 30000:90000:0.004 --rate 0", "rate cannot be 0"),
-        ("-o a.wav --chirp 30000:90000:0.004 --range 5", "bottles only"),
+        ("-o a.wav --chirp 30000:90000:0.004 --range 5", "give --range 6 or more"),
     ],
 )
 def test_absurd_values_are_refused(tmp_path, arguments, cause):

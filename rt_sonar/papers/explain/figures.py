@@ -7,15 +7,23 @@ import numpy as np
 from scipy.cluster.hierarchy import leaves_list
 
 from rt_sonar.display.drawing import COLOURS, figure
-from rt_sonar.formats.envelope_table import BANDS
 from rt_sonar.papers.explain.report import members, what_is_shown
 from rt_sonar.papers.explain.weight_analysis import WeightAnalysis, features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BAND_NUMBERS = np.arange(1, BANDS + 1)
-BAND_TICKS = [1, 10, 20, 30, 40, 50, 60]
+
+def _bands(analysis: WeightAnalysis) -> np.ndarray:
+    return np.arange(1, len(analysis.unit.weights) + 1)
+
+
+def _ticks(analysis: WeightAnalysis, step: int = 10) -> list[int]:
+    return [1, *range(step, len(analysis.unit.weights) + 1, step * -(-len(analysis.unit.weights) // 130))]
+
+
+def _along(analysis: WeightAnalysis) -> str:
+    return f"frame, in one filter after another ({analysis.filters})" if analysis.filters > 1 else "band"
 
 
 def _hinton(axes: "Axes", weights: np.ndarray) -> None:
@@ -33,10 +41,10 @@ def _weights(analysis: WeightAnalysis, path: Path) -> None:
     outputs = list(analysis.unit.output_weights)
     panels = {
         "bias": np.array([[unit.bias] for unit in units]),
-        "weights from each band": np.array([unit.weights for unit in units]),
+        f"weights from each {analysis.band}": np.array([unit.weights for unit in units]),
         "out": np.array([list(unit.output_weights.values()) for unit in units]),
     }
-    with figure(path, 12, 1.5 + 0.17 * len(units)) as drawing:
+    with figure(path, max(12, 2 + len(analysis.unit.weights) / 6), 1.8 + 0.17 * len(units)) as drawing:
         widths = [weights.shape[1] + 0.4 for weights in panels.values()]
         bias, bands, output = every = drawing.subplots(1, 3, width_ratios=widths)
         for axes, (name, weights) in zip(every, panels.items(), strict=True):
@@ -44,7 +52,7 @@ def _weights(analysis: WeightAnalysis, path: Path) -> None:
             axes.set(yticks=[], xticks=[])
             axes.set_title(f"{name}\n≤ {np.abs(weights).max():.2g}", loc="center")
         bias.set_yticks(range(len(units)), [f"unit {unit.number}" for unit in units])
-        bands.set_xticks(BAND_TICKS)
+        bands.set_xticks(_ticks(analysis))
         output.set_xticks(range(1, len(outputs) + 1), outputs, rotation=90)
         drawing.suptitle(f"{what_is_shown(analysis)}. White excites, black inhibits; area is size.")
 
@@ -60,14 +68,20 @@ def _weight_states(analysis: WeightAnalysis, path: Path) -> None:
 
         limit = np.quantile(np.abs(analysis.weight_states), 0.995) or 1
         image = states.pcolormesh(
-            BAND_NUMBERS,
+            _bands(analysis),
             range(len(order)),
             analysis.weight_states[order],
             cmap="RdBu_r",
             clim=(-limit, limit),
         )
-        states.set(xlabel="band", xticks=BAND_TICKS)
-        states.hlines([places[c.rows].min() - 0.5 for c in analysis.clusters], 0.5, BANDS + 0.5, "k", lw=0.5)
+        states.set(xlabel=_along(analysis), xticks=_ticks(analysis))
+        states.hlines(
+            [places[c.rows].min() - 0.5 for c in analysis.clusters],
+            0.5,
+            len(analysis.unit.weights) + 0.5,
+            "k",
+            lw=0.5,
+        )
         names = [f"{number}  {members(cluster)}" for number, cluster in enumerate(analysis.clusters, 1)]
         side = states.secondary_yaxis("right")
         middles = np.array([places[cluster.rows].mean() for cluster in analysis.clusters])
@@ -101,14 +115,16 @@ def _centroids(analysis: WeightAnalysis, path: Path) -> None:
     with figure(path, max(6, 1.75 * columns), 0.7 + 1.6 * rows) as drawing:
         panels = drawing.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
         for number, (axes, cluster) in enumerate(zip(panels, analysis.clusters, strict=False), 1):
-            axes.fill_between(BAND_NUMBERS, cluster.centroid / (cluster.centroid.max() or 1), color="0.45")
+            axes.fill_between(
+                _bands(analysis), cluster.centroid / (cluster.centroid.max() or 1), color="0.45"
+            )
             title = f"{number}: activation {cluster.activation:+.1f}\n{members(cluster)}"
-            axes.set(title=title, xticks=[1, 30, 60], ylim=(0, 1.05))
+            axes.set(title=title, xticks=_ticks(analysis, 30), ylim=(0, 1.05))
         for axes in panels[len(analysis.clusters) :]:
             axes.set_axis_off()
         drawing.suptitle(f"Unit {analysis.unit.number}: cluster centroids, from inhibiting to exciting")
-        drawing.supxlabel("band", fontsize="medium")
-        drawing.supylabel("energy over its peak", fontsize="medium")
+        drawing.supxlabel(_along(analysis), fontsize="medium")
+        drawing.supylabel("response over its peak", fontsize="medium")
 
 
 def _features(analysis: WeightAnalysis, path: Path) -> None:
@@ -116,14 +132,14 @@ def _features(analysis: WeightAnalysis, path: Path) -> None:
     labels = np.full(len(table.values), "returns") if table.labels is None else table.labels
     with figure(path, 11, 3.6) as drawing:
         panels = drawing.subplots(1, 3, sharey=True)
-        for axes, (name, shape) in zip(panels, features(table.values).items(), strict=True):
+        for axes, (name, shape) in zip(panels, features(table.values, analysis.filters).items(), strict=True):
             for label in np.unique(labels):
                 own = labels == label
                 axes.plot(shape[own], analysis.activations[own], ".", alpha=0.6, label=label)
             centroids = [c.features[name] for c in clusters], [c.activation for c in clusters]
             axes.plot(*centroids, "D", color="k", fillstyle="none", markersize=5, label="centroids")
             r = analysis.unit.correlations[name]
-            axes.set(xlabel=f"{name}, bands", title="" if r is None else f"r = {r:+.2f}")
+            axes.set(xlabel=f"{name}, {analysis.band}s", title="" if r is None else f"r = {r:+.2f}")
         panels[0].set_ylabel(f"activation of unit {analysis.unit.number}")
         if len(panels[0].lines) <= len(COLOURS):
             drawing.legend(handles=panels[0].lines, loc="outside right upper")

@@ -19,7 +19,7 @@ def as_text(analysis: WeightAnalysis) -> str:
         "Each unit's sway over the outputs, and the correlation of its activation with each "
         f"feature\n{_units(analysis)}\n\n"
         f"Unit {analysis.unit.number}: cluster centroids, from inhibiting to exciting; "
-        f"features are in bands\n{_clusters(analysis)}"
+        f"features are in {analysis.band}s\n{_clusters(analysis)}"
     )
 
 

@@ -12,10 +12,10 @@ from scipy.cluster.hierarchy import linkage, to_tree
 
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.events.messages import UNKNOWN
-from rt_sonar.formats.envelope_table import BANDS, Envelopes
+from rt_sonar.formats.envelope_table import Envelopes
+from rt_sonar.model.long_window import Spectrogram
 from rt_sonar.model.model import Model
 
-MOST_RETURNS = 5000
 CLUSTERS = 21  # as in the paper
 UNITS_SHOWN = 12
 
@@ -61,13 +61,22 @@ class WeightAnalysis:
     activations: np.ndarray
     weight_states: np.ndarray
     tree: np.ndarray
+    filters: int
+
+    @property
+    def band(self) -> str:
+        """What one value of a response is. If it holds several `filters`' envelopes, they lie end to end."""
+        return "frame" if self.filters > 1 else "band"
 
 
-def analyse(model: Model, table: Envelopes, unit: int | None = None) -> WeightAnalysis:
-    """Analyses hidden unit number `unit`, counted from 1, or else the one with most sway."""
+def analyse(
+    model: Model, table: Envelopes, unit: int | None = None, cues: np.ndarray | None = None
+) -> WeightAnalysis:
+    """Analyses hidden unit number `unit`, counted from 1, or else the one with most sway.
+
+    The table's rows are responses, each taken as a train's only echo. `cues` are the model's other evidence.
+    """
     network = model.gateway.network
-    if not model.takes_envelopes:
-        raise UsageError(f"{model.name} takes echoes: explain needs an envelope model, such as cylinder-rock")
     if len(network.weights) != 2:
         raise UsageError(f"{model.name} cannot be explained: the method needs exactly one hidden layer")
     networks, _, hidden_units = network.weights[0].shape
@@ -76,36 +85,51 @@ def analyse(model: Model, table: Envelopes, unit: int | None = None) -> WeightAn
     if len(table.values) < 2:
         raise SonarError("one return cannot be clustered: give a table with more rows")
 
-    units = _units(model, table.values)
+    inputs, bands = _inputs(model, table.values, cues), model.response_size
+    units = _units(model, inputs, features(table.values, _filters(model)))
     chosen = next(each for each in units if unit in (None, each.number))
     shown = units[:UNITS_SHOWN]
     if not any(each is chosen for each in shown):
         shown[-1] = chosen
 
-    weight_states = _inputs(model, table.values)[:, :BANDS] * chosen.weights
-    activations = weight_states.sum(axis=1) + chosen.bias
+    weight_states = inputs[:, :bands] * chosen.weights
+    at = chosen.number - 1
+    activations = inputs @ network.weights[0][0, :, at] + network.biases[0][0, 0, at]
+    rests = activations - weight_states.sum(axis=1)  # the bias and the cues
     tree = linkage(weight_states, "complete")
-    clusters = [_cluster(model, chosen, table, rows) for rows in cut(tree, activations)]
+    clusters = [_cluster(model, chosen, table, rows, rests[rows].mean()) for rows in cut(tree, activations)]
     clusters.sort(key=lambda cluster: cluster.activation)
     return WeightAnalysis(
-        model.name, networks, hidden_units, shown, chosen, clusters, table, activations, weight_states, tree
+        model.name,
+        networks,
+        hidden_units,
+        shown,
+        chosen,
+        clusters,
+        table,
+        activations,
+        weight_states,
+        tree,
+        _filters(model),
     )
 
 
-def features(envelopes: np.ndarray) -> dict[str, np.ndarray]:
+def features(envelopes: np.ndarray, filters: int = 1) -> dict[str, np.ndarray]:
     """Each envelope's shape, in bands, whatever its level.
 
     Bandwidth spans the first to the last band with half the peak. Onset runs from the first band with 10%
-    of the peak to the first with 90%, and decay from the last with 90% to the last with 10%.
+    of the peak to the first with 90%, and decay from the last with 90% to the last with 10%. Envelopes in
+    time, from several `filters`, are added up first.
     """
 
     def first(rows: np.ndarray, share: float) -> np.ndarray:
         bands: np.ndarray = (rows >= share * rows.max(axis=1, keepdims=True)).argmax(axis=1)
         return bands
 
+    envelopes = envelopes.reshape(len(envelopes), filters, -1).sum(axis=1)
     backwards = envelopes[:, ::-1]
     return {
-        "bandwidth": BANDS - first(envelopes, 0.5) - first(backwards, 0.5),
+        "bandwidth": envelopes.shape[1] - first(envelopes, 0.5) - first(backwards, 0.5),
         "onset": first(envelopes, 0.9) - first(envelopes, 0.1),
         "decay": first(backwards, 0.9) - first(backwards, 0.1),
     }
@@ -123,27 +147,33 @@ def cut(tree: np.ndarray, activations: np.ndarray) -> list[list[int]]:
     return [sorted(branch.pre_order()) for branch in branches]
 
 
-def _inputs(model: Model, envelopes: np.ndarray) -> np.ndarray:
-    return model.gateway.inputs(model.gateway.evidence(envelopes), np.ones(len(envelopes)))
+def _inputs(model: Model, envelopes: np.ndarray, cues: np.ndarray | None = None) -> np.ndarray:
+    evidence = model.gateway.evidence(envelopes)
+    return model.gateway.inputs(evidence if cues is None else np.c_[evidence, cues], np.ones(len(envelopes)))
 
 
-def _units(model: Model, envelopes: np.ndarray) -> list[Unit]:
+def _filters(model: Model) -> int:
+    """How many envelopes in time a response holds, or 1 if it is a spectrum."""
+    front_end = model.ear.front_end if model.ear else None
+    return front_end.filters if isinstance(front_end, Spectrogram) and front_end.frames > 1 else 1
+
+
+def _units(model: Model, inputs: np.ndarray, shapes: dict[str, np.ndarray]) -> list[Unit]:
     """The first network's hidden units, by falling sway."""
-    network, inputs = model.gateway.network, _inputs(model, envelopes)
+    network, bands = model.gateway.network, model.response_size
     weights, output_weights = (layer[0] for layer in network.weights)
-    # Inputs past the bands count a train's echoes. They are the same for every row, so they act as bias.
-    biases = network.biases[0][0, 0] + inputs[0, BANDS:] @ weights[BANDS:]
-    activations = inputs[:, :BANDS] @ weights[:BANDS] + biases
+    # Inputs past the bands are cues, and the count of a train's echoes. Their mean effect is shown as bias.
+    biases = network.biases[0][0, 0] + inputs[:, bands:].mean(axis=0) @ weights[bands:]
+    activations = inputs @ weights + network.biases[0][0, 0]
     targets = [at for at, label in enumerate(model.labels) if label != UNKNOWN or len(model.labels) == 2]
     sways = network.forward(inputs)[1][0].std(axis=0) * np.ptp(output_weights[:, targets], axis=1)
-    shapes = features(envelopes)
     return [
         Unit(
             number=at + 1,
             sway=float(100 * sways[at] / (sways.sum() or 1)),
             speaks_for=model.labels[targets[output_weights[at, targets].argmax()]],
             bias=float(biases[at]),
-            weights=weights[:BANDS, at],
+            weights=weights[:bands, at],
             output_weights=dict(zip(model.labels, output_weights[at].tolist(), strict=True)),
             correlations={name: _correlation(activations[:, at], shape) for name, shape in shapes.items()},
         )
@@ -155,12 +185,12 @@ def _correlation(one: np.ndarray, other: np.ndarray) -> float | None:
     return float(np.corrcoef(one, other)[0, 1]) if np.ptp(one) and np.ptp(other) else None
 
 
-def _cluster(model: Model, unit: Unit, table: Envelopes, rows: list[int]) -> Cluster:
+def _cluster(model: Model, unit: Unit, table: Envelopes, rows: list[int], rest: float) -> Cluster:
     centroid = table.values[rows].mean(axis=0, keepdims=True, dtype=np.float64)
     return Cluster(
         rows=rows,
         labels={} if table.labels is None else dict(Counter(table.labels[rows].tolist()).most_common()),
         centroid=centroid[0],
-        activation=float(_inputs(model, centroid)[0, :BANDS] @ unit.weights + unit.bias),
-        features={name: int(shape[0]) for name, shape in features(centroid).items()},
+        activation=float(_inputs(model, centroid)[0, : len(unit.weights)] @ unit.weights + rest),
+        features={name: int(shape[0]) for name, shape in features(centroid, _filters(model)).items()},
     )
