@@ -40,6 +40,13 @@ def test_different_targets_are_no_repeats(snr_db):
     assert pings(0, 200, 1, snr_db).weights.sum() > 180
 
 
+def test_clear_trains_are_no_repeats_for_standing_apart_from_faint_ones():
+    rng = np.random.default_rng(0)
+    echoes = (bottles.echo_train(rng, "kerosene", 12) * peak for peak in [1.5, 100] * 150)
+    trains = [LabelledTrain("a", own + rng.standard_normal(own.shape), 500_000, "", 0) for own in echoes]
+    assert grouped(DataSet.of(trains), trains, EAR, fewest=2).weights.sum() > 270
+
+
 def test_a_group_counts_by_how_alike_its_trains_are():
     alike, varied = pings(0, 10, 20, group=str), pings(0, 200, 1, group=lambda n: n % 10)
     assert alike.weights.sum() < 15 < 130 < varied.weights.sum()
