@@ -7,13 +7,11 @@ from typing import Literal
 import msgspec
 
 from rt_sonar.display.wording import percent
+from rt_sonar.evaluation.hearing import hearing_of
 from rt_sonar.evaluation.score import Scorecard
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
-from rt_sonar.model.stopping import CRITERION
-
-FEW_TRAINS = 10  # of a label
-ENOUGH_TRAINS = 74  # decided without an error, to show that the criterion is met
+from rt_sonar.model.stopping import CRITERION, ENOUGH_TRAINS, FEW_TRAINS
 
 Unit = Literal["trains", "selections", "files", "sets of near repeats", "groups"]
 # What a score shows, by what was held out whole. The weakest comes first.
@@ -95,5 +93,6 @@ def describe(model: Model) -> str:
         if kept := ear.kept_options():
             takes += f", with {kept}"
     if validation := validation_of(model):
-        return f"It takes {takes}.\n\n{validation.report()}"
+        heard = "".join(f"{line}\n" for line in hearing_of(model).lines(model))
+        return f"It takes {takes}.\n{heard}\n{validation.report()}"
     return f"It takes {takes}.\n\nIt holds no record of its validation: see its card, or run evaluate."

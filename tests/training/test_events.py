@@ -37,12 +37,13 @@ def test_just_the_marked_clicks_bear_their_events_type(tmp_path, caplog):
         ("Sonar", "a.pgdf", range(12, 21)),
         ("HP", "b.pgdf", range(101, 121, 2)),
         (None, "b.pgdf", [102]),
-        ("HP", "whistles.pgdf", [7]),
+        ("HP", "Whistles.pgdf", [7]),
+        ("HP", "Clicks.pgdf", [7]),
     ]
     data = LabelledFiles(survey(tmp_path, events)).load(Analysis())
     assert list(zip(data.labels, data.lengths, strict=True)) == [("HP", 8), ("Sonar", 9), ("HP", 10)]
     assert "event 4 of HF: has no type" in caplog.text
-    assert "'whistles.pgdf'" in caplog.text
+    assert "1 file not among the data, such as 'Clicks.pgdf'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -50,12 +51,17 @@ def test_just_the_marked_clicks_bear_their_events_type(tmp_path, caplog):
     [
         ([], "no event"),
         ([("HP", "c.pgdf", [1])], "name PAMGuard's binary folder too"),
-        ([("HP", "a.pgdf", [1, 2]), ("Sonar", "a.pgdf", [2])], "shares echoes"),
     ],
 )
 def test_events_that_cannot_be_used(tmp_path, events, cause):
     with pytest.raises(InputError, match=cause):
         LabelledFiles(survey(tmp_path, events)).load(Analysis())
+
+
+def test_a_click_in_two_events_teaches_only_the_one_that_holds_more_of_its_train(tmp_path, caplog):
+    events = [("HP", "a.pgdf", [1, 2]), ("Sonar", "a.pgdf", [2])]
+    assert LabelledFiles(survey(tmp_path, events)).load(Analysis()).labels.tolist() == ["HP"]
+    assert "event 2 of HF: shares a train with another label's" in caplog.text
 
 
 def test_without_a_database_a_stores_folder_is_its_label(tmp_path):

@@ -1,6 +1,5 @@
 // Hands each frame from the monitor to the parts of the page.
 
-import { refreshHistory } from "./history.js";
 import { showAlerts } from "./live/alerts.js";
 import { showBanners, showLostLink } from "./live/banners.js";
 import { showEchoes } from "./live/echoes.js";
@@ -11,6 +10,7 @@ import { forgetStations, showStations } from "./live/stations.js";
 import { showTimeline } from "./live/timeline.js";
 import { channelName } from "./live/wording.js";
 import { byId, fill, joined, write } from "./page.js";
+import { refreshHistory } from "./review/review.js";
 
 const watched = byId("watched");
 let watch = null; // A frame brings this only when it has changed.
@@ -53,10 +53,9 @@ function show(frame) {
 /** Lists the channels that can be detailed, with the one that the operator last chose. */
 function showChoice(stations) {
   const channels = stations.flatMap((station, index) =>
-    Object.keys(station.channels).map((number) => [
-      joined(stations.length > 1 && station.endpoint, channelName(number)),
-      `${index}/${number}`,
-    ]),
+    Object.keys(station.channels)
+      .filter((number) => !station.channels[number].status?.echoes_on)
+      .map((number) => [joined(stations.length > 1 && station.endpoint, channelName(number)), `${index}/${number}`]),
   );
   fill(watched, channels, () =>
     channels.map(([text, value]) => new Option(text, value, false, value === localStorage.getItem("watched"))),

@@ -21,7 +21,7 @@ from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Margins, Source
-from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear, FrontEnd
+from rt_sonar.model.front_end import ClickWindow, Ear, FrontEnd
 from rt_sonar.model.long_window import LongWindow
 from rt_sonar.settings import Analysis
 
@@ -61,7 +61,13 @@ class SegmenterPlan:
     def _resolved(cls, source: Source, analysis: Analysis, ear: Ear | None) -> Self:
         rate_hz = source.rate_hz
         assert rate_hz
-        front_end = ear.front_end if ear else _bare_window(source, rate_hz, analysis.pulse_length)
+        front_end = (
+            ear.front_end
+            if ear
+            else bare_window(
+                source.clip_length if source.kind == "clips" else None, rate_hz, analysis.pulse_length
+            )
+        )
         band_hz = analysis.band or (ear.band_hz if ear else default_band(rate_hz))
         if ear and ear.lowest_rate_hz and rate_hz >= ear.lowest_rate_hz and not analysis.band:
             band_hz = band_hz[0], min(band_hz[1], HIGHEST * rate_hz)
@@ -74,6 +80,8 @@ class SegmenterPlan:
             raise InputError(
                 "each of its rows is from one channel, so it gives no bearing: leave out --hydrophones"
             )
+        if source.kind == "pings":  # Each record starts at its click.
+            analysis = structs.replace(analysis, click_channel=None)
         if analysis.hydrophones and isinstance(front_end, LongWindow):
             raise InputError(
                 "bearings are found only for clicks, not for long pulses: leave out --hydrophones"
@@ -197,10 +205,10 @@ def default_band(rate_hz: int) -> tuple[float, float]:
     return min(40_000, rate_hz / 8), min(170_000, USABLE * rate_hz)
 
 
-def _bare_window(source: Source, rate_hz: int, pulse_length_s: float | None) -> FrontEnd:
+def bare_window(clip_length: int | None, rate_hz: int, pulse_length_s: float | None) -> FrontEnd:
     """The window of `--model none`."""
-    if source.kind == "clips":
-        return ClickWindow(rate_hz=rate_hz, length=source.clip_length or CLICK_LENGTH)
+    if clip_length:
+        return ClickWindow(rate_hz=rate_hz, length=clip_length)
     return LongWindow.lasting(pulse_length_s, rate_hz) if pulse_length_s else ClickWindow(rate_hz=rate_hz)
 
 
@@ -229,9 +237,8 @@ def _check_clips(source: Source, front_end: FrontEnd) -> None:
 
 def _channels(source: Source, analysis: Analysis) -> tuple[int, ...]:
     wanted = {*(analysis.channel or range(1, source.channels + 1)), *filter(None, [analysis.click_channel])}
-    if (
-        max(wanted) > source.channels and source.kind != "clicks"
-    ):  # Those show only the channels that clicked.
+    # A file of stored clicks shows only the channels that have clicked.
+    if max(wanted) > source.channels and source.kind != "clicks":
         raise InputError(f"there is no channel {max(wanted)}; it has {source.channels}, counted from 1")
     if wanted == {analysis.click_channel}:
         raise InputError("its only channel is the click channel: leave out --click-channel")
