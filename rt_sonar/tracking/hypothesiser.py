@@ -21,7 +21,10 @@ UNSEEN_WEIGHT = 0.001 * WEIGHT_SCALE  # stands for the strays that have not been
 
 EVEN_RATIO = 1.3  # the most by which an even interval differs from the one before, either way
 IN_STEP_LIKENESS = 0.01
-LONG_RUN = 32  # even intervals in a row that only one source, heard alone, can give
+# So many even intervals in a row come from one source. Two that click in turn soon drift apart.
+LONG_RUN = 32
+LONG_RUN_IN_A_BUZZ = 6
+BUZZ_GAPS = 0.015  # of the train gap: the longest interval in a buzz
 
 # A chain is worth tracing if its rough score passes this many times the pulses a second, with a few added.
 PROMISING = 0.25
@@ -76,7 +79,8 @@ class Hypothesiser:
         self._latest |= {name: column[-REACH:] for name, column in known.items()}
         samples = known["sample"]
         run = self._even_runs(samples)
-        in_long_run = run >= LONG_RUN
+        in_a_buzz = samples[REACH:] - samples[REACH - 1 : -1] < BUZZ_GAPS * self._gap
+        in_long_run = run >= np.where(in_a_buzz, LONG_RUN_IN_A_BUZZ, LONG_RUN)
         if one_track_alone and in_long_run.all():
             return self._uncompared(in_long_run)
 

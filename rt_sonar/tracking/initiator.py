@@ -11,6 +11,7 @@ from statistics import median_high
 from rt_sonar.tracking.bounces import direct, is_weak_repeat
 from rt_sonar.tracking.chains import first_density
 from rt_sonar.tracking.history import QUIET_STRAYS, History
+from rt_sonar.tracking.hypothesiser import LONG_RUN_IN_A_BUZZ
 from rt_sonar.tracking.likeness import UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
 
@@ -23,7 +24,7 @@ RIVAL = 0.025  # a like source's pulses for each of the chain's: a chain that ke
 LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
 EVIDENCE = 3.3  # that a chain needs at one stray a second; more strays give more chances, and raise it
 LEAST_STRAYS_PER_S = 0.5
-SWAMPED_PER_S = 350  # among more strays than this, only a long, even run begins a track
+SWAMPED_PER_S = 350  # among more strays than this, no chain begins a track
 
 QUIET_LIKENESS = 0.001  # that each pulse of a quiet burst needs to one of the three before
 CLEAR_LIKENESS = 0.02  # that strays seldom have to each other
@@ -40,13 +41,13 @@ class Initiator:
         """The source whose latest pulse is the newest. `scores` are those of that pulse's links."""
         history = self._history
         if in_long_run:
-            chain = list(filter(history.is_held, range(history.newest - MOST_PULSES, history.newest + 1)))
+            chain = history.held(history.newest - LONG_RUN_IN_A_BUZZ, history.newest + 1)
         else:
             chain = self._traced(scores)
         while len(chain) >= LEAST_PULSES:
             first, *others = self._links(chain)
             if first > FIRST_LIKENESS * median_high(others):
-                swamped = not in_long_run and history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
+                swamped = history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
                 return [] if swamped else self._proved(direct(history, chain))
             del chain[0]
         return []

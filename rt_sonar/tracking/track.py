@@ -55,11 +55,10 @@ class Track:
         self.last, self.last_sample = pulse, sample
         self.echoes.append(pulse)
 
-    def keep_pace(self, pulses: range, samples: list[int]) -> None:
+    def keep_pace(self, pulses: range, last_sample: int, interval: int) -> None:
         """Takes echoes of a long, even run, and learns only their last interval."""
-        before, last = [self.last_sample, *samples[-2:]][-2:]
-        self.rhythm.pace, self.usual_likeness, self._before_early = last - before, LIKENESS_IN_A_RUN, None
-        self.last, self.last_sample = pulses[-1], last
+        self.rhythm.pace, self.usual_likeness, self._before_early = interval, LIKENESS_IN_A_RUN, None
+        self.last, self.last_sample = pulses[-1], last_sample
         self.echoes.extend(pulses[-REMEMBERED:])
 
     def _keeps_the_old_beat(self, rhythm: Rhythm, before: int, sample: int) -> bool:

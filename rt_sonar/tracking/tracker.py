@@ -68,7 +68,7 @@ class Tracker:
             hypotheses = self._hypothesiser.push(pulses, alone)
             self._history.extend(pulses["sample"], pulses["level_db"], hypotheses)
             if alone and hypotheses.in_long_run.all():
-                self._add_run(self._tracks[0], pulses["sample"].tolist())
+                self._add_run(self._tracks[0], self._history.newest + 1, pulses["sample"].tolist())
             else:
                 self._judge(pulses["sample"], hypotheses)
         self._expire(settled)
@@ -98,11 +98,12 @@ class Tracker:
             history.newest, history.now = pulse, sample
             if bounces.paths and bounces.by_known_path():
                 continue
-            if in_step and len(tracks) == 1 and tracks[0].echoes[-2] == pulse - 2:
-                if in_long_run:
-                    self._add_run(tracks[0], [sample])
-                else:
-                    self._add(tracks[0], pulse)
+            if in_long_run and (track := next((own for own in tracks if own.last >= pulse - 2), None)):
+                if history.is_held(pulse - 1):  # The track had settled on every other pulse.
+                    self._add(track, pulse - 1)
+                self._add_run(track, pulse, [sample])
+            elif in_step and len(tracks) == 1 and tracks[0].echoes[-2] == pulse - 2:
+                self._add(tracks[0], pulse)
             elif tracks and (track := self._associator.best_track(tracks, rate)):
                 self._continue(track, pulse)
             elif doublet and bounces.by_new_path(pulse - doublet):
@@ -117,11 +118,11 @@ class Tracker:
         history.explain(pulse)
         self._ledger.echo(track, pulse, sample, history.now)
 
-    def _add_run(self, track: Track, samples: list[int]) -> None:
-        """Gives a track the next pulses of a long, even run. They are not compared, so a buzz is cheap."""
-        pulses = range(track.last + 1, track.last + 1 + len(samples))
-        track.keep_pace(pulses, samples)
-        self._history.explain_up_to(pulses)
+    def _add_run(self, track: Track, first: int, samples: list[int]) -> None:
+        """Gives a track pulses of a long, even run. They are not compared, so a buzz is cheap."""
+        history, pulses = self._history, range(first, first + len(samples))
+        track.keep_pace(pulses, samples[-1], history.interval(pulses[-1] - 1, pulses[-1]))
+        history.explain_up_to(pulses)
         self._ledger.run(track, pulses, samples)
 
     def _continue(self, track: Track, pulse: int) -> None:
