@@ -10,6 +10,7 @@ from rt_sonar.events.messages import Closed, Confidence, Decision, Echo, End, Op
 from rt_sonar.events.tally import Tally
 from rt_sonar.formats.opening import name_of
 from rt_sonar.sources.reader import file_of
+from rt_sonar.store.corrections import TrainId, review
 from rt_sonar.store.reader import LogReader
 
 RATE_HZ = 500_000
@@ -105,6 +106,13 @@ def of_kind(kind, results):
 def read_log(db, **filters):
     with LogReader(db) as log:
         return [result for batch in log.messages(**filters) for result in batch]
+
+
+def add_correction(db, decision_id, label):
+    """Reviews the train of the log's decision with this number, from 1."""
+    with LogReader(db) as log:
+        (found,) = log.rows("SELECT source_id, channel, train FROM decisions WHERE id = ?", [decision_id])
+    review(db, [TrainId(*found)], label)
 
 
 def as_stored(result):

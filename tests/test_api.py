@@ -6,9 +6,9 @@ import pytest
 import soundfile
 from commands import messages, run
 from sounds import of
+from streams import add_correction
 
 import rt_sonar
-from rt_sonar.store.corrections import add_correction
 
 
 def verdicts(stream):

@@ -113,16 +113,6 @@ def _store(connection: sqlite3.Connection, labels: Mapping[TrainId, str | None])
         pass_on_reviews(connection, source_id)
 
 
-def add_correction(path: Path, decision_id: int, label: str | None) -> None:
-    """Reviews the train of a decision."""
-    with LogReader(path) as reader:
-        query = "SELECT source_id, channel, train FROM decisions WHERE id = ?"
-        found = reader.rows(query, [decision_id])
-    if not found:
-        raise InputError(f"{path}: there is no decision {decision_id}")
-    review(path, map(TrainId._make, found), label)
-
-
 def _checked(label: str) -> str:
     label = " ".join(filter(None, label.strip().replace("\N{NO-BREAK SPACE}", " ").split(" ")))
     if not (0 < len(label) <= LONGEST_LABEL and label.isprintable()):

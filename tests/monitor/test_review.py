@@ -4,6 +4,7 @@ import csv
 import re
 import shlex
 import sqlite3
+import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -253,7 +254,13 @@ def test_a_label_goes_to_the_train_that_is_shown_or_to_none(page, serve, log_of)
         opened(page, 0)
         expect(stored).to_contain_text(re.compile("Not stored on train 2 of a.wav: .* locked"))
 
+    page.clock.set_system_time(time.time() + 10)
+    opened(page, 2)
+    expect(stored).to_be_empty()
+
+    opened(page, 0)
     review(Path(db), [TrainId(1, 1, 0)], "seal")  # another reviewer
+    page.locator("#mean-spectrum").click()
     page.keyboard.press("0")
     expect(stored).to_contain_text("someone else labelled train 0 “seal”")
     expect(row(page, 0)).to_contain_text("→ seal")
@@ -282,6 +289,7 @@ def test_a_group_keeps_its_ticks_spares_labelled_trains_and_stays_text(page, ser
     shows(page, 2)
     page.keyboard.press("Escape")
     expect(page.locator("#cards :checked")).to_have_count(2)
+    expect(page.locator("#review-title")).to_be_focused()
     page.keyboard.type(f"n<script>{'w' * 80}\n")
     expect(page.locator("#teachable")).to_contain_text("<script>")
     assert labels_in(db) == [None, *[f"<script>{'w' * 80}"] * 2, "seal"]

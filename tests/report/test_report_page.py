@@ -14,14 +14,13 @@ from click.testing import CliRunner
 from commands import configured
 from hypothesis import given
 from hypothesis import strategies as st
-from streams import NOON, opened, recording
+from streams import NOON, add_correction, opened, recording
 
 from rt_sonar.cli import group
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.events.messages import Background, Closed, iso_utc, unix_s_of
 from rt_sonar.report.periods import Spans
 from rt_sonar.report.sun import Position
-from rt_sonar.store.corrections import add_correction
 from rt_sonar.store.writer import LogWriter
 
 RELEASED = Path(__file__).parents[1] / "released"

@@ -10,14 +10,13 @@ import pytest
 import soundfile
 from commands import configured, messages, only, run
 from sounds import as_blocks, pipeline
-from streams import train
+from streams import add_correction, train
 
 from rt_sonar import End
 from rt_sonar.model.model_file import load_model
 from rt_sonar.station import recordings_folder
 from rt_sonar.station.recorder import Recorder
 from rt_sonar.station.recordings_folder import RecordingsFolder
-from rt_sonar.store.corrections import add_correction
 from rt_sonar.store.writer import LogWriter
 
 LIVE = ("live", "--model", "bottles", "--stdin", "--start", "2024-06-01T12:00")

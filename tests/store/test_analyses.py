@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from commands import configured
 from msgspec.structs import replace
-from streams import NOON, interleaved, of_kind, opened, read_log, recording, train
+from streams import NOON, add_correction, interleaved, of_kind, opened, read_log, recording, train
 
 from rt_sonar.batch.classify import classify_files
 from rt_sonar.cli.running import for_files
 from rt_sonar.errors import InputError
 from rt_sonar.events.messages import Closed, Decision, End, Opened, Train
-from rt_sonar.store.corrections import TrainId, add_correction, review, reviewed_trains
+from rt_sonar.store.corrections import TrainId, review, reviewed_trains
 from rt_sonar.store.history import History
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.search import Search

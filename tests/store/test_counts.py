@@ -9,11 +9,10 @@ import pytest
 import soundfile
 from commands import configured, run
 from sounds import write_deployment
-from streams import NOON, of_kind, opened, read_log, recording, train
+from streams import NOON, add_correction, of_kind, opened, read_log, recording, train
 
 from rt_sonar.events.messages import Train
 from rt_sonar.store.backlog import Backlog
-from rt_sonar.store.corrections import add_correction
 from rt_sonar.store.writer import LogWriter
 
 

@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 from commands import configured, eventually, needs
 from msgspec.structs import replace
-from streams import as_kept, of_kind, read_log, recording, train
+from streams import add_correction, as_kept, of_kind, read_log, recording, train
 
 from rt_sonar.errors import SonarError
 from rt_sonar.events.messages import Decision, Echo, End
 from rt_sonar.sources.reader import file_of
 from rt_sonar.store import backlog, database, writer
-from rt_sonar.store.corrections import add_correction, reviewed_trains
+from rt_sonar.store.corrections import reviewed_trains
 from rt_sonar.store.history import History
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.search import Search

@@ -8,7 +8,18 @@ from commands import configured
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from streams import NOON, as_kept, as_stored, interleaved, of_kind, opened, read_log, recording, train
+from streams import (
+    NOON,
+    add_correction,
+    as_kept,
+    as_stored,
+    interleaved,
+    of_kind,
+    opened,
+    read_log,
+    recording,
+    train,
+)
 
 from rt_sonar.errors import InputError, SonarError, UsageError
 from rt_sonar.events.messages import (
@@ -26,7 +37,7 @@ from rt_sonar.events.messages import (
 from rt_sonar.formats.opening import name_of
 from rt_sonar.sources.reader import file_of
 from rt_sonar.store import reader
-from rt_sonar.store.corrections import add_correction, reviewed_trains
+from rt_sonar.store.corrections import TrainId, review, reviewed_trains
 from rt_sonar.store.history import History
 from rt_sonar.store.kept_windows import MOST_WINDOWS, KeptWindows
 from rt_sonar.store.reader import LogReader
@@ -237,8 +248,8 @@ def test_only_operators_labels_are_taught(db):
     np.testing.assert_array_equal(third.windows, np.repeat([[2], [2.125], [2.25], [2.375]], 256, axis=1))
     assert query(db, "SELECT count(*) FROM corrections") == [(3,)]
     assert {decision.label for decision in of_kind(Decision, read_log(db))} == {"saline"}
-    with pytest.raises(InputError, match="no decision 4"):
-        add_correction(db, 4, "saline")
+    with pytest.raises(InputError, match="no train 3"):
+        review(db, [TrainId(1, 1, 3)], "saline")
     for label in (" ", "two\nlines", "x" * 101):
         with pytest.raises(UsageError):
             add_correction(db, 1, label)

@@ -3,11 +3,11 @@ import pytest
 import soundfile
 from commands import messages, only, run
 from sounds import RATE_HZ, add_clicks, hiss, pcm
+from streams import add_correction
 
 from rt_sonar.errors import InputError
 from rt_sonar.model.model_file import load_model
 from rt_sonar.settings import Analysis
-from rt_sonar.store.corrections import add_correction
 from rt_sonar.training.data.loading import LabelledFiles
 
 FIRST_S, SECOND_S = (0.10, 0.11, 0.12), (0.30, 0.31)

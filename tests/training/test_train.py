@@ -10,6 +10,7 @@ import pytest
 import soundfile
 from commands import command, messages, only, run
 from sounds import RATE_HZ, add_clicks, gabor, hiss, pcm
+from streams import add_correction
 
 import rt_sonar
 from rt_sonar.errors import InputError
@@ -24,7 +25,6 @@ from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene, chirp_scene
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
-from rt_sonar.store.corrections import add_correction
 from rt_sonar.training.choose_ear import choose_ear
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.estimate_band import estimate_band

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import Clips, Echoes
-from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.events.messages import UNKNOWN, folded
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.formats.overwriting import Content, content_of
@@ -33,7 +33,6 @@ from rt_sonar.training.data.events import label_by_events
 from rt_sonar.training.data.groups import grouped
 from rt_sonar.training.data.recordings import (
     ACROSS_ARRAY_S,
-    folded,
     label_recordings,
     moments_of,
     rows_to_keep,

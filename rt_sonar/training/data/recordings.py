@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from unicodedata import normalize
 
 import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import STRAY, Block, Clicks, Echoes, Item
-from rt_sonar.events.messages import PAUSED, Closed, Gap
+from rt_sonar.events.messages import PAUSED, Closed, Gap, folded
 from rt_sonar.formats.labels import Selection, label_files, read_selections
 from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.model.front_end import Ear
@@ -29,11 +28,6 @@ ROUNDING_S = 0.01  # a selection may overrun its recording by this much
 ACROSS_ARRAY_S = 0.01  # one sound may reach two channels this far apart
 
 Warn = Callable[[str], None]
-
-
-def folded(label: str) -> str:
-    """A form of the label that ignores letter case, and how its accents are encoded."""
-    return normalize("NFC", label).casefold()
 
 
 @dataclass(frozen=True)

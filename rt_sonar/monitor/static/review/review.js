@@ -9,7 +9,7 @@ import { Latest } from "./latest.js";
 import * as list from "./list.js";
 import { at, FILTERS, go, here, onMove, queryOf } from "./place.js";
 import { loadProgress } from "./progress.js";
-import { say, store, undo } from "./storing.js";
+import { dropOldNews, say, store, undo } from "./storing.js";
 import { closeSubject, openSubject, subject, updateSubject } from "./subject.js";
 import { play } from "./train.js";
 
@@ -38,7 +38,9 @@ async function follow() {
   groups.show();
   const before = opened;
   opened = queryOf(OPEN);
-  if (opened !== before) await openSubject();
+  if (opened === before) return;
+  dropOldNews();
+  await openSubject();
 }
 
 function shut() {
@@ -133,9 +135,9 @@ async function undoLast() {
 }
 
 async function close() {
-  const key = at("train") || at("group");
+  const train = at("train");
   await go({ train: "" });
-  if (!subject() || !at("group") || key === at("group")) view().focus(key);
+  if (view() === list || !train) view().focus(train || at("group")); // A train's group opens again, and has the focus.
 }
 
 const ACTIONS = {

@@ -2,11 +2,20 @@
 
 import { byId, request, write } from "../page.js";
 
+const READING_MS = 5000;
+
+let saidAt = 0;
 const done = []; // Each is {name, changes, place}.
 
 export function say(text, failed = false) {
   byId("stored").classList.toggle("caution", failed);
   write(byId("stored"), text);
+  saidAt = Date.now();
+}
+
+/** Clears a message once there has been time to read it, so that it does not linger under later trains. */
+export function dropOldNews() {
+  if (Date.now() > saidAt + READING_MS) say("");
 }
 
 /**

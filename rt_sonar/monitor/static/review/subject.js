@@ -10,7 +10,7 @@ import { closeTrain, openTrain } from "./train.js";
 
 const NOTHING = {
   title: "Nothing is open",
-  place: "Choose a train, or press J. To label many at once, put like trains together.",
+  place: "Choose a train. To label many at once, put like trains together.",
 };
 
 const asking = new Latest();

@@ -8,6 +8,8 @@ export const LOOKS = {
   strays: STRAY,
 };
 
+const RADII = { "this train": 3, "other trains": 2, strays: 1.5 };
+
 /** What can be drawn over time. `least` is the smallest range, so that a steady value looks steady. */
 export const QUANTITIES = {
   level: ({ own }) =>
@@ -36,7 +38,7 @@ export function coursePlot({ span_s, own, near }, { label, of, least, log }) {
     x: { label: "Time from its first echo (s)", range: span_s.map((time_s) => time_s - start_s) },
     y: { label, log, range: [low - margin, high + margin].map((edge) => (log ? 10 ** edge : edge)) },
     paint(brush) {
-      for (const [kind, each] of Object.entries(points)) brush.markers(each, LOOKS[kind], 2.5);
+      for (const [kind, each] of Object.entries(points)) brush.markers(each, LOOKS[kind], RADII[kind]);
     },
   };
 }
