@@ -14,6 +14,7 @@ from rt_sonar.errors import UsageError
 from rt_sonar.evaluation import report
 from rt_sonar.evaluation.hearing import hearing_of
 from rt_sonar.evaluation.validation import describe, validation_of
+from rt_sonar.events.messages import folded
 from rt_sonar.formats.overwriting import Content, Output, refuse_overwriting
 from rt_sonar.formats.recorded_trains import trains_of
 from rt_sonar.model.model import Model
@@ -25,7 +26,6 @@ from rt_sonar.training import recipes
 from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.data.pings import LabelledPings
-from rt_sonar.events.messages import folded
 
 log = logging.getLogger(__name__)
 

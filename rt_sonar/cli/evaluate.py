@@ -19,7 +19,8 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     """Set a model's decisions against the truth, train by train and in sum.
 
     DATA is labelled data of any kind that train takes. A label that the model lacks marks a stranger, which
-    is right only if it is not decided.
+    is right only if it is not decided. Recordings are heard whole, as by classify, so the report also counts
+    missed trains and false decisions.
     """
     from rt_sonar.display.repeats import counting_repeats
     from rt_sonar.evaluation.hearing import counts_table
@@ -37,9 +38,8 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
 
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
     with counting_repeats():
-        heard = files.load(settings, model.ear, spellings=model.labels)
-    evaluation = heard.judged_by(model, settings.criterion)
-    click.echo(as_json(evaluation) if form == "json" else as_text(evaluation))
+        evaluation = files.evaluated(settings, model)
+    click.echo((as_json if form == "json" else as_text)(evaluation, files.surveys))
     if form == "text" and any(silent for _, silent in files.counts.values()):
         click.echo(f"\nWhat gave no echo is not scored above:\n\n{counts_table(files.counts)}")
     if plot:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rt_sonar.evaluation.hearing import Counts, Hearing, hearing_of
 from rt_sonar.events.internal import Source
+from rt_sonar.events.messages import folded
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.model import Model
 from rt_sonar.outputs.examples import SHOWN, Example, Heard, HeardLabel, spread
@@ -13,7 +14,6 @@ from rt_sonar.settings import Analysis
 from rt_sonar.stages.segmenter.pings import echoes_in
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.training.data.data_set import DataSet
-from rt_sonar.events.messages import folded
 from rt_sonar.training.long_echoes.control import control
 from rt_sonar.training.long_echoes.records import Record
 
