@@ -11,11 +11,11 @@ import numpy as np
 from rt_sonar.dsp.arrays import runs
 from rt_sonar.dsp.echo_finder import QUIET_SHARE
 from rt_sonar.events.internal import Block
-from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.events.messages import UNKNOWN, folded
 from rt_sonar.settings import LONGEST_PULSE_S, Analysis
 from rt_sonar.sources.registry import open_input
 from rt_sonar.training.data.loading import LabelledFiles
-from rt_sonar.training.data.recordings import LabelledRecording, folded
+from rt_sonar.training.data.recordings import LabelledRecording
 
 MOST_RECORDS = 200  # of a label
 MOST_SAMPLES = 30_000_000  # that are searched for a label's
