@@ -1,7 +1,7 @@
 """The recent pulses and what has become of each, for the parts that go one pulse at a time."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -85,6 +85,13 @@ class History:
         )
         return alike
 
+    def summed_likeness(self, pulse: int, earlier: Iterable[int]) -> float:
+        row, band, total = (pulse - self._first_row + 1) * REACH - pulse, self._flat_likeness, 0.0
+        for other in earlier:
+            if pulse - other <= REACH:
+                total += band[row + other]
+        return total
+
     def lookalike_rate(self, pulse: int) -> float:
         """The rate of unexplained pulses that look like a held pulse, or the newest."""
         row = pulse - self._first
@@ -136,6 +143,11 @@ class History:
 
     def explain(self, pulse: int) -> None:
         self._marks[pulse - self._first] = 0.0
+
+    def explain_up_to(self, pulses: range) -> None:
+        """Explains a run of pulses, and makes the last of them the newest."""
+        self._unexplained[pulses.start - self._first : pulses.stop - self._first] = 0
+        self.newest, self.now = pulses[-1], self.sample(pulses[-1])
 
     @contextmanager
     def supposing_explained(self, held: list[int]) -> Iterator[None]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rt_sonar.events.internal import STRAY
+from rt_sonar.events.messages import folded
 from rt_sonar.formats.labels import Selection
-from rt_sonar.training.data.recordings import folded
 
 POINT_REACH_S = 0.01  # a point label takes the nearest echo, if it is this near
 CLOSER = 0.5  # A selection wins a train if its ends miss the train's by this share of its rival's miss.
