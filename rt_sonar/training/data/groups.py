@@ -9,10 +9,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from rt_sonar.evaluation.validation import Unit
+from rt_sonar.events.messages import folded
 from rt_sonar.model.front_end import Ear
 from rt_sonar.training.data.data_set import DataSet, LabelledTrain, fingerprint
 from rt_sonar.training.data.near_repeats import near_repeats
-from rt_sonar.training.data.recordings import folded
 
 FOLDS = 5
 FOLDER, FILE, SELECTION, TRAIN = LEVELS = range(4)  # how much of a label's recordings stays together
