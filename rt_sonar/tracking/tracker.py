@@ -93,8 +93,7 @@ class Tracker:
         for pulse, (sample, in_step, in_long_run, rate, doublet, promising) in enumerate(rows, first):
             if sample > self._due:
                 self._expire(sample)
-            if self._due == _NEVER:
-                self._due = sample + history.gap
+            self._due = min(self._due, sample + history.gap)
             history.newest, history.now = pulse, sample
             if bounces.paths and bounces.by_known_path():
                 continue
