@@ -154,9 +154,13 @@ class Pipeline:
         return Decider(self.analysis.criterion, self.model, self.with_windows)
 
     def analyse(self, items: Iterable[Item]) -> Iterator[Batch]:
-        """Runs what capture gives through the other stages."""
+        """Runs what capture gives through the other stages.
+
+        Unless every echo's response is wanted, the cochlea is left out: the judge then works out the few
+        responses that it needs.
+        """
         flowing: Iterable[Any] = items
-        for node in NODES[1:]:
+        for node in NODES[1:] if self.with_windows else ("segmenter", "decision"):
             flowing = chain.from_iterable(map(self.stage(node).push, flowing))
         return iter(flowing)
 

@@ -39,7 +39,7 @@ class Judge:
 
     def push(self, echoes: Echoes, places: Places) -> list[tuple[int, Message]]:
         """The batch's ratios, decisions and finished trains, each with the number of echoes before it."""
-        messages = self._judge(echoes, places) if echoes.responses is not None else []
+        messages = self._judge(echoes, places) if len(echoes.train) else []
         for row, train in echoes.ends:
             if train.key in self._unsettled:
                 messages.append((row, self._decide(train.key, settled=False)))
@@ -73,7 +73,6 @@ class Judge:
         self, echoes: Echoes, places: Places, keys: list[TrainKey], rows: list[int]
     ) -> Iterator[tuple[int, Message]]:
         """Adds `rows`, which are grouped by train, to their trains, up to the echo that settles each."""
-        assert echoes.responses is not None
         model, picked = self._model, np.array(rows)
         starts, counts = (
             train_starts(echoes.channel[picked], echoes.train[picked]),
@@ -86,7 +85,7 @@ class Judge:
             if echoes.windows is None or not model.hears_waveforms
             else echoes.windows[picked].astype(float)
         )
-        observed = Observed(echoes.responses[picked], windows, echoes.time_s[picked], starts)
+        observed = Observed(self._responses(echoes, picked), windows, echoes.time_s[picked], starts)
         evidence, marks = model.evidence(observed, np.array([train.marks for train in trains]))
         for first, train in zip(firsts, trains, strict=True):
             evidence[first] += train.total
@@ -108,6 +107,14 @@ class Judge:
             train.total, train.marks = totals[index], NO_MARKS if marks is None else marks[index]
             if settled:
                 yield row + 1, self._decide(key, settled=True)
+
+    def _responses(self, echoes: Echoes, rows: np.ndarray) -> np.ndarray:
+        if echoes.responses is not None:
+            picked: np.ndarray = echoes.responses[rows]
+            return picked
+        assert self._model.ear
+        assert echoes.windows is not None
+        return self._model.ear.front_end.respond(echoes.windows[rows])
 
     def _decide(self, key: TrainKey, settled: bool) -> Decision:
         last = self._unsettled.pop(key).latest

@@ -10,7 +10,7 @@ from rt_sonar.bearings.array_detector import ArrayDetector
 from rt_sonar.bearings.continuity import Continuity
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.long_detector import LongDetector
-from rt_sonar.dsp.pulses import FOREVER, InTimeOrder, Pulses, Step, count, taken
+from rt_sonar.dsp.pulses import FOREVER, InTimeOrder, Pulses, Step, count, joined, taken
 from rt_sonar.dsp.ranging import Ranging
 from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
 from rt_sonar.events.messages import Gap, Status
@@ -26,6 +26,7 @@ from rt_sonar.stages.segmenter.non_finite import NonFiniteGuard
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 HEARTBEAT_S = 0.25  # in quiet, an empty batch follows this much sound, so that later stages see no hole
+MOST_GATHERED_S = 60  # of a file whose pulses wait for a full batch
 
 
 class SoundSegmenter:
@@ -58,6 +59,7 @@ class SoundSegmenter:
         self.settled = start  # Every pulse before this sample has reached the grouper.
         self.grouper = Grouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
+        self._gathered: Pulses = {}
         self._was_swamped = False
 
     def takes(self, block: Block | Clicks) -> bool:
@@ -119,7 +121,8 @@ class SoundSegmenter:
             )
             self._ledger.next = block.until
             self._empty_band.hear(block.samples)
-            items += self._echoes(self._detector.push(block.samples), self._detector.settled)
+            pulses = self._detector.push(block.samples)
+            items += self._echoes(pulses, self._detector.settled, self._can_wait(block))
             items += self._background.hear(block) if self._background else []
         if health := self._health:
             health.hear(block.samples)
@@ -137,14 +140,22 @@ class SoundSegmenter:
         detector, self._detector = self._detector, None
         return self._echoes(detector.finish() if detector else {}, resumes)
 
-    def _echoes(self, pulses: Pulses, settled: int) -> list[Item]:
+    def _can_wait(self, block: Block) -> bool:
+        """Whether the block comes from a file at full speed, where fewer and fuller batches are quicker."""
+        rate_hz, sent = self._plan.rate_hz, self._batches.sent if self._batches else -FOREVER
+        at_full_speed = not self.source.live and len(block.samples) > HEARTBEAT_S * rate_hz
+        return at_full_speed and block.until - sent < MOST_GATHERED_S * rate_hz
+
+    def _echoes(self, pulses: Pulses, settled: int, can_wait: bool = False) -> list[Item]:
         """Sends the detector's pulses through the steps, a batch at a time."""
         pulses, settled = self._in_order.push(pulses, settled)
+        pulses = joined([self._gathered, pulses])
         items: list[Item] = []
         while count(pulses) > BATCH:
             items += self._batch(taken(pulses, slice(BATCH)), int(pulses["sample"][BATCH]))
             pulses = taken(pulses, slice(BATCH, None))
-        return items + self._batch(pulses, settled)
+        self._gathered = pulses if can_wait else {}
+        return items if can_wait else items + self._batch(pulses, settled)
 
     def _batch(self, pulses: Pulses, settled: int) -> list[Item]:
         for step in self._steps:
