@@ -70,19 +70,23 @@ def doublets(hypotheses: Hypotheses, gap: int) -> np.ndarray:
 
 
 def direct(history: History, chain: list[int]) -> list[int]:
-    """The chain, with any pulse that is only the bounce of a held click replaced by that click."""
+    """The chain, with any pulse that is only the bounce of a held click replaced by that click.
+
+    A click is not taken if the pause after it would then be longer than the train gap.
+    """
     wake = WAKE * history.interval(chain[0], chain[-1]) / (len(chain) - 1)
     least = LIKE_THE_CHAIN * median(history.likeness(later, pulse) for pulse, later in pairwise(chain))
-    clicks = []
-    for previous, pulse in pairwise([-1, *chain]):
-        first = max(previous + 1, history.first_from(history.sample(pulse) - wake, pulse))
+    clicks: list[int] = []  # from the last to the first
+    for pulse, previous in pairwise([*reversed(chain), -1]):
+        following = clicks[-1] if clicks else pulse
+        since = max(history.sample(pulse) - wake, history.sample(following) - history.gap)
         earlier = (
             click
-            for click in history.held(first, pulse)
+            for click in history.held(max(previous + 1, history.first_from(since, pulse)), pulse)
             if history.likeness(pulse, click) > least and may_be_bounce(history, click, pulse)
         )
         clicks.append(next(earlier, pulse))
-    return clicks
+    return clicks[::-1]
 
 
 class Bounces:

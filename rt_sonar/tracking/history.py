@@ -135,10 +135,10 @@ class History:
 
     def held(self, first: int, stop: int) -> list[int]:
         """The held pulses from `first` up to `stop`."""
-        if first < stop:
-            first = bisect_left(self._samples, self.now - self.hold, first - self._first, stop - self._first)
-            first = max(first + self._first, self.first_held, self.newest - MOST_HELD + 1)
         marks, offset = self._marks, self._first
+        first = max(first, self.first_held, self.newest - MOST_HELD + 1)
+        if first < stop:
+            first = offset + bisect_left(self._samples, self.now - self.hold, first - offset, stop - offset)
         return [pulse for pulse in range(first, stop) if marks[pulse - offset]]
 
     def explain(self, pulse: int) -> None:
