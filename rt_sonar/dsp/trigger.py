@@ -15,7 +15,7 @@ import numpy as np
 POINTS = 8  # envelope points in a frame
 SPAN = 3  # frames in a level: 96 samples hold both walls of an echo
 EPOCH = 128  # frames between estimates of the noise: 8 ms at 500 kHz
-CHUNK = 1 << 16  # samples filtered at once, to stay in the processor's cache
+CHUNK = 1 << 17  # samples filtered at once, to stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
