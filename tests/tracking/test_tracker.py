@@ -15,7 +15,9 @@ RATE_HZ = 500_000
 
 def some_intervals(rng, gap):
     """The intervals of one source, in samples."""
-    count = int(rng.choice([1, 2, 3, 5, 12, 40, 140, 300, 600], p=[0.1] * 3 + [0.2] * 2 + [0.15] + [0.05] * 3))
+    count = int(
+        rng.choice([1, 2, 3, 5, 12, 40, 140, 300, 600], p=[0.1] * 3 + [0.2] * 2 + [0.15] + [0.05] * 3)
+    )
     pace = gap * 10 ** rng.uniform(-3, 0)
     match rng.integers(7):
         case 0:  # snaps
@@ -44,7 +46,9 @@ def some_pulses(rng, gap):
         source = {
             "sample": np.rint(samples).astype(np.int64),
             "level_db": rng.normal(rng.uniform(15, 45), rng.choice([0, 1, 8]), count),
-            "shape": np.rint(SHAPE_SCALE * shapes / np.linalg.norm(shapes, axis=2, keepdims=True)).astype("f4"),
+            "shape": np.rint(SHAPE_SCALE * shapes / np.linalg.norm(shapes, axis=2, keepdims=True)).astype(
+                "f4"
+            ),
             "range_m": rng.normal(rng.uniform(1, 9), 0.05, count),
             "bearing_deg": rng.normal(rng.choice([10, 200, np.nan]), 2, count),
             "elevation_deg": np.full(count, np.nan),
