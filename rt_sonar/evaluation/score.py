@@ -101,8 +101,8 @@ class Scorecard(Struct, frozen=True, kw_only=True, omit_defaults=True):
             "",
             verdict if self.decisions else "No train was decided.",
         ]
-        if self.independent:
-            count, cases = self.all.trains + self.strangers.trains, self.independent.trains
+        count, cases = self.all.trains + self.strangers.trains, self.cases.trains
+        if cases < 0.99 * count:
             lines.append(
                 "Some trains are copies or much alike, "
                 f"so the {count:,.0f} count as {cases:,.0f} independent ones."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from rt_sonar.events.internal import Echoes
+from rt_sonar.events.internal import STRAY, Echoes
 from rt_sonar.events.messages import UNKNOWN, Confidence, Decision, Message, TrainKey
 from rt_sonar.model.cues import NO_MARKS, Observed
 from rt_sonar.model.model import Model
@@ -23,6 +23,10 @@ class _Unsettled:
     total: np.ndarray | float = 0.0  # of the evidence so far
     marks: np.ndarray = field(default_factory=lambda: NO_MARKS)  # of the latest echo, for the next one's cues
     latest: Confidence | None = None
+
+
+def _key(places: Places, row: int) -> TrainKey:
+    return places.source[row], places.channel[row], places.train[row]
 
 
 class Judge:
@@ -56,22 +60,22 @@ class Judge:
         return decisions
 
     def _judge(self, echoes: Echoes, places: Places) -> list[tuple[int, Message]]:
-        rows = np.lexsort((echoes.train, echoes.channel))
+        for row in np.flatnonzero(echoes.position == 0).tolist():
+            self._unsettled[_key(places, row)] = _Unsettled()
+        if not self._unsettled:
+            return []
+        rows = np.flatnonzero(echoes.position != STRAY)
+        rows = rows[np.lexsort((echoes.train[rows], echoes.channel[rows]))]
         position = positions(lengths_of(train_starts(echoes.channel[rows], echoes.train[rows])))
         looks = np.searchsorted(LOOKS, position + 1 - self._model.least_echoes, "right")
-        keys: list[TrainKey] = list(zip(places.source, places.channel, places.train, strict=True))
-        self._unsettled |= {keys[row]: _Unsettled() for row in np.flatnonzero(echoes.position == 0).tolist()}
         messages: list[tuple[int, Message]] = []
         for look in range(len(LOOKS) + 1):
-            if self._unsettled and (
-                wanted := [row for row in rows[looks == look].tolist() if keys[row] in self._unsettled]
-            ):
-                messages += self._integrate(echoes, places, keys, wanted)
+            candidates = rows[looks == look].tolist() if self._unsettled else []
+            if wanted := [row for row in candidates if _key(places, row) in self._unsettled]:
+                messages += self._integrate(echoes, places, wanted)
         return messages
 
-    def _integrate(
-        self, echoes: Echoes, places: Places, keys: list[TrainKey], rows: list[int]
-    ) -> Iterator[tuple[int, Message]]:
+    def _integrate(self, echoes: Echoes, places: Places, rows: list[int]) -> Iterator[tuple[int, Message]]:
         """Adds `rows`, which are grouped by train, to their trains, up to the echo that settles each."""
         model, picked = self._model, np.array(rows)
         starts, counts = (
@@ -79,11 +83,11 @@ class Judge:
             echoes.position[picked] + 1,
         )
         firsts = np.flatnonzero(starts).tolist()
-        trains = [self._unsettled[keys[rows[first]]] for first in firsts]
+        trains = [self._unsettled[_key(places, rows[first])] for first in firsts]
         windows = (
-            None
-            if echoes.windows is None or not model.hears_waveforms
-            else echoes.windows[picked].astype(float)
+            echoes.windows[picked].astype(float)
+            if echoes.windows is not None and model.hears_waveforms
+            else None
         )
         observed = Observed(self._responses(echoes, picked), windows, echoes.time_s[picked], starts)
         evidence, marks = model.evidence(observed, np.array([train.marks for train in trains]))
@@ -98,7 +102,7 @@ class Judge:
         for first, train, used, settled in zip(
             firsts, trains, stopped.echoes.tolist(), stopped.settled.tolist(), strict=True
         ):
-            key = keys[rows[first]]
+            key = _key(places, rows[first])
             for index in range(first, first + used):
                 row, by_label = rows[index], dict(zip(model.labels, all_ratios[index], strict=True))
                 when = places.sample[row], places.time_s[row], places.utc[row]
