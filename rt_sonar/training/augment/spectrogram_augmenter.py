@@ -30,11 +30,14 @@ class SpectrogramAugmenter:
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
     ) -> Augmented:
-        if not self._in_time:  # A narrow band's pitch is a cue, so a spectrum stays where it is.
-            return self._varied(rng, np.expm1(rows[:, None]), lengths)
         stretches = each_echo(np.expm1(rng.normal(0, log_uniform(rng, *STRETCH, len(lengths)))), lengths)
-        shifts = each_echo(rng.normal(0, SHIFT, len(lengths)), lengths)
-        places = np.clip(self._points + stretches * self._since + shifts, 0, len(self._points) - 1.001)[
+        if self._in_time:
+            moves = stretches * self._since + each_echo(rng.normal(0, SHIFT, len(lengths)), lengths)
+        else:  # A longer echo has a narrower spectrum. Its pitch is a cue, and stays where it is.
+            powers = np.expm1(rows)
+            pitches = powers @ self._points / (powers.sum(axis=1) + 1e-30)
+            moves = stretches * (self._points - pitches[:, None])
+        places = np.clip(self._points + moves, 0, len(self._points) - 1.001)[
             :, None
         ]
         values, before = rows.reshape(-1, *self._shape), places.astype(int)

@@ -11,8 +11,9 @@ from rt_sonar.training.data.data_set import DataSet
 ENVELOPE_FILTERS = 3
 FRAMES = (12, 40)
 SPECTRUM_FILTERS = (16, 96)
-MOST_TRAINS = 1200  # that the quick classifier is given
+MOST_TRAINS = 500  # that the quick classifier is given
 RIDGE = 0.1
+WEAKEST_WHITENED = 0.03  # of the strongest component's variance
 
 
 def envelope_of(window: LongWindow, band_hz: tuple[float, float]) -> Spectrogram:
@@ -36,8 +37,7 @@ def spectrum_of(envelope: Spectrogram) -> Spectrogram:
 def favoured_ears(data: DataSet, ear: Ear | None, folds: np.ndarray) -> list[Ear | None]:
     """The ear for each fold, chosen without that fold's trains, and last the one for all the data.
 
-    So the choice is part of what cross-validation tests. Only a long echo's envelope has a rival. That
-    displaces it if its error is lower by more than the standard error over the groups.
+    So the choice is part of what cross-validation tests. Only a long echo's envelope has a rival.
     """
     if not (ear and isinstance(ear.front_end, Spectrogram)):
         return [ear] * (int(folds.max()) + 2)
@@ -47,12 +47,22 @@ def favoured_ears(data: DataSet, ear: Ear | None, folds: np.ndarray) -> list[Ear
     for fold in range(int(folds.max()) + 2):
         seen = np.flatnonzero(folds != fold)
         seen = seen[:: -(-len(seen) // MOST_TRAINS)]
-        labels, (_, groups) = data.coded_labels[1][seen], np.unique(data.groups[seen], return_inverse=True)
-        outputs = np.array([held_out_outputs(own[seen], labels, folds[seen]) for own in profiles])
-        errors = ((outputs - np.eye(outputs.shape[2])[labels]) ** 2).sum(axis=2)
-        gains = np.bincount(groups, errors[0] - errors[1]) / np.bincount(groups)
-        chosen.append(ears[int(gains.mean() > gains.std() / np.sqrt(max(1, groups.max())))])
+        errors = [_error(own[seen], data.coded_labels[1][seen], folds[seen]) for own in profiles]
+        chosen.append(ears[int(np.argmin(errors))])
     return chosen
+
+
+def _error(profiles: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> float:
+    """The quick classifier's mean squared error on held-out folds, with the better of two scalings.
+
+    Whitening brings out a fine cue beside a coarse nuisance, but spoils a coarse cue if the data is scarce.
+    """
+    centred = profiles - profiles.mean(axis=0, dtype=float)
+    axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    standardised = centred / (centred.std(axis=0) + 0.1 * centred.std() + 1e-30)
+    whitened = axes * sizes / np.sqrt(sizes**2 + WEAKEST_WHITENED * sizes[0] ** 2 + 1e-30)
+    truth = np.eye(labels.max() + 1)[labels]
+    return min(float(np.mean((held_out_outputs(each, labels, folds) - truth) ** 2)) for each in (standardised, whitened))
 
 
 def held_out_outputs(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
