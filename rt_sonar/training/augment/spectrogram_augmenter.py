@@ -9,7 +9,7 @@ from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, m
 # target unlike any in the data goes to the label of its own kind.
 STRETCH = (0.02, 0.4)  # rms, in nepers of the time from the onset
 SHIFT = 0.2  # rms, in frames
-SPECKLE = (0.02, 0.7)  # rms, in nepers of power
+SPECKLE = (0.002, 0.05)  # rms, in nepers of power: more would drown the fine cues of a narrow band
 NOISIER = 0.5  # the share of trains that get more noise
 NOISE = (1e-4, 0.03)  # of the peak's power
 
@@ -45,7 +45,7 @@ class SpectrogramAugmenter:
         return self._varied(rng, np.expm1(low + (high - low) * (places % 1)), lengths)
 
     def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> Augmented:
-        """Flat, rolling and rough responses, as steady noise and other sounds would give."""
+        """Flat and rolling responses, as steady noise and other sounds would give."""
         trains, (filters, points) = len(lengths), self._shape
         waves = np.cos(np.pi * np.outer(np.arange(1, 7), np.linspace(0, 1, points)))
         shapes = (
