@@ -17,7 +17,7 @@ from rt_sonar.tracking.likeness import UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
 from rt_sonar.tracking.track import Track
 
-RESUMES = 0.02  # of the usual likeness: a new chain that is this like a paused track continues it
+RESUMES = 0.1  # of the usual likeness: a new chain that is this like a paused track continues it
 SWAMPED_CRACKLING_PER_S = 40
 _NEVER = 1 << 62
 
@@ -64,9 +64,13 @@ class Tracker:
         It reads `sample`, `level_db` and `shape`, and any `bearing_deg`, `elevation_deg` and `range_m`.
         """
         if pulses:
-            hypotheses = self._hypothesiser.push(pulses, self._hears_one_track_alone())
+            alone = self._hears_one_track_alone()
+            hypotheses = self._hypothesiser.push(pulses, alone)
             self._history.extend(pulses["sample"], pulses["level_db"], hypotheses)
-            self._judge(pulses["sample"], hypotheses)
+            if alone and hypotheses.in_long_run.all():
+                self._add_run(self._tracks[0], self._history.newest + 1, pulses["sample"].tolist())
+            else:
+                self._judge(pulses["sample"], hypotheses)
         self._expire(settled)
         return self._ledger.release(*self._history.lapse(settled))
 
@@ -89,13 +93,16 @@ class Tracker:
         for pulse, (sample, in_step, in_long_run, rate, doublet, promising) in enumerate(rows, first):
             if sample > self._due:
                 self._expire(sample)
-            if self._due == _NEVER:
-                self._due = sample + history.gap
+            self._due = min(self._due, sample + history.gap)
             history.newest, history.now = pulse, sample
             if bounces.paths and bounces.by_known_path():
                 continue
-            if in_step and len(tracks) == 1 and tracks[0].echoes[-2] == pulse - 2:
-                self._add(tracks[0], pulse, in_long_run)
+            if in_long_run and (track := next((own for own in tracks if own.last >= pulse - 2), None)):
+                if history.is_held(pulse - 1):  # The track had settled on every other pulse.
+                    self._add(track, pulse - 1)
+                self._add_run(track, pulse, [sample])
+            elif in_step and len(tracks) == 1 and tracks[0].echoes[-2] == pulse - 2:
+                self._add(tracks[0], pulse)
             elif tracks and (track := self._associator.best_track(tracks, rate)):
                 self._continue(track, pulse)
             elif doublet and bounces.by_new_path(pulse - doublet):
@@ -103,15 +110,19 @@ class Tracker:
             elif promising:
                 self._begin(self._initiator.source(hypotheses.score[pulse - first].tolist(), in_long_run))
 
-    def _add(self, track: Track, pulse: int, in_long_run: bool = False) -> None:
+    def _add(self, track: Track, pulse: int) -> None:
         history = self._history
         sample = history.sample(pulse)
-        if in_long_run:
-            track.keep_pace(pulse, sample)
-        else:
-            track.learn(pulse, sample, track.likeness(pulse, history))
+        track.learn(pulse, sample, track.likeness(pulse, history))
         history.explain(pulse)
         self._ledger.echo(track, pulse, sample, history.now)
+
+    def _add_run(self, track: Track, first: int, samples: list[int]) -> None:
+        """Gives a track pulses of a long, even run. They are not compared, so a buzz is cheap."""
+        history, pulses = self._history, range(first, first + len(samples))
+        track.keep_pace(pulses, samples[-1], history.interval(pulses[-1] - 1, pulses[-1]))
+        history.explain_up_to(pulses)
+        self._ledger.run(track, pulses, samples)
 
     def _continue(self, track: Track, pulse: int) -> None:
         for own in (*self._associator.between(track, track.last, pulse), pulse):

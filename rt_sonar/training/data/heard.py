@@ -12,7 +12,7 @@ import numpy as np
 from rt_sonar.errors import InputError
 from rt_sonar.evaluation.detection import Mark, Survey
 from rt_sonar.events.internal import STRAY, Block, Clicks, Echoes, Item
-from rt_sonar.events.messages import PAUSED, Closed, Gap
+from rt_sonar.events.messages import PAUSED, Closed, Gap, folded
 from rt_sonar.formats.labels import Selection
 from rt_sonar.formats.opening import name_of
 from rt_sonar.model.front_end import Ear
@@ -25,7 +25,6 @@ from rt_sonar.training.data.ownership import Holding, Pulses, holdings, rows_by_
 from rt_sonar.training.data.recordings import (
     LabelledRecording,
     Warn,
-    folded,
     moments_of,
     rows_to_keep,
 )

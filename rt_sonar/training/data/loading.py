@@ -19,7 +19,7 @@ from rt_sonar.evaluation.detection import Survey
 from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.evaluation.outcomes import Evaluation
 from rt_sonar.events.internal import Clips, Echoes
-from rt_sonar.events.messages import UNKNOWN
+from rt_sonar.events.messages import UNKNOWN, folded
 from rt_sonar.formats.labels import read_selections
 from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.formats.overwriting import Content, content_of
@@ -41,7 +41,6 @@ from rt_sonar.training.data.heard import Heard, taught
 from rt_sonar.training.data.pings import LabelledPings
 from rt_sonar.training.data.recordings import (
     Warn,
-    folded,
     label_recordings,
     moments_of,
     rows_to_keep,

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from unicodedata import normalize
 
 import numpy as np
 
@@ -20,11 +19,6 @@ log = logging.getLogger(__name__)
 ACROSS_ARRAY_S = 0.01  # one sound may reach two channels this far apart
 
 Warn = Callable[[str], None]
-
-
-def folded(label: str) -> str:
-    """A form of the label that ignores letter case, and how its accents are encoded."""
-    return normalize("NFC", label).casefold()
 
 
 @dataclass(frozen=True)
