@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.dsp.trigger import POINTS, Trigger
 from rt_sonar.errors import InputError
+from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import LONGEST_PULSE_S, MAX_RATE_HZ, Rate
 
 MAX_LENGTH = 1 << 19  # The longest window at the highest rate.
@@ -150,3 +151,8 @@ class Spectrogram(LongWindow, frozen=True, kw_only=True, dict=True, tag="spectro
         weights = np.exp(-0.5 * ((bins * bin_hz - centres_hz) / sigma_hz) ** 2)
         weights *= (bins > 0) & (bins <= self.length // 2)
         return bins.clip(0, self.length // 2), weights, self.frames * math.ceil(bins.shape[1] / self.frames)
+
+
+def powers_of(responses: np.ndarray, ear: Ear | None) -> np.ndarray:
+    """An ear's responses as powers, which is how messages and pictures give them."""
+    return np.expm1(responses) if ear and isinstance(ear.front_end, Spectrogram) else responses

@@ -21,7 +21,7 @@ class Example(NamedTuple):
 
 
 class HeardLabel(NamedTuple):
-    """A few of a label's records and windows, and the responses to its echoes as echoes × values."""
+    """A few of a label's records and windows, and its echoes' responses as echoes × powers."""
 
     name: str
     echoes: int

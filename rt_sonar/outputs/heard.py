@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MOST_LABELS = 8
 MOST_POINTS = 1500  # of a drawn waveform
 LONGEST_NAME = 30
+FLOOR = 1e-3  # of a response's peak
 
 
 class _Stack(NamedTuple):
@@ -141,11 +142,7 @@ def _responses(
         places, along = front_end.centres_hz / 1000, "kHz"
     panels = part.subplots(len(titles), sharex=True, sharey=True, squeeze=False)[:, 0]
     for colour, label in labels:
-        logs = (
-            label.responses
-            if isinstance(front_end, Spectrogram)
-            else np.log(label.responses + 1e-4 * label.responses.max(axis=1, keepdims=True) + 1e-30)
-        )
+        logs = np.log(label.responses + FLOOR * label.responses.max(axis=1, keepdims=True) + 1e-30)
         levels = (10 / math.log(10) * (logs - logs.max(axis=1, keepdims=True))).reshape(
             len(logs), len(titles), -1
         )

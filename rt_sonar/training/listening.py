@@ -8,6 +8,7 @@ from rt_sonar.evaluation.hearing import Counts, Hearing, hearing_of
 from rt_sonar.events.internal import Source
 from rt_sonar.events.messages import folded
 from rt_sonar.model.front_end import Ear
+from rt_sonar.model.long_window import powers_of
 from rt_sonar.model.model import Model
 from rt_sonar.outputs.examples import SHOWN, Example, Heard, HeardLabel, spread
 from rt_sonar.settings import Analysis
@@ -64,5 +65,7 @@ def heard(examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear | 
         silent = [example for example in records if example.onset is None][:1]
         shown = spread([example for example in records if example.onset is not None], SHOWN - len(silent))
         windows = own.rows[spread(range(len(own.rows)))] if own.rate_hz else None
-        labels.append(HeardLabel(label, len(own.rows), shown + silent, windows, own.responses(ear)))
+        labels.append(
+            HeardLabel(label, len(own.rows), shown + silent, windows, powers_of(own.responses(ear), ear))
+        )
     return Heard(ear.front_end if ear else None, labels)

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pytest
 import soundfile
-from commands import run
+from commands import messages, only, run
 
 import rt_sonar
 from rt_sonar.display.repeats import counting_repeats
@@ -202,3 +202,17 @@ def test_a_warning_that_many_files_give_is_one_line_and_a_count(caplog):
         "0.wav: 0 clicks gave no echo",
         "49.wav: 49 clicks gave no echo (and 48 more like it)",
     ]
+
+
+def test_live_input_is_heard_and_its_published_responses_are_powers(classifier, tmp_path):
+    classifier.save(tmp_path / "air.npz")
+    sound = in_a_stream(NEW.pings[6:9]).astype("<f4")
+    sound.tofile(tmp_path / "raw")
+    with (tmp_path / "raw").open("rb") as raw:
+        options = "--stdin", "--rate", NEW.rate_hz, "--encoding", "f32le", "--model", tmp_path / "air.npz"
+        assert [each["best_guess"] for each in only("decision", messages("live", *options, stdin=raw))] == [
+            "hedge"
+        ]
+    stream = rt_sonar.classify(sound, NEW.rate_hz, model=str(tmp_path / "air.npz"))
+    echo = next(each for each in stream if isinstance(each, rt_sonar.Echo))
+    assert np.frombuffer(echo.response, "<f4").max() == pytest.approx(1000, rel=1e-3)  # 30 dB over the floor

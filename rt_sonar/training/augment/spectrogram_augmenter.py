@@ -37,9 +37,7 @@ class SpectrogramAugmenter:
             powers = np.expm1(rows)
             pitches = powers @ self._points / (powers.sum(axis=1) + 1e-30)
             moves = stretches * (self._points - pitches[:, None])
-        places = np.clip(self._points + moves, 0, len(self._points) - 1.001)[
-            :, None
-        ]
+        places = np.clip(self._points + moves, 0, len(self._points) - 1.001)[:, None]
         values, before = rows.reshape(-1, *self._shape), places.astype(int)
         low, high = (np.take_along_axis(values, index, axis=2) for index in (before, before + 1))
         return self._varied(rng, np.expm1(low + (high - low) * (places % 1)), lengths)

@@ -62,7 +62,10 @@ def _error(profiles: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> float
     standardised = centred / (centred.std(axis=0) + 0.1 * centred.std() + 1e-30)
     whitened = axes * sizes / np.sqrt(sizes**2 + WEAKEST_WHITENED * sizes[0] ** 2 + 1e-30)
     truth = np.eye(labels.max() + 1)[labels]
-    return min(float(np.mean((held_out_outputs(each, labels, folds) - truth) ** 2)) for each in (standardised, whitened))
+    return min(
+        float(np.mean((held_out_outputs(each, labels, folds) - truth) ** 2))
+        for each in (standardised, whitened)
+    )
 
 
 def held_out_outputs(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
