@@ -50,7 +50,7 @@ class _Path:
 def may_be_bounce(history: History, click: int, pulse: int) -> bool:
     """Whether a pulse is soon and weak enough after a click to be its bounce."""
     return (
-        history.hears_bounces
+        not history.ranged
         and 0 < history.interval(click, pulse) <= LONGEST_DELAY_GAPS * history.gap
         and -LOUDER_DB < history.level_db(click) - history.level_db(pulse) < WEAKEST_DB
     )

@@ -27,8 +27,8 @@ class History:
     the pulse being judged, and `now` the sample at which that, or an expiry, happens.
     """
 
-    def __init__(self, gap: int, start: int, hears_bounces: bool) -> None:
-        self.hears_bounces = hears_bounces
+    def __init__(self, gap: int, start: int, ranged: bool) -> None:
+        self.ranged = ranged
         self.gap, self.start, self.hold = gap, start, int(HOLD_GAPS * gap)
         self.memory = MEMORY_GAPS * gap
         self.newest, self.now = -1, start

@@ -29,6 +29,7 @@ SWAMPED_PER_S = 350  # among more strays than this, no chain begins a track
 QUIET_LIKENESS = 0.001  # that each pulse of a quiet burst needs to one of the three before
 CLEAR_LIKENESS = 0.02  # that strays seldom have to each other
 QUIET_EVIDENCE = 5.0
+CLEAR_ECHO_DB = 20.0
 
 
 class Initiator:
@@ -59,8 +60,10 @@ class Initiator:
             return []
         chain = [burst[0]]
         for pulse in burst[1:]:
+            # A rough target's echo changes from ping to ping, but a clear echo in range is never a stray.
+            clear = history.ranged and min(map(history.level_db, (chain[-1], pulse))) >= CLEAR_ECHO_DB
             if (
-                max(history.likeness(pulse, earlier) for earlier in chain[-3:]) > QUIET_LIKENESS
+                (clear or max(history.likeness(pulse, earlier) for earlier in chain[-3:]) > QUIET_LIKENESS)
                 and history.interval(chain[-1], pulse) <= history.gap
                 and not is_weak_repeat(history, chain[-1], pulse)
             ):

@@ -36,7 +36,7 @@ class Tracker:
     ) -> None:
         self._rate_hz, gap = rate_hz, max(1, round(train_gap_s * rate_hz))
         self._hypothesiser = Hypothesiser(rate_hz, gap, start)
-        self._history = History(gap, start, hears_bounces=not ranged)
+        self._history = History(gap, start, ranged)
         self._ledger = Ledger(round(train_limit_s * rate_hz))
         self._associator = Associator(self._history)
         self._bounces = Bounces(self._history, self._ledger)

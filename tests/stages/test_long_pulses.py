@@ -127,3 +127,8 @@ def test_a_click_model_finds_its_echoes_in_records(tmp_path):
         for source in ([sound, rate_hz], [tmp_path / "pings.npz"])
     ]
     assert guesses[0] == guesses[1] != []
+
+
+def test_a_short_burst_of_clear_echoes_is_one_train_however_much_they_differ():
+    heard = echoes(in_quiet(AIR.pings[[6, 15, 24]]), AIR.rate_hz, **ACTIVE)
+    assert [echo.train for echo in heard] == [0, 0, 0]

@@ -158,13 +158,16 @@ def test_clicks_in_records_get_the_click_window(tmp_path):
     assert (type(front_end), front_end.length) == (Cochlea, 256)
 
 
-def test_the_spectrum_is_chosen_where_only_the_pitch_differs_and_never_by_a_folds_own_trains(tmp_path):
-    rng = np.random.default_rng(1)
-    since_s, labels = np.arange(2000) / 250e3 - rng.uniform(0.002, 0.005, (60, 1)), np.arange(60) % 2
-    lengths_s = rng.uniform(2e-4, 6e-4, (60, 1))
-    pings = np.sin(2 * np.pi * (40e3 + 150 * labels[:, None]) * since_s) * np.exp(
-        -((since_s / lengths_s) ** 2)
+def test_the_spectrum_is_chosen_where_only_its_lines_differ_and_never_by_a_folds_own_trains(tmp_path):
+    rng, labels = np.random.default_rng(1), np.arange(60) % 2
+    since_s = np.arange(5000) / 250e3 - rng.uniform(0.006, 0.012, (60, 1))
+    lines_hz = (
+        37e3
+        + 1000 * np.arange(7)[:, None, None]
+        + 300 * labels[:, None] * (-1) ** np.arange(7)[:, None, None]
     )
+    tones = np.sin(2 * np.pi * (lines_hz * since_s + rng.random((7, 60, 1))))
+    pings = tones.sum(axis=0) * np.exp(-((since_s / 0.002) ** 2))
     files = saved(tmp_path, pings + rng.normal(0, 0.01, pings.shape), labels, group=np.arange(60))
     ear, folds = choose_ear(files, Analysis(), "default", None).ear, np.arange(60) // 20
     data = files.load(Analysis(), ear)
