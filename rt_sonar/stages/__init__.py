@@ -1,1 +1,1 @@
-"""The four stages. Each takes messages and returns messages, and does no I/O."""
+"""The three stages that follow capture. Each takes items and returns items, and does no I/O."""

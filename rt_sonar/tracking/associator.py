@@ -1,8 +1,8 @@
 """The associator: which track a pulse continues, at once or with hindsight.
 
-Every choice is a likelihood ratio. Above the line is the density with which the track would give a pulse at
-that time with those looks. Below it is the rate at which anything else would: the strays that look like the
-pulse, and a *rival*, which is a source like the track's own that has not been recognised yet.
+Every choice is a likelihood ratio. Its numerator is the density with which the track would give a pulse at
+that time, with that shape and level. Its denominator is the rate at which anything else would: the strays
+that look like the pulse, and a *rival*, which is a similar source that has not been recognised yet.
 """
 
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ AFTER_THE_LAST = 0.4
 LEAST_LIKENESS = 0.01
 LEAST_LIKENESS_BEFORE = 0.1
 
-# In quiet water looks do not matter, and a pulse is taken if its interval has this density, in paces.
+# In quiet water likeness is ignored. A pulse is taken if its interval's density, times the pace, passes this.
 QUIET_BETWEEN = 0.3
 QUIET_AT_AN_END = 0.05
 
@@ -36,6 +36,8 @@ OFF_BEAT = 0.6  # of the pace: a pulse that comes sooner, and may be the last ec
 
 
 class Associator:
+    """Only chooses among pulses and tracks. The tracker acts on its answers."""
+
     def __init__(self, history: History) -> None:
         self._history = history
 
@@ -51,6 +53,7 @@ class Associator:
             if likeness < LEAST_LIKENESS * track.usual_likeness:
                 continue
             density = track.rhythm.density(history.now - track.last_sample) * likeness
+            # The ratio passes AT_ONCE if the rate of look-alikes is under this.
             spare = density / AT_ONCE - RIVAL * _rival_rate(track)
             if (
                 density > most
@@ -118,6 +121,7 @@ class Associator:
         return lookalike_rate + RIVAL_WITH_HINDSIGHT * _rival_rate(track)
 
     def _too_soon(self, track: Track, earlier: int, later: int) -> bool:
+        """Whether the later pulse is far too early for the track's beat, and may be a bounce instead."""
         history = self._history
         early = history.interval(earlier, later) < OFF_BEAT * track.rhythm.pace
         return early and may_be_bounce(history, earlier, later)

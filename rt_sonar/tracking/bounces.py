@@ -1,8 +1,11 @@
 """Finds pulses that only repeat an earlier one: bounces off the surface, and a sperm whale's later pulses.
 
-A bounce has its click's looks and its click's rhythm, so neither tells it from a second animal. What gives it
+A bounce has its click's shape and its click's rhythm, so neither tells it from a second animal. What gives it
 away is a delay that stays the same from click to click. Once such a *path* is known, its bounces are
 explained as they come, even in a buzz, where several clicks lie between a click and its bounce.
+
+A *doublet* is two similar pulses close together, which may be a click and its bounce. A chain *shadows* a
+track if its pulses follow that track's echoes at one delay.
 """
 
 from collections.abc import Sequence
@@ -19,25 +22,31 @@ from rt_sonar.tracking.likeness import REACH
 from rt_sonar.tracking.track import Track
 
 LONGEST_DELAY_GAPS = 0.04  # of the train gap: 20 ms by default, and more for slow clickers in deep water
-LOUDER_DB = 2.0  # the most by which a bounce outdoes its click
-WEAKER_DB = 1.5  # the least by which it falls short, unless its delay is far too short to be the rhythm
-FAR_SHORTER = 0.1  # of the time since the last bounce
-WEAKEST_DB = 22.0  # a pulse that falls shorter still is a target's echo of an outgoing click
+# A bounce is at least WEAKER_DB under its click. It may be up to LOUDER_DB over it if its delay cannot be a
+# train's interval, which is when the delay is under the share FAR_SHORTER of the time since the last bounce.
+WEAKER_DB = 1.5
+LOUDER_DB = 2.0
+FAR_SHORTER = 0.1
+WEAKEST_DB = 22.0  # a pulse that is further under a click than this is a target's echo of it, not a bounce
 LIKE_ITS_CLICK = 0.01  # the likeness that makes a doublet
-TIMING_SAMPLES = 25  # by which a path's delay seems to change, with the error in placing the pulses
-DRIFT = 0.003  # by which it can change, for each sample that passes: 4.5 m/s over the speed of sound
+TIMING_SAMPLES = 25  # the error in a measured delay
+DRIFT = 0.003  # the most that a delay changes for each sample that passes: 4.5 m/s over the speed of sound
 SHADOWED = 0.6  # the share of a chain's pulses that must follow a track's echoes at one delay
 MOST_PATHS = 8
-WAKE = 0.08  # of a chain's interval: a held click this soon before one of its pulses may be the direct one
-LIKE_THE_CHAIN = 0.1  # if it has this share of the chain's usual likeness
-REVERBERATION = 0.05  # of a track's pace: a chain that mostly follows its echoes this soon is reverberation
+# A chain's pulse is the bounce of a held click that is at most WAKE of the chain's interval before it, and
+# whose likeness to it is at least LIKE_THE_CHAIN of the chain's usual one.
+WAKE = 0.08
+LIKE_THE_CHAIN = 0.1
+# A chain is reverberation if the share REVERBERANT of its pulses follow a track's echoes this soon, in paces.
+REVERBERATION = 0.05
+REVERBERANT = 0.75
 RARE = 0.4  # a doublet's likeness must pass this many times that of the look-alikes in one train gap
-LOOSELY_ALIKE = 0.001
+LOOSELY_ALIKE = 0.001  # the least likeness of a bounce to its click, and to the bounce before
 
 
 @dataclass(slots=True)
 class _Path:
-    """`pulse` is the last one that came this way, at `sample`."""
+    """A way by which bounces come `delay` after their clicks. The last to do so was `pulse`, at `sample`."""
 
     delay: int
     pulse: int
@@ -147,14 +156,14 @@ class Bounces:
                     self._learn(_Path(delay, chain[-1], history.sample(chain[-1])), chain)
                     return True
             soon = REVERBERATION * track.rhythm.pace
-            if sum(bool(own) and own[-1] < soon for own in followed) >= 0.75 * len(chain):
+            if sum(bool(own) and own[-1] < soon for own in followed) >= REVERBERANT * len(chain):
                 for pulse in chain:
                     self._release(pulse)
                 return True
         return False
 
     def _fits(self, path: _Path, click: int) -> bool:
-        """Whether the newest pulse has the level and the looks of this click's bounce."""
+        """Whether the newest pulse has the level and the shape of this click's bounce."""
         history = self._history
         loss_db = history.level_db(click) - history.level_db(history.newest)
         isolated = path.delay < FAR_SHORTER * (history.now - path.sample)

@@ -14,29 +14,38 @@ from rt_sonar.tracking.rhythm import Rhythm
 
 PREDECESSORS = 3
 DEPTH = 5
-SHORTEST_GAPS = 0.05  # intervals much shorter than this share of the train gap are all equally likely
-FIRST_INTERVAL = 0.1  # the density of the logarithm of a new source's pace
-STRAY_SHARE = 0.6  # of all look-alikes; which of them are in trains is not known here
-RIVAL = 0.025  # pulses of a source like it, for each of a chain's own: what it costs to leave the beat
+# A new source's pace is taken to be uniform below a short interval, and uniform in its logarithm above.
+SHORT_GAPS = 0.05  # that interval, as a share of the train gap
+SHORT_AT_MOST_S = 0.1  # so that a very long train gap does not make every fast train seem unlikely
+FIRST_INTERVAL = 0.1  # the density of the pace's logarithm
+STRAY_SHARE = 0.6  # the share of look-alikes taken for strays, since the trains are not known here
+RIVAL = 0.025  # the pulses of a similar source for each of a chain's own, which penalise an uneven chain
 
 _STEPS = 256
 
 
 @cache
 def _rhythm_table() -> np.ndarray:
-    """The density of an interval's logarithm, by its share of itself and the interval before."""
+    """The density of an interval's logarithm, tabulated by `interval / (interval + the one before)`."""
     intervals = 2 * np.arange(_STEPS + 1) + 1
     return np.array([Rhythm.first(2 * _STEPS + 2 - own).density(own) * own for own in intervals.tolist()])
 
 
-def first_density(interval: np.ndarray | int, gap: int) -> np.ndarray | float:
+def short_interval(rate_hz: int, gap: int) -> float:
+    """The interval, in samples, below which every pace is about as likely for a new source."""
+    return min(SHORT_GAPS * gap, SHORT_AT_MOST_S * rate_hz)
+
+
+def first_density(interval: np.ndarray | int, short: float) -> np.ndarray | float:
     """The chance, for each sample, that a new source's first interval is this one."""
-    return FIRST_INTERVAL / (interval + SHORTEST_GAPS * gap)
+    return FIRST_INTERVAL / (interval + short)
 
 
 class Chains:
-    def __init__(self, gap: int) -> None:
-        self._gap, self._rhythm = gap, _rhythm_table()
+    """Keeps the links and scores of the last `REACH` pulses, so that chains run on from batch to batch."""
+
+    def __init__(self, gap: int, short: float) -> None:
+        self._gap, self._short, self._rhythm = gap, short, _rhythm_table()
         self._intervals = np.ones((PREDECESSORS, REACH))
         self._scores = np.zeros((DEPTH - 1, PREDECESSORS, REACH))
 
@@ -45,8 +54,8 @@ class Chains:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns each link's predecessor, as pulses back; its best chain's score; and its promise.
 
-        The first two are links × pulses. The promise is earlier links × links × pulses: the score of going on
-        from each link of the predecessor, over that of starting afresh.
+        The first two are links × pulses. The promise is earlier links × links × pulses. It is the score of
+        extending each of the predecessor's own links, divided by that of starting a new chain with this link.
         """
         count = len(alike)
         back, likeness, intervals = self._links(alike, ages)
@@ -55,7 +64,7 @@ class Chains:
         all_intervals = np.concatenate([self._intervals, intervals], axis=1)
         shares = intervals / (intervals + all_intervals[:, parents])
         gains = likeness / (STRAY_SHARE * rates * intervals + RIVAL * likeness)
-        afresh = first_density(intervals, self._gap) * intervals
+        afresh = first_density(intervals, self._short) * intervals
         rhythms = self._rhythm[(shares * _STEPS).astype(np.intp)]
 
         scores = np.empty((DEPTH - 1, PREDECESSORS, REACH + count))
@@ -75,8 +84,8 @@ class Chains:
         self._scores[..., -count:] = 0
 
     def _links(self, alike: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The likest recent pulses, as links × pulses: how far back each is, its likeness and its age."""
-        merit = ages + SHORTEST_GAPS * self._gap
+        """The most similar recent pulses, as links × pulses: how far back, how alike and how old each is."""
+        merit = ages + self._short
         np.divide(alike, merit, out=merit)
         merit *= ages <= self._gap
         starts, places = np.arange(0, merit.size, REACH), np.empty((PREDECESSORS, len(merit)), np.intp)

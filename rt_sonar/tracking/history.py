@@ -13,7 +13,7 @@ from rt_sonar.tracking.likeness import REACH
 
 HOLD_GAPS = 3.9  # train gaps for which a pulse may wait: the promised four, less room for a live block
 MOST_HELD = 256  # later pulses for which it may wait
-QUIET_STRAYS = 3  # the most that quiet water has given within memory
+QUIET_STRAYS = 3  # the water is quiet if no more strays than this came in the last MEMORY_GAPS train gaps
 
 _KEPT = MOST_HELD + REACH
 _NO_PULSES = np.empty(0, np.int64)
@@ -33,18 +33,18 @@ class History:
         self.memory = MEMORY_GAPS * gap
         self.newest, self.now = -1, start
         self.first_held = 0  # every pulse before this one has been released
-        # The lists and the marks start at pulse `_first`. Pulses before 0 are explained, and long ago.
+        # These four start at pulse `_first`. The imaginary pulses before 0 count as explained.
         self._first = -_KEPT
         self._samples = [LONG_AGO] * _KEPT
         self._levels_db = [0.0] * _KEPT
         self._rate_scale = [0.0] * _KEPT
         self._unexplained = np.zeros(_KEPT, np.float32)
-        # The bands start at pulse `_first_row`.
+        # These rows of the hypotheses start at pulse `_first_row`.
         self._first_row = 0
         self._likeness = self._weights = np.empty((0, REACH), np.float32)
         self._predecessors = np.empty((0, PREDECESSORS), np.intp)
         self._promise = np.empty((0, PREDECESSORS, PREDECESSORS))
-        # These two are views of arrays, which are far quicker to index one value at a time.
+        # Memory views of `_unexplained` and `_likeness`, which give single values far faster than numpy does.
         self._marks: Any = self._unexplained.data
         self._flat_likeness: Any = self._marks
 
@@ -86,6 +86,7 @@ class History:
         return alike
 
     def summed_likeness(self, pulse: int, earlier: Iterable[int]) -> float:
+        """The sum of `likeness` over several earlier pulses."""
         row, band, total = (pulse - self._first_row + 1) * REACH - pulse, self._flat_likeness, 0.0
         for other in earlier:
             if pulse - other <= REACH:

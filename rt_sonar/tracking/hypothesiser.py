@@ -7,40 +7,41 @@ import numpy as np
 from rt_sonar.bearings.geometry import unit_vectors
 from rt_sonar.dsp.measures import SHAPE_BINS
 from rt_sonar.dsp.pulses import Pulses
-from rt_sonar.tracking.chains import PREDECESSORS, SHORTEST_GAPS, Chains
+from rt_sonar.tracking.chains import PREDECESSORS, Chains, short_interval
 from rt_sonar.tracking.likeness import REACH, direction_factor, earlier, likeness, range_factor
 
 # The rate of strays that look like a pulse is their summed likeness to it, over the time that they span.
 MEMORY_GAPS = 20  # train gaps after which a stray is forgotten
-# Look-alikes that came only just now may be a new source's own pulses, and must not hide it.
-YOUNG_GAPS = 3.0
-YOUNG_SHARE = 0.4  # of the span, at most
-YOUNG_LIKENESS = 0.01  # the most that a young stray counts
+# Recent, or *young*, look-alikes may be a new source's own pulses. They count little, lest they hide it.
+YOUNG_GAPS = 3.0  # a pulse is young for this many train gaps,
+YOUNG_SHARE = 0.4  # or for this share of the span if that is shorter
+YOUNG_LIKENESS = 0.01  # the greatest likeness with which a young pulse counts
 WEIGHT_SCALE = 1 << 17  # weights are whole numbers whose sum float32 holds exactly
 UNSEEN_WEIGHT = 0.001 * WEIGHT_SCALE  # stands for the strays that have not been heard yet
 
 EVEN_RATIO = 1.3  # the most by which an even interval differs from the one before, either way
-IN_STEP_LIKENESS = 0.01
-# So many even intervals in a row come from one source. Two that click in turn soon drift apart.
+IN_STEP_LIKENESS = 0.01  # that a pulse needs to the one just before, to be in step with it
+# This many even intervals in a row must be one source's, because two that click in turn soon drift apart.
 LONG_RUN = 32
 LONG_RUN_IN_A_BUZZ = 6
 BUZZ_GAPS = 0.015  # of the train gap: the longest interval in a buzz
 
-# A chain is worth tracing if its rough score passes this many times the pulses a second, with a few added.
+# A chain is traced if its rough score passes PROMISING × (the pulses a second + PROMISING_ADDED_PER_S).
 PROMISING = 0.25
 PROMISING_ADDED_PER_S = 2.0
 
-LONG_AGO = -(1 << 52)
+LONG_AGO = -(1 << 52)  # the sample of the imaginary pulses that fill the memory at the start
 
 
 class Hypotheses(NamedTuple):
-    """One row for each new pulse. `likeness` and `weights` are bands.
+    """One row for each new pulse. `likeness` and `weights` are bands, as `likeness.py` defines them.
 
     The rate of look-alikes, for each sample, is `(weights · chosen + unseen) × rate_scale`, where `chosen`
     marks the earlier pulses to count; `lookalike_rate` counts them all. `predecessors` are the pulses that
     most plausibly came before from the same source, best first, as counts of pulses back, padded with 0.
     `score` and `promise` are those of the links to them, as `Chains` describes. A pulse is `in_step` if it
-    is like the one just before, and repeats that one's interval.
+    is like the one just before, and repeats that one's interval. It is `in_long_run` if many pulses in a row
+    have repeated the interval, and `promising` if a chain that ends with it is worth tracing.
     """
 
     likeness: np.ndarray
@@ -60,7 +61,8 @@ class Hypothesiser:
 
     def __init__(self, rate_hz: int, gap: int, start: int) -> None:
         self._rate_hz, self._gap, self._start = rate_hz, gap, start
-        self._chains = Chains(gap)
+        self._short = short_interval(rate_hz, gap)
+        self._chains = Chains(gap, self._short)
         self._run = 0
         self._latest: Pulses = {
             "sample": np.full(REACH, LONG_AGO, np.float64),
@@ -72,7 +74,10 @@ class Hypothesiser:
         }
 
     def push(self, pulses: Pulses, one_track_alone: bool) -> Hypotheses:
-        """Compares the pulses, unless they all go on with the long run of one track that is heard alone."""
+        """Compares each new pulse with those before it.
+
+        That is skipped if `one_track_alone` is heard and every pulse continues its long run, as in a buzz.
+        """
         known = {
             name: np.concatenate([old, pulses[name]]) for name, old in self._latest.items() if name in pulses
         }
@@ -93,7 +98,7 @@ class Hypothesiser:
             alike *= direction_factor(directions, ages / self._rate_hz)
 
         reached = ages[:, 0] + 1
-        listened = samples[REACH:] - self._start + SHORTEST_GAPS * self._gap
+        listened = samples[REACH:] - self._start + self._short
         spans = np.minimum(np.minimum(listened, MEMORY_GAPS * self._gap), reached)
         weights, rate_scale = self._weights(alike, ages, spans), 1 / (WEIGHT_SCALE * spans)
         rates = (weights @ np.ones(REACH, np.float32) + UNSEEN_WEIGHT) * rate_scale
@@ -133,7 +138,8 @@ class Hypothesiser:
     def _weights(self, alike: np.ndarray, ages: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """The band of what each earlier pulse, if it is a stray, adds to a pulse's rate of look-alikes."""
         young = np.minimum(YOUNG_SHARE * spans, YOUNG_GAPS * self._gap).astype(np.float32)
-        weights: np.ndarray = ages - young[:, None]  # a limit that is over any likeness, unless it is young
+        # These two lines give each pulse a cap: YOUNG_LIKENESS if it is young, and otherwise far more than 1.
+        weights: np.ndarray = ages - young[:, None]
         np.maximum(weights, YOUNG_LIKENESS, out=weights)
         np.minimum(weights, alike, out=weights)
         np.minimum(weights, 1, out=weights)

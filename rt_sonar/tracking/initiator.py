@@ -9,7 +9,7 @@ from math import inf, log
 from statistics import median_high
 
 from rt_sonar.tracking.bounces import direct, is_weak_repeat
-from rt_sonar.tracking.chains import first_density
+from rt_sonar.tracking.chains import RIVAL, first_density, short_interval
 from rt_sonar.tracking.history import QUIET_STRAYS, History
 from rt_sonar.tracking.hypothesiser import LONG_RUN_IN_A_BUZZ
 from rt_sonar.tracking.likeness import UNLIKE
@@ -20,15 +20,16 @@ MOST_PULSES = 16
 FIRST_LIKENESS = 0.035  # of the chain's usual likeness: a first pulse that is less like the second is cut off
 WAKE = 0.05  # of an interval: pulses this soon after a chain's own are its reverberation, not strays
 STRANGER_LIKENESS = 0.0006  # what any other pulse heard meanwhile adds to the rate of look-alikes
-RIVAL = 0.025  # a like source's pulses for each of the chain's: a chain that keeps no beat may be two sources
 LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
-EVIDENCE = 3.3  # that a chain needs at one stray a second; more strays give more chances, and raise it
+# A chain needs EVIDENCE + log(strays a second + LEAST_STRAYS_PER_S), as more strays form more chance chains.
+EVIDENCE = 3.3
 LEAST_STRAYS_PER_S = 0.5
 SWAMPED_PER_S = 350  # among more strays than this, no chain begins a track
 
-QUIET_LIKENESS = 0.001  # that each pulse of a quiet burst needs to one of the three before
-CLEAR_LIKENESS = 0.02  # that strays seldom have to each other
-QUIET_EVIDENCE = 5.0
+# A *quiet burst* is a few pulses between two pauses, in water that has almost no strays.
+QUIET_LIKENESS = 0.001  # the likeness that each of its pulses needs to one of the three before
+CLEAR_LIKENESS = 0.02  # a likeness that strays seldom have to each other
+QUIET_EVIDENCE = 5.0  # the log of the odds that it needs against being strays that fell together
 
 
 class Initiator:
@@ -36,6 +37,7 @@ class Initiator:
 
     def __init__(self, history: History, rate_hz: int) -> None:
         self._history, self._rate_hz = history, rate_hz
+        self._short = short_interval(rate_hz, history.gap)
 
     def source(self, scores: list[float], in_long_run: bool) -> list[int]:
         """The source whose latest pulse is the newest. `scores` are those of that pulse's links."""
@@ -53,7 +55,7 @@ class Initiator:
         return []
 
     def quiet_burst(self, burst: range) -> list[int]:
-        """The like pulses between two pauses, whatever their rhythm, if strays are too rare for that."""
+        """The similar pulses of a burst, whatever their rhythm, if strays are too rare to explain them."""
         history = self._history
         if len(burst) < 2 or not all(map(history.is_held, burst)):
             return []
@@ -81,7 +83,7 @@ class Initiator:
         return [self._history.likeness(later, pulse) for pulse, later in pairwise(chain)]
 
     def _traced(self, scores: list[float]) -> list[int]:
-        """Follows the best links back from the newest pulse, while going on beats starting afresh."""
+        """Follows the best links back from the newest pulse, for as long as each raises the chain's score."""
         history = self._history
         pulse, least = history.newest, 0.0
         chain = [pulse]
@@ -106,8 +108,9 @@ class Initiator:
         with history.supposing_explained(self._with_wakes(chain)):
             stray_rate = history.unexplained_since(since) / (history.now - since + 1)
             for pulses, (pulse, earlier) in enumerate(pairwise(reversed(chain)), 2):
-                interval = history.interval(earlier, pulse)
-                density = rhythm.density(interval) if rhythm else first_density(interval, history.gap)
+                if (interval := history.interval(earlier, pulse)) > history.gap:
+                    break
+                density = rhythm.density(interval) if rhythm else first_density(interval, self._short)
                 likeness = history.likeness(pulse, earlier) + UNLIKE
                 rivals = RIVAL * likeness / rhythm.pace if rhythm else 0
                 rate = history.lookalike_rate(pulse) + STRANGER_LIKENESS * stray_rate + rivals
@@ -119,6 +122,7 @@ class Initiator:
         return chain[-count:] if count >= LEAST_PULSES and most > needed else []
 
     def _with_wakes(self, chain: list[int]) -> list[int]:
+        """The chain's pulses, and the held pulses that follow each so soon as to be its reverberation."""
         history = self._history
         wake = WAKE * history.interval(chain[0], chain[-1]) / (len(chain) - 1)
         return [

@@ -9,7 +9,7 @@ from rt_sonar.tracking.rhythm import Rhythm
 COMPARED = 5  # a pulse's likeness to a track is the mean of its likenesses to this many of the last echoes
 REMEMBERED = 32  # echoes that a track keeps, for finding their bounces
 LIKENESS_GAIN = 0.5  # how far each echo moves the usual likeness, on a logarithmic scale
-LIKENESS_IN_A_RUN = 0.02  # is taken as usual where echoes were not compared
+LIKENESS_IN_A_RUN = 0.02  # stands for the usual likeness in a long run, whose echoes are not compared
 
 EARLY = 0.85  # of the pace: an echo that comes sooner may be a rival's
 INTRUDERS = 0.06  # the rivals' pulses that a track is expected to take, for each of its own
@@ -30,9 +30,8 @@ class Track:
         self.last, self.last_sample, self.rhythm, self.usual_likeness = pulse, sample, rhythm, usual_likeness
         self.echoes = deque([pulse], REMEMBERED)
         self.wariness = 1.0
-        self._before_early: tuple[Rhythm, int] | None = (
-            None  # the rhythm and last sample, if the last was early
-        )
+        # If the last echo came early: the rhythm and the last sample as they were before it.
+        self._before_early: tuple[Rhythm, int] | None = None
 
     def likeness(self, pulse: int, history: History) -> float:
         """How alike a later pulse is to the track's latest echoes."""

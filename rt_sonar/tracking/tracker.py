@@ -18,7 +18,7 @@ from rt_sonar.tracking.rhythm import Rhythm
 from rt_sonar.tracking.track import Track
 
 RESUMES = 0.1  # of the usual likeness: a new chain that is this like a paused track continues it
-SWAMPED_CRACKLING_PER_S = 40
+SWAMPED_CRACKLING_PER_S = 40  # the strays that swamp a channel whose noise crackles
 _NEVER = 1 << 62
 
 
@@ -75,10 +75,12 @@ class Tracker:
         return self._ledger.release(*self._history.lapse(settled))
 
     def _hears_one_track_alone(self) -> bool:
+        """Whether the only track took the last two pulses, and no bounces are expected."""
         tracks, newest = self._tracks, self._history.newest
         return len(tracks) == 1 and tracks[0].echoes[-2] == newest - 1 and not self._bounces.paths
 
     def _judge(self, samples: np.ndarray, hypotheses: Hypotheses) -> None:
+        """Gives each new pulse its fate. The cheap cases, of a steady train heard alone, are tried first."""
         history, tracks, bounces = self._history, self._tracks, self._bounces
         first = history.newest + 1
         columns = (
@@ -125,6 +127,7 @@ class Tracker:
         self._ledger.run(track, pulses, samples)
 
     def _continue(self, track: Track, pulse: int) -> None:
+        """Gives a track a pulse, after any held pulses that it must have passed over on the way."""
         for own in (*self._associator.between(track, track.last, pulse), pulse):
             self._add(track, own)
 
@@ -144,7 +147,10 @@ class Tracker:
         self._due = min(self._due, track.last_sample + self._history.gap)
 
     def _with_hindsight(self, chain: list[int]) -> tuple[Track, list[int]]:
-        """Adds the held pulses before and within a chain that are its own. The track stands at the first."""
+        """Completes a chain with the held pulses before and within it that are its source's.
+
+        Returns a track that has taken only the first pulse so far, and all the pulses.
+        """
         history, associator = self._history, self._associator
         for pulse in chain:
             history.explain(pulse)
@@ -172,7 +178,11 @@ class Tracker:
         return track if track and resemblances[track] > RESUMES else None
 
     def _expire(self, settled: int) -> None:
-        """Deals with each pause that reaches the train gap before the sample `settled`, in order."""
+        """Deals with each pause that reaches the train gap before the sample `settled`, in order.
+
+        A paused track takes a held pulse with hindsight, or else ends. If there is no track, the pulses since
+        the last such pause may be a short train in quiet water.
+        """
         history = self._history
         while self._due < settled:
             track = min(self._tracks, key=attrgetter("last_sample"), default=None)

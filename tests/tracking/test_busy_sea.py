@@ -41,6 +41,12 @@ def test_bottles_among_snaps_get_a_train_each_and_strays_are_never_judged():
     )
 
 
+def test_a_very_long_train_gap_loses_no_echoes_of_a_fast_train():
+    scene, samples = sea(bottle_scene, 2, {"snaps_per_s": 100}, jitter=STEADY)
+    score, _ = grouped(scene, samples, train_gap=1000)
+    assert score.together > 0.9
+
+
 def test_two_sonars_at_once_are_told_apart():
     score, _ = grouped(*sea(bottle_scene, 8, {"snaps_per_s": 20}, jitter=STEADY, at_once=2))
     assert min(score.together, score.pure) > 0.9

@@ -11,7 +11,7 @@ from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.tracking.ledger import EndedTrain, Released
 from rt_sonar.tracking.tracker import Tracker
 
-NUMBERING_SLOT_S = 0.005  # a segmenter that restarts skips one train number a channel for each such time
+NUMBERING_SLOT_S = 0.005  # no channel begins trains more often than this, on average
 
 
 class Grouper:
@@ -64,6 +64,7 @@ class Grouper:
         return numbers
 
     def _ended(self, channel: int, end: EndedTrain, rows: Pulses) -> Ended:
+        """A tracker's ended train, with its public number and its place among all the channels' rows."""
         row = end.row
         if rows and len(self._channels) > 1:
             others, at = rows["channel"] != channel, rows["released_at"]
