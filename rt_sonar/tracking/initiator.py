@@ -30,6 +30,7 @@ SWAMPED_PER_S = 350  # among more strays than this, no chain begins a track
 QUIET_LIKENESS = 0.001  # the likeness that each of its pulses needs to one of the three before
 CLEAR_LIKENESS = 0.02  # a likeness that strays seldom have to each other
 QUIET_EVIDENCE = 5.0  # the log of the odds that it needs against being strays that fell together
+CLEAR_ECHO_DB = 20.0  # with --range, echoes this far over the noise join a burst whatever their shape
 
 
 class Initiator:
@@ -61,8 +62,10 @@ class Initiator:
             return []
         chain = [burst[0]]
         for pulse in burst[1:]:
+            # A rough target's echo changes from ping to ping, but a clear echo in range is never a stray.
+            clear = history.ranged and min(map(history.level_db, (chain[-1], pulse))) >= CLEAR_ECHO_DB
             if (
-                max(history.likeness(pulse, earlier) for earlier in chain[-3:]) > QUIET_LIKENESS
+                (clear or max(history.likeness(pulse, earlier) for earlier in chain[-3:]) > QUIET_LIKENESS)
                 and history.interval(chain[-1], pulse) <= history.gap
                 and not is_weak_repeat(history, chain[-1], pulse)
             ):

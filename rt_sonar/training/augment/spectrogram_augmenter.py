@@ -9,7 +9,7 @@ from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, m
 # target unlike any in the data goes to the label of its own kind.
 STRETCH = (0.02, 0.4)  # rms, in nepers of the time from the onset
 SHIFT = 0.2  # rms, in frames
-SPECKLE = (0.02, 0.7)  # rms, in nepers of power
+SPECKLE = (0.002, 0.05)  # rms, in nepers of power: more would drown the fine cues of a narrow band
 NOISIER = 0.5  # the share of trains that get more noise
 NOISE = (1e-4, 0.03)  # of the peak's power
 
@@ -30,19 +30,20 @@ class SpectrogramAugmenter:
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
     ) -> Augmented:
-        if not self._in_time:  # A narrow band's pitch is a cue, so a spectrum stays where it is.
-            return self._varied(rng, np.expm1(rows[:, None]), lengths)
         stretches = each_echo(np.expm1(rng.normal(0, log_uniform(rng, *STRETCH, len(lengths)))), lengths)
-        shifts = each_echo(rng.normal(0, SHIFT, len(lengths)), lengths)
-        places = np.clip(self._points + stretches * self._since + shifts, 0, len(self._points) - 1.001)[
-            :, None
-        ]
+        if self._in_time:
+            moves = stretches * self._since + each_echo(rng.normal(0, SHIFT, len(lengths)), lengths)
+        else:  # A longer echo has a narrower spectrum. Its pitch is a cue, and stays where it is.
+            powers = np.expm1(rows)
+            pitches = powers @ self._points / (powers.sum(axis=1) + 1e-30)
+            moves = stretches * (self._points - pitches[:, None])
+        places = np.clip(self._points + moves, 0, len(self._points) - 1.001)[:, None]
         values, before = rows.reshape(-1, *self._shape), places.astype(int)
         low, high = (np.take_along_axis(values, index, axis=2) for index in (before, before + 1))
         return self._varied(rng, np.expm1(low + (high - low) * (places % 1)), lengths)
 
     def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> Augmented:
-        """Flat, rolling and rough responses, as steady noise and other sounds would give."""
+        """Flat and rolling responses, as steady noise and other sounds would give."""
         trains, (filters, points) = len(lengths), self._shape
         waves = np.cos(np.pi * np.outer(np.arange(1, 7), np.linspace(0, 1, points)))
         shapes = (
