@@ -127,7 +127,8 @@ def launch(settings: Settings, pipeline: Pipeline, config: str | None, monitor: 
     from rt_sonar.station.launcher import Launcher
 
     with monitored(settings, monitor) as settings:
-        launcher = Launcher(settings, pipeline)
+        # The page needs the windows, even if no other output does.
+        launcher = Launcher(settings, dataclasses.replace(pipeline, with_windows=settings.needs_windows))
         status = show(launcher.batches(), settings, pipeline, config)
         if monitor and not (settings.live or launcher.interrupted) and sys.stderr.isatty():
             sys.stdout.flush()

@@ -17,7 +17,7 @@ import psutil
 import pytest
 import soundfile
 from commands import eventually, free_endpoint, run, started
-from sounds import hiss, pcm
+from sounds import add_clicks, hiss, pcm
 from streams import recording, train
 from websockets.sync.client import connect
 
@@ -35,7 +35,7 @@ def status(clipped=0, dead=False):
 
 def frame(address):
     with connect(f"ws://127.0.0.1:{urlsplit(address).port}/feed", proxy=None) as feed:
-        feed.send("{}")
+        feed.send('{"channel": 1}')
         return json.loads(feed.recv())
 
 
@@ -234,7 +234,7 @@ def test_a_replay_that_is_killed_has_stopped_early(serve, bottles):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_short_replay_stays_on_a_terminal_and_shows_its_last_clipping(tmp_path, stack):
-    samples = pcm(hiss(1.5))
+    samples = pcm(add_clicks(hiss(1.5), range(100_000, 300_000, 20_000), 30))
     samples[600_000:] = pcm(samples[600_000:] + np.linspace(0, 33_000, 150_000)[:, None])  # makes no pulse
     soundfile.write(wav := tmp_path / "20240601_120000.wav", samples, 500_000)
     terminal, inside = pty.openpty()
@@ -245,5 +245,6 @@ def test_a_short_replay_stays_on_a_terminal_and_shows_its_last_clipping(tmp_path
     next(line for line in lines if "until Ctrl-C" in line)
     (clipping,) = frame(address)["watch"]["standing"]
     assert (clipping["kind"], clipping["input_utc"][:19]) == ("clipping", "2024-06-01T12:00:01")
+    assert frame(address)["detail"]["echo"]["waveform"]  # though no output asked for windows
     replay.send_signal(signal.SIGINT)
     assert replay.wait() == 0
