@@ -1,6 +1,6 @@
 """Reads matrices of pings, one record a row, as NumPy, MATLAB or a spreadsheet saves them."""
 
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -18,7 +18,8 @@ MATRIX_SUFFIXES = frozenset({".mat", ".npy"})
 RATE_NAMES = ("sample_rate_hz", "fs", "sample_rate", "samplerate", "sampling_rate", "sr")
 OPENING_BYTES = 1 << 18
 LONGEST_LINE = 1 << 25
-COMMENTS = ("%", "#")
+COMMENTS = ("%", "# ", "#\t")
+MOST_HEADINGS = 30  # lines before the samples, such as a title or an oscilloscope's settings
 
 
 def read_pings(path: Path, rate_hz: int | None) -> RecordedTrains:
@@ -52,16 +53,16 @@ def holds_pings(path: Path) -> bool:
     with path.open("rb") as file:
         text = file.read(OPENING_BYTES).decode("utf-8-sig", "replace")
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith(COMMENTS)]
-    if not lines:
-        return False
-    sample = lines[min(1, len(lines) - 1)]
-    grid = Grid.of(sample, _numbers_among)
-    if (width := _numbers_among(grid.cells(sample))) >= FEWEST_SAMPLES:
+    long = (line for line in lines[:MOST_HEADINGS] if len(line) >= 2 * FEWEST_SAMPLES - 1)
+    if any(_numbers_among(Grid.of(line, _numbers_among).cells(line)) >= FEWEST_SAMPLES for line in long):
         return True
-    values = [number(cell) for line in lines[1 : FEWEST_SAMPLES + 1] for cell in grid.cells(line)]
+    if len(lines) < FEWEST_SAMPLES:
+        return False
+    grid = Grid.of(lines[MOST_HEADINGS], _numbers_among)
+    values = [number(cell) for line in lines[MOST_HEADINGS:FEWEST_SAMPLES] for cell in grid.cells(line)]
     negatives = sum(value < 0 for value in values if value is not None)
     swings = 0.2 * len(values) < negatives < 0.8 * len(values)
-    return len(lines) >= FEWEST_SAMPLES and None not in values and (width == 1 or swings)
+    return None not in values and (len(values) == FEWEST_SAMPLES - MOST_HEADINGS or swings)
 
 
 def _numbers_among(cells: list[str]) -> int:
@@ -80,11 +81,12 @@ def _text_arrays(path: Path) -> dict[str, np.ndarray]:
 def _parsed(lines: Lines) -> dict[str, np.ndarray]:
     """The samples, and the columns beside them that a header names or that hold text."""
     grid = Grid.of(lines[-1][1], _numbers_among)
-    first, last = grid.cells(lines[0][1]), grid.cells(lines[-1][1])
+    last = grid.cells(lines[-1][1])
     grid = grid.with_decimal_mark_of(last[:FEWEST_SAMPLES])
-    header = [cell.lower() for cell in first] if len(lines) > 1 and _is_header(first, last) else []
-    lines = lines[bool(header) :]
-    names = dict(enumerate(header))
+    opening = (grid.cells(text) for _, text in lines[:-1][:MOST_HEADINGS])
+    headings = list(takewhile(_is_heading, opening))
+    header = next((cells for cells in headings if len(cells) == len(last)), [])
+    lines, names = lines[len(headings) :], dict(enumerate(map(str.lower, header)))
 
     def is_sample(column: int) -> bool:
         return number(last[column]) is not None and names.get(column, "sample") not in ("", *OPTIONAL)
@@ -110,11 +112,11 @@ def _parsed(lines: Lines) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _is_header(first: list[str], last: list[str]) -> bool:
-    """Whether the first row names the columns, or numbers them from 0 or 1 as pandas does."""
+def _is_heading(first: list[str]) -> bool:
+    """Whether an early row is a title, names the columns, or numbers them as pandas does."""
     values = [value for value in map(number, first) if value is not None]
     counts = len(values) > 2 and (np.diff(values) == 1).all()
-    return bool(counts) or _numbers_among(first) < _numbers_among(last) / 2
+    return bool(counts) or len(values) <= len(first) / 2
 
 
 def _name_the_fault(grid: Grid, lines: Lines, samples: range, width: int) -> None:

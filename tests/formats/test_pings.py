@@ -32,6 +32,7 @@ TEXTS = {
     "savetxt": "# my pings\n" + text(PINGS, " "),
     "named columns": text([[f"s{n}" for n in NUMBERS], *PINGS], "\t"),
     "pandas": text([["", *NUMBERS], *([n, *row] for n, row in enumerate(PINGS))]),
+    "title and settings": "Tank trial\nGain,20\n\n" + text([[f"s{n}" for n in NUMBERS], *PINGS]),
     "quoted": text([f'"{value}"' for value in row] for row in PINGS),
 }
 
@@ -86,6 +87,7 @@ FAULTS = {
         lambda path: path.write_text(text([PINGS[0], [*PINGS[1, :5], "x", *PINGS[1, 6:]]])),
         "column 6",
     ),
+    "error.csv": (lambda path: path.write_text(text([["#DIV/0!", *PINGS[0, 1:]], PINGS[1]])), "not a number"),
     "two.mat": (lambda path: savemat(path, {"a": PINGS, "b": PINGS}), r"several matrices \(a, b\)"),
     "other-rate.npz": (lambda path: np.savez(path, pings=PINGS, sample_rate_hz=1e6), "rate of 1000000 Hz"),
     "cut.npy": (lambda path: path.write_bytes(b"\x93NUMPY\x01"), "is damaged"),
