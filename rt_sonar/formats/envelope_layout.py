@@ -101,6 +101,7 @@ class Column:
     def __init__(self, at: int, name: str | None, cells: list[str], oddly_named: bool) -> None:
         self.at, self.name, self.cells = at, name, cells
         self.named_label = bool(LABEL_NAME.search(name or ""))
+        self.named_apart = oddly_named and not DIGITS.search(name or "")
         self.repeats = len(set(cells)) < len(cells)
         self.fractions = sum(map(is_fraction, cells)) / len(cells)
         self.wordy = sum(number(c) is None and not MISSING.fullmatch(c) for c in cells) > len(cells) / 2
@@ -133,8 +134,8 @@ def _find_layout(header: list[str], quote: str, lines: Lines) -> Layout | None:
     if width < len(header) and not first.rstrip(" ").endswith((grid.separator, '""')):
         raise RowError(line, f"the row has {width} cells, but the header has {len(header)}: fill it in")
     rows = [row for row in rows if len(row.cells) == width]
-    if header and len(header) == width - 1:  # R leaves its row names unnamed, and people their labels.
-        header = [*header, "label"] if any(is_fraction(row.cell(0)) for row in rows) else ["", *header]
+    if header and len(header) == width - 1:
+        header = _with_missing_name(header, rows)
     header = header[:width] if len(header) >= width else []
 
     # Each column beyond 60 is taken from the end that looks less like a band. Whole numbers are evidence
@@ -151,11 +152,28 @@ def _find_layout(header: list[str], quote: str, lines: Lines) -> Layout | None:
     for end, neighbour in (-1, -2), (0, 1):
         if "label" not in named and len(bands) > 1 and bands[end].is_label_beside(bands[neighbour]):
             named["label"] = bands.pop(end).at
+    if apart := next((column for column in (bands[0], bands[-1]) if column.named_apart), None):
+        fault = f"{apart.name!r} is not named like the bands, and without it there are fewer than {BANDS}"
+        raise RowError(line, fault, apart.at)
     before, after = bands[0].at, width - 1 - bands[-1].at
     _check_band_order(header[before : before + BANDS], line)
     return Layout(
         grid, before, after, {kind: at if at < before else at - width for kind, at in named.items()}
     )
+
+
+def _with_missing_name(header: list[str], rows: list[Row]) -> list[str]:
+    """Completes a header that is one name short: R leaves its row names unnamed, and people their labels.
+
+    The name is added at the end that puts more of the numbered names over fractions.
+    """
+    measured = [any(is_fraction(row.cell(at)) for row in rows) for at in range(len(header) + 1)]
+    numbered = [at for at, name in enumerate(header) if DIGITS.search(name)]
+    as_it_stands, moved_on = (sum(measured[at + shift] for at in numbered) for shift in (0, 1))
+    if as_it_stands == moved_on == BANDS:
+        raise RowError(rows[0].line, "the header is a name short, at either end: name every column")
+    lacks_last = measured[0] if as_it_stands == moved_on else as_it_stands > moved_on
+    return [*header, "label"] if lacks_last else ["", *header]
 
 
 def _outer_columns(header: list[str], rows: list[Row], width: int) -> list[Column]:

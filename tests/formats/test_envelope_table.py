@@ -67,6 +67,7 @@ FORMS = {
     "row names last": (text(rows(WORDS, ..., IDS)), WORDS),
     "times": (text([["time", *NAMES], *rows([f"{row}.5" for row in range(6)], ...)]), None),
     "R": (text([*quoted([[*NAMES, "Class"]]), *rows([f'"{n}"' for n in COUNT], ..., WORDS)], " "), WORDS),
+    "row names, unnamed label": (text([["id", *NAMES], *rows(IDS, ..., DIGITS)]), DIGITS),
     "unnamed label": (text([NAMES, *rows(..., DIGITS)]), DIGITS),
     "pandas": (text([["", *COUNT, "60"], *rows(COUNT, ..., DIGITS)]), DIGITS),
     "pandas unlabelled": (text([["", *COUNT], *rows(COUNT, ...)]), None),
@@ -217,10 +218,13 @@ def test_whole_numbers_need_a_header_to_tell_the_label(tmp_path):
             "line 2: the row has 60 cells, but the header has 61",
         ),
         (text([[*NAMES, "V61", "notes"], *rows(..., ["0.5"] * 6, [""] * 6)]), "61 values"),
+        (text([["id", *NAMES, "V61"], *rows(IDS, ..., ["0.5"] * 6, WORDS)]), "61 values"),
+        (text([["time", *NAMES[:59]], *rows(...)]), "'time' is not named like the bands"),
+        (text([[*NAMES, "Class"], *rows(["0.5"] * 6, ..., WORDS)]), "name every column"),
         (text([sorted(NAMES), *rows(...)]), "'V2' follows 'V19'"),
         (text([NAMES, ["dB"] * 60, *rows(...)]), "line 2, column 1: 'dB' is not a number"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_what_is_no_table_is_refused(tmp_path, content, cause):
     assert cause in until_refused(save(tmp_path, content))[1]
