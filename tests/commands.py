@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +73,14 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return found
+
+
+def with_node(script, folder):
+    """The command that runs a subscriber in JavaScript, once its packages are installed in `folder`."""
+    needs(shutil.which("node") and shutil.which("npm"), "npm")
+    shutil.copy(Path(__file__).parents[1] / "examples/package.json", folder)
+    subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=folder, check=True, capture_output=True)
+    return ["node", shutil.copy(script, folder)]
 
 
 def needs(present, package):

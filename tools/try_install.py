@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 NEEDS_EXTRA = {
     "classify scene.wav --plot scene.png": "plot",
     "classify scene.wav --cluster tcp://127.0.0.1:1": "cluster",
+    "report log.db -o report.html": "plot",
     "monitor tcp://127.0.0.1:1": "monitor",
     "demo --monitor": "monitor",
 }
@@ -36,9 +37,8 @@ def package(way, folder, python):
         ROOT, folder / "source", ignore=shutil.ignore_patterns(".*", "*.egg-info", "build")
     )
     run(python, "-m", "pip", "install", "build", folder=folder)
-    run(
-        python, "-m", "build", "--outdir", "dist", source, folder=folder
-    )  # the wheel, from the source archive
+    # This builds the wheel from the source archive.
+    run(python, "-m", "build", "--outdir", "dist", source, folder=folder)
     return next(folder.glob("dist/*.tar.gz" if way == "sdist" else "dist/*.whl"))
 
 
@@ -46,6 +46,14 @@ def oldest_allowed():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [need for name in set(NEEDS_EXTRA.values()) for need in project["optional-dependencies"][name]]
     return [need.replace(">=", "==") for need in project["dependencies"] + extras]
+
+
+def require_every_file(folder):
+    """Stops if a file of the package, such as a new folder's or a template, was not installed."""
+    (installed,) = folder.glob("venv/lib/*/site-packages/rt_sonar")
+    tracked = run("git", "ls-files", "rt_sonar", "models", folder=ROOT).splitlines()
+    if missing := [name for name in tracked if not (installed / name.removeprefix("rt_sonar/")).exists()]:
+        sys.exit(f"not installed, so list them in pyproject.toml: {' '.join(missing)}")
 
 
 def main(way, interpreter=sys.executable):
@@ -62,10 +70,11 @@ def main(way, interpreter=sys.executable):
             *([f"{built}[test]", *oldest_allowed()] if way == "lowest" else [built]),
             folder=folder,
         )
+        require_every_file(folder)
         run(sonar, "simulate", "-o", "scene.wav", "--trains", "3", "--seed", "1", folder=folder)
         expected = {
             "demo --seed 1": "truth: saline",
-            "classify scene.wav": "1 kerosene",
+            "classify scene.wav --db log.db": "1 kerosene",
             "models": "porpoise",
         }
         for arguments, words in expected.items():

@@ -1,10 +1,9 @@
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from commands import PATIENCE_S, free_endpoint, needs, started
+from commands import PATIENCE_S, free_endpoint, started, with_node
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -14,10 +13,7 @@ def in_python(_):
 
 
 def in_javascript(folder):
-    needs(shutil.which("node") and shutil.which("npm"), "npm")
-    shutil.copytree(EXAMPLES, folder, dirs_exist_ok=True)
-    subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=folder, check=True, capture_output=True)
-    return ["node", folder / "subscriber.mjs"]
+    return with_node(EXAMPLES / "subscriber.mjs", folder)
 
 
 @pytest.mark.parametrize("subscriber", [in_python, in_javascript])

@@ -1,7 +1,8 @@
 """What release 0.1.0 wrote still opens, and what it printed is still printed.
 
-The files here are its real outputs for `sounds.write_deployment`, with the model beside them. Later releases
-may add messages, fields and columns, so only those that it had are compared. Never write these files again.
+The files here are its real outputs for `sounds.write_deployment`, with its model, its station file and its
+example subscribers. Later releases may add messages, fields and columns, so only those that it had are
+compared. Never write these files again.
 """
 
 import csv
@@ -9,18 +10,23 @@ import json
 import re
 import shutil
 import sqlite3
-from contextlib import closing
+import subprocess
+import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import msgpack
 import numpy as np
 import pytest
-from commands import messages, only, run
+import soundfile
+from adc import virtual_adc
+from commands import PATIENCE_S, free_endpoint, messages, only, run, started, with_node
 from sounds import write_deployment
 
 from rt_sonar.batch import classify
-from rt_sonar.cli.running import for_files
+from rt_sonar.cli.running import for_files, for_live
 from rt_sonar.events.wire import decode_message, encode
+from rt_sonar.formats.config import read_config
 from rt_sonar.store.corrections import reviewed_trains
 
 HERE = Path(__file__).parent
@@ -150,6 +156,35 @@ def test_the_manuals_query_runs_on_the_upgraded_log(log):
 def test_each_message_on_the_wire_is_read_and_written_alike(frames):
     then, now = msgpack.unpackb(frames[1]), msgpack.unpackb(encode(decode_message(frames)))
     assert as_far_as(then, now) == then
+
+
+def test_its_station_file_runs_and_its_subscribers_print_the_decisions(bottles, tmp_path):
+    (path, scene), endpoint = bottles, free_endpoint()
+    text = (HERE / "station.toml").read_text().replace("/var/lib/rt-sonar", str(tmp_path))
+    (config := tmp_path / "station.toml").write_text(text.replace("tcp://127.0.0.1:5556", endpoint))
+    subscribers = [[sys.executable, HERE / "subscriber.py"], with_node(HERE / "subscriber.mjs", tmp_path)]
+    samples = soundfile.read(path, dtype="int16")[0]
+    station = ("live", "--config", config, "--wait-for", 2, "--duration", len(samples) / 500_000)
+    with ExitStack() as stack:
+        live = stack.enter_context(started(*station, env=virtual_adc(tmp_path / "adc", samples, loop=True)))
+        listening = [
+            stack.enter_context(subprocess.Popen([*each, endpoint], stdout=subprocess.PIPE, text=True))
+            for each in subscribers
+        ]
+        for each in listening:
+            stack.callback(each.kill)
+        printed = [each.communicate(timeout=PATIENCE_S)[0].splitlines() for each in listening]
+        assert live.wait(PATIENCE_S) == 0
+    assert printed == [[f"{n} decided {train.label}" for n, train in enumerate(scene.trains)]] * 2
+    assert len(only("decision", messages("export", tmp_path / "log.db"))) == len(scene.trains)
+
+
+def test_its_station_file_is_accepted_with_every_line_in_use(tmp_path):
+    text = re.sub(r"(?m)^# (\w+ = )", r"\1", (HERE / "station.toml").read_text())
+    (tmp_path / "all.toml").write_text(text)
+    written = read_config(tmp_path / "all.toml")
+    taken = for_live(written)[0].as_flat_dict()
+    assert {name: taken[name] for name in written} == written
 
 
 def test_resuming_does_not_reuse_an_older_analysis(deployment, tmp_path, monkeypatch):
