@@ -1,16 +1,15 @@
 """Times the commands and the Python API on simulated input, and measures their memory.
 
-    python tools/benchmark.py [SECTION...] [--against 'COMMAND']
+    python tools/benchmark.py [SECTION...] [--short]
 
 Speeds are seconds of sound a second, with start-up taken out: the difference between a long and a short
 file, each the best of three. Memory is the peak resident size of the largest process. It needs Linux, an
-idle machine, the test extra and about 3 GB of temporary space.
+idle machine, the test extra and about 3 GB of temporary space. `headline` compares with tools/yardstick.py.
 """
 
 import argparse
 import json
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -24,6 +23,7 @@ import soundfile
 import soxr
 
 import rt_sonar
+from rt_sonar.sim.air import NOISE
 from rt_sonar.sim.company import with_company
 from rt_sonar.sim.hydrophones import on_array
 from rt_sonar.sim.scenes import bottle_scene, porpoise_scene
@@ -31,7 +31,9 @@ from rt_sonar.sim.scenes import bottle_scene, porpoise_scene
 RATE_HZ = 500_000
 SONAR = [sys.executable, "-m", "rt_sonar"]
 CLASSIFY = [*SONAR, "classify", "--format", "json"]
+YARDSTICK = [sys.executable, Path(__file__).resolve().with_name("yardstick.py")]
 SECTIONS = {}
+OPTIONS = argparse.Namespace()
 TETRAHEDRON = np.array([[0, 0, 0], [0.05, 0, 0], [0.025, 0.0433, 0], [0.025, 0.0144, 0.0408]])
 
 
@@ -54,7 +56,11 @@ def seconds(command, cores=1):
 
 
 def best(command, cores=1):
-    return min(seconds(command, cores) for _ in range(3))
+    return min(seconds(command, cores) for _ in range(1 if OPTIONS.short else 3))
+
+
+def scaled(count):
+    return max(1, count // 8) if OPTIONS.short else count
 
 
 def peak_mib(process):
@@ -75,8 +81,10 @@ def memory(command):
     return peak_mib(subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL))
 
 
-def scene(trains=30, **how):
-    return np.concatenate(list(bottle_scene(np.random.default_rng(11), trains, **how).blocks())).reshape(-1)
+def scene(trains=30, snaps_per_s=0, **how):
+    rng = np.random.default_rng(11)
+    sea = with_company(bottle_scene(rng, trains, **how), rng, snaps_per_s=snaps_per_s)
+    return np.concatenate(list(sea.blocks())).reshape(-1)
 
 
 def buzz():
@@ -101,7 +109,7 @@ def pair(samples, repeats, rate_hz=RATE_HZ, suffix=".wav", subtype="PCM_16"):
     short, long = Path(f"short{suffix}"), Path(f"long{suffix}")
     soundfile.write(short, samples[:rate_hz], rate_hz, subtype)
     with soundfile.SoundFile(long, "w", rate_hz, soundfile.info(short).channels, subtype) as file:
-        for _ in range(repeats):
+        for _ in range(scaled(repeats)):
             file.write(samples)
     os.sync()
     return short, long
@@ -120,32 +128,29 @@ def speed(name, command, files, cores=1):
 
 
 @section
-def start(_):
+def start():
     soundfile.write("short.wav", scene(1)[:RATE_HZ], RATE_HZ)
     for arguments in ("--help", "models", "classify short.wav", "replay short.wav --speed max"):
         print(f"{arguments:<42}{best([*SONAR, *arguments.split()], cores=2):6.2f} s")
 
 
 @section
-def headline(against):
-    for name, files in (("trains", lambda: pair(scene(), 12)), ("buzz", lambda: pair(buzz(), 8))):
-        paths = files()
-        ours = [
-            speed(f"{name}: classify, one core", CLASSIFY, paths),
-            speed(
-                f"{name}: replay, two cores",
-                [*SONAR, "replay", "--speed", "max", "--format", "json"],
-                paths,
-                2,
-            ),
-        ]
-        if against:
-            theirs = speed(f"{name}: the other program", shlex.split(against), paths)
-            print(f"{name}: classify is {ours[0] / theirs:.1f} times as fast, replay {ours[1] / theirs:.1f}")
+def headline():
+    replay = [*SONAR, "replay", "--speed", "max", "--format", "json"]
+    for name, samples, repeats in (
+        ("trains", scene(), 12),
+        ("100 snaps a second", scene(snaps_per_s=100), 8),
+        ("buzz", buzz(), 8),
+    ):
+        files = pair(samples, repeats)
+        classified = speed(f"{name}: classify, one core", CLASSIFY, files)
+        replayed = speed(f"{name}: replay, two cores", replay, files, cores=2)
+        theirs = speed(f"{name}: the yardstick", YARDSTICK, files)
+        print(f"{name}: classify is {classified / theirs:.1f} times as fast, replay {replayed / theirs:.1f}")
 
 
 @section
-def inputs(_):
+def inputs():
     samples = scene()
     slower = soxr.resample(samples, RATE_HZ, 384_000)
     speed("16-bit WAV", CLASSIFY, pair(samples, 8))
@@ -167,7 +172,7 @@ def inputs(_):
 
 
 @section
-def arrays(_):
+def arrays():
     for name, places, repeats in (
         ("a 0.25 m pair", [[0, 0, 0], [0, -0.25, 0]], 12),
         ("a 5 cm tetrahedron", TETRAHEDRON, 8),
@@ -179,7 +184,26 @@ def arrays(_):
 
 
 @section
-def outputs(_):
+def long_pings():
+    """A 40 kHz sonar in air, whose records last 15 ms: as a matrix, and as a recording with 20 a second."""
+    pings, labels, placements, _, rate_hz = rt_sonar.example_pings(seed=11)
+    np.savez("known.npz", pings=pings, label=labels, group=placements, sample_rate_hz=rate_hz)
+    train = [*SONAR, "train", "known.npz", "--range", "0.4:2", "--sound-speed", 343, "-o", "model.npz"]
+    print(f"{f'train on {len(pings)} pings':<42}{best(train):6.1f} s")
+    command, many = [*CLASSIFY, "--model", "model.npz"], np.tile(pings, (scaled(80), 1))
+    np.savez("many.npz", pings=many, sample_rate_hz=rate_hz)
+    rate = (len(many) - len(pings)) / (best([*command, "many.npz"]) - best([*command, "known.npz"]))
+    print(f"{f'{len(many):,} pings':<42}{rate:6.0f} pings/s {memory([*command, 'many.npz']):4.0f} MiB")
+    sound = np.random.default_rng(11).normal(0, NOISE, (len(pings), rate_hz // 20))
+    sound[:, : pings.shape[1]] = pings
+    files = pair(sound.reshape(-1), 24, rate_hz)
+    speed("a recording of pings", command, files)
+    unjudged = ("--model", "none", "--pulse-length", 0.005, "--band", "35e3:45e3")
+    speed("the same with --pulse-length", [*CLASSIFY, *unjudged], files)
+
+
+@section
+def outputs():
     files = pair(buzz(), 4)
     formats = [f"--format {name}" for name in ("text", "json", "csv", "raven", "audacity")]
     for options in (*formats, "--echoes e.csv", "--windows w.npz", "--db log.db", "--publish ipc://socket"):
@@ -189,41 +213,44 @@ def outputs(_):
     echoes = sum(isinstance(message, rt_sonar.Echo) for message in rt_sonar.classify(files[1]))
     print(f"{'export':<42}{echoes / best([*SONAR, 'export', 'kept.db', '--format', 'json']):6.0f} echoes/s")
     script = "import sys, rt_sonar\nfor message in rt_sonar.classify(sys.argv[1]): pass"
+    speed("trains: --db", [*CLASSIFY, "--db", "log.db"], pair(scene(), 8))
+    speed("100 snaps a second: --db", [*CLASSIFY, "--db", "log.db"], pair(scene(snaps_per_s=100), 8))
     speed("trains: Python API", [sys.executable, "-c", script], pair(scene(), 8))
 
 
 @section
-def deployments(_):
+def deployments():
     samples = scene()
     short, long = pair(samples, 8)
     for folder, file, count in (("small", short, 2000), ("large", long, 40)):
         Path(folder).mkdir()
-        for number in range(count):
+        for number in range(scaled(count)):
             os.link(file, f"{folder}/{number}.wav")
-    print(f"{'2,000 files of one second':<42}{best([*CLASSIFY, 'small'], 2):6.1f} s")
+    print(f"{f'{scaled(2000):,} files of one second':<42}{best([*CLASSIFY, 'small'], 2):6.1f} s")
     one, two = (best([*CLASSIFY, "large"], cores) for cores in (1, 2))
-    print(f"{'40 files of six minutes':<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")
+    name = f"{scaled(40)} files of {soundfile.info(long).duration:.0f} s"
+    print(f"{name:<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")
     rows = np.random.default_rng(1).random((1000, 60))
     Path("rows.csv").write_text(
-        "".join(",".join(f"{value:.4f}" for value in row) + "\n" for row in rows) * 1000
+        "".join(",".join(f"{value:.4f}" for value in row) + "\n" for row in rows) * scaled(1000)
     )
     table = [*CLASSIFY, "--model", "cylinder-rock", "rows.csv"]
-    print(f"{'a million envelopes':<42}{best(table):6.1f} s {memory(table):4.0f} MiB")
+    print(f"{f'{scaled(1000)},000 envelopes':<42}{best(table):6.1f} s {memory(table):4.0f} MiB")
 
 
 @section
-def stretches(_):
+def stretches():
     """Files that adjoin, beside the same files with pauses between them."""
     soundfile.write("sound.wav", np.resize(scene(), 300 * RATE_HZ), RATE_HZ)
     for folder, every_s in (("apart", 600), ("adjoining", 300)):
         Path(folder).mkdir()
-        for number in range(40):
+        for number in range(scaled(40)):
             os.link(
                 "sound.wav",
                 f"{folder}/{time.strftime('%Y%m%d_%H%M%S', time.gmtime(1.7e9 + number * every_s))}.wav",
             )
         one, two = (best([*CLASSIFY, folder], cores) for cores in (1, 2))
-        name = f"40 files of five minutes, {folder}"
+        name = f"{scaled(40)} files of five minutes, {folder}"
         print(f"{name:<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")
 
 
@@ -244,8 +271,8 @@ def write_store(path, count):
 
 
 @section
-def stored_clicks(_):
-    command, counts = [*CLASSIFY, "--model", "porpoise"], (1000, 100_000, 500_000)
+def stored_clicks():
+    command, counts = [*CLASSIFY, "--model", "porpoise"], (1000, scaled(100_000), scaled(500_000))
     for count in counts:
         write_store(f"{count}.pgdf", count)
     start_s = best([*command, f"{counts[0]}.pgdf"])
@@ -256,7 +283,7 @@ def stored_clicks(_):
 
 
 @section
-def huge(_):
+def huge():
     """A WAV whose size wrapped past 4 GiB: a hole in the file, with sound at both ends."""
     samples = scene(3)
     soundfile.write("huge.wav", samples, RATE_HZ)
@@ -278,11 +305,11 @@ def huge(_):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=" ".join(SECTIONS))
-    parser.add_argument("--against", metavar="COMMAND", help="another detector, which is given a WAV file")
-    options = parser.parse_args()
-    for name in options.sections or SECTIONS:
+    parser.add_argument("--short", action="store_true", help="one rough run each, on an eighth of the input")
+    parser.parse_args(namespace=OPTIONS)
+    for name in OPTIONS.sections or SECTIONS:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            SECTIONS[name](options.against)
+            SECTIONS[name]()
 
 
 if __name__ == "__main__":
