@@ -27,7 +27,7 @@ SEGMENTER = (
 EXPORTS = Exports.__struct_fields__
 ALERTS = Alerts.__struct_fields__
 CLIENT_KEYS = ("key", "server_key", "insecure")
-OF_FILES = ("clock_offset", "name_pattern", "click_rate")
+OF_FILES = ("clock_offset", "name_pattern", "click_rate", "sample_rate")
 # All that `classify`, `replay` and `live` have in common.
 RUN = (
     *(name for name in Analysis.__struct_fields__ if name not in OF_FILES),

@@ -34,7 +34,6 @@ RECORDERS = [
         rf"(?<=WISPR_){_SHORT_DATE}_{_CLOCK}(?!\d)",
     )
 ]
-TIME_LIKE = re.compile(r"(?:\d\d[-_ .:T]?){5}\d\d")
 # What each of strptime's codes can match, so that a pattern can be looked for inside a longer name.
 CODES = dict.fromkeys("ymdHIMS", r"\d\d?") | {
     "Y": r"\d{4}",
