@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rt_sonar.api import classify, subscribe, tables
     from rt_sonar.classifier import Classifier
     from rt_sonar.events.messages import (
+        Background,
         Closed,
         Confidence,
         Decision,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from rt_sonar.sim.air import example_pings
 
 __all__ = [
+    "Background",
     "Classifier",
     "Closed",
     "Confidence",

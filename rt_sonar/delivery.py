@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rt_sonar.events.internal import Batch
-from rt_sonar.events.messages import Background, Decision, Message, Status, unix_s_of
+from rt_sonar.events.messages import Decision, Message, Status, unix_s_of
 from rt_sonar.events.tally import Tally
 from rt_sonar.model.front_end import CLICK_LENGTH, Ear
 from rt_sonar.settings import Settings
@@ -66,7 +66,7 @@ class Delivery:
 
     def _publish(self, messages: list[Message]) -> None:
         if self._publisher:
-            self._publisher.publish([message for message in messages if type(message) is not Background])
+            self._publisher.publish(messages)
 
 
 def _with_lag(status: Status) -> Status:

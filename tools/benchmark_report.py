@@ -67,7 +67,7 @@ class Sea:
             time_s = 60.0 * (minute - first)
             utc, noise = (
                 iso_utc(origin + time_s),
-                {} if self.dead[minute] else {1: self.noise_dbfs[minute].item()},
+                {} if self.dead[minute] else {"1": self.noise_dbfs[minute].item()},
             )
             yield Background(name, time_s, utc, 60.0, noise)
             yield from (

@@ -27,6 +27,8 @@ def subscribe(endpoint: str, db: str | None, since: str | None, **options: Any) 
     if since and not db:
         raise UsageError("--since needs the station's log: add --db FILE")
     settings = settings_of(options)
+    if db and settings.exports.minutes:
+        raise UsageError(f"decisions alone do not show the minutes listened: use `rt-sonar export {db}`")
     with Subscription(endpoint, settings.keys, ("decision", "end") if db else ("",)) as subscription:
         batches = subscription.batches()
         if db:

@@ -240,14 +240,14 @@ class Status(Stamped, frozen=True):
 class Background(Stamped, frozen=True):
     """The noise in the band over at most a minute of a source, by channel. A dead channel is left out.
 
-    It goes only to the log and to the count of minutes listened: it is neither published nor printed.
+    It is stored and published, but not printed. The channels are text, as msgpack readers expect of keys.
     """
 
     source: str
     time_s: Seconds
     utc: Utc | None
     duration_s: Seconds
-    noise_dbfs: dict[int, float]
+    noise_dbfs: dict[str, float]
 
 
 class End(Stamped, frozen=True):

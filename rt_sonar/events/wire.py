@@ -16,7 +16,7 @@ from rt_sonar.events.messages import Background, Gap, Message, Status, unix_s_or
 
 VERSION = 1
 LINK_VERSION = 2
-TOPICS = {kind: kind.__name__.lower().encode() for kind in get_args(Message) if kind is not Background}
+TOPICS = {kind: kind.__name__.lower().encode() for kind in get_args(Message)}
 ARRAY_TYPES = frozenset({"<i2", "<i4", "<i8", "<f4", "<f8", "|b1"})
 
 

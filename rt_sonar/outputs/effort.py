@@ -35,9 +35,11 @@ class Effort:
 
     It counts in the source's own time, and turns that into Unix seconds last, if the source is `dated`. So a
     step of a station's clock moves the time that follows, and neither adds any nor takes any away.
+    For a subscriber that `joined_late`, it starts when the first sign comes.
     """
 
-    def __init__(self, opened: Opened | None = None) -> None:
+    def __init__(self, opened: Opened | None = None, joined_late: bool = False) -> None:
+        self._joined_s = math.inf if joined_late else -math.inf
         self._rate_hz, self._may_step = opened and opened.rate_hz, not opened or opened.live
         origin_s = unix_s_or_none(opened.utc if opened else None)
         self._clocks = [] if origin_s is None else [_Clock(0, origin_s, 0, origin_s)]
@@ -72,6 +74,8 @@ class Effort:
         """Notes a sign that the source was running, and returns its Unix time, or else `time_s`."""
         if (unix_s := unix_s_or_none(utc)) is not None:
             self._follow_clock(unix_s - time_s, time_s)
+        if self._joined_s == math.inf:
+            self._joined_s = time_s + length_s
         self._first, self._last = min(self._first, time_s), max(self._last, time_s + length_s)
         if self._lost_since is not None:
             self._lost.append((self._lost_since, time_s))
@@ -84,6 +88,7 @@ class Effort:
         Without a duration, they run from the first sign to the last.
         """
         start, end = (self._first, self._last) if duration_s is None else (0.0, duration_s)
+        start = max(start, self._joined_s)
         lost = self._lost if self._lost_since is None else [*self._lost, (self._lost_since, end)]
         spans: list[Span] = []
         for lost_from, lost_until in [*merged(() if with_losses else lost), (end, end)]:

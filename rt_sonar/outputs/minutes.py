@@ -27,6 +27,7 @@ class PositiveMinutes:
     def __init__(self, out: TextIO) -> None:
         self._out = out
         self._efforts: dict[str, Effort] = defaultdict(Effort)
+        self._run: object = None
         self._labels: set[str] = set()
         self._listened: list[Span] = []
         self._repeated: list[Span] = []
@@ -43,7 +44,9 @@ class PositiveMinutes:
                 case Opened():
                     self._labels.update(item.labels)  # Even one that is never detected gets a column.
                     self._end(item.source)  # A restarted station opens its source again.
-                    self._efforts[item.source] = Effort(item)
+                    # An `opened` that is the first heard of its run, but not the first sent, is a repeat.
+                    joined_late = bool(item.seq) and item.run != self._run
+                    self._efforts[item.source], self._run = Effort(item, joined_late), item.run
                 case Train():
                     self._count(item)
                 case Gap() | Status() | Background():

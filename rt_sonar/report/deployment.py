@@ -199,7 +199,7 @@ class _Reading:
                 isinstance(message, Background)
                 and self._span["since"] <= (message.utc or "~") < self._span["until"]
             ):
-                noise += [(message.utc, channel, db + to_db) for channel, db in message.noise_dbfs.items()]
+                noise += [(message.utc, int(key), db + to_db) for key, db in message.noise_dbfs.items()]
         if source.duration_s is None:  # Its first and last trains may be the only signs of its length.
             for extreme in ("min(start_s)", "max(end_s)"):
                 query = f"SELECT utc, start_s, end_s - start_s, {extreme} FROM trains WHERE source_id = ?"

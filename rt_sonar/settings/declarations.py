@@ -253,7 +253,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def needs_background(self) -> bool:
         """Whether any output takes the noise level, and the times when the input was dead."""
-        return bool(self.storage.db or self.exports.minutes)
+        return bool(self.storage.db or self.exports.minutes or self.network.publish)
 
     def as_flat_dict(self) -> dict[str, Any]:
         """The settings that a log keeps of its run. Not the monitor's: a command may hold a password."""

@@ -109,7 +109,7 @@ def _status(source: str, time_s: float, utc: str | None, channels: str, *counts:
 def _background(
     source: str, time_s: float, utc: str | None, duration_s: float, noise_dbfs: str
 ) -> Background:
-    return Background(source, time_s, utc, duration_s, msgspec.json.decode(noise_dbfs, type=dict[int, float]))
+    return Background(source, time_s, utc, duration_s, msgspec.json.decode(noise_dbfs, type=dict[str, float]))
 
 
 # Each takes the source's name and the columns that `select` gives after the position.

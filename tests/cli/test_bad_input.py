@@ -31,6 +31,7 @@ def folder(bottles, tmp_path_factory):
     ("arguments", "status", "named"),
     [
         ("classify missing.wav", 1, "missing.wav"),
+        ("subscribe ipc://socket --db log.db --minutes minutes.csv", 2, "rt-sonar export"),
         ("classify empty.wav", 1, "empty"),
         ("replay letter.wav", 1, "letter.wav"),
         ("classify nothing", 1, "no WAV"),

@@ -51,7 +51,8 @@ def heard_by(subscriber):
 
 
 def printed(stream):
-    return [{key: value for key, value in m.items() if key not in ON_THE_WIRE_ONLY} for m in stream]
+    shown = (m for m in stream if m["type"] != "background")
+    return [{key: value for key, value in m.items() if key not in ON_THE_WIRE_ONLY} for m in shown]
 
 
 @pytest.mark.parametrize("job", [("replay", "--speed", "max"), ("classify",)])
@@ -84,6 +85,15 @@ def test_a_stalled_subscriber_stalls_nothing_and_still_learns_of_the_end(tmp_pat
     numbers = [m["seq"] for m in only("echo", received)]
     assert echoes == end["echoes"] == 16 * len(at) > len(numbers)
     assert numbers == list(range(len(numbers)))
+
+
+def test_a_subscribers_minutes_leave_out_dead_input(tmp_path):
+    samples, endpoint = pcm(hiss(6)), free_endpoint()
+    samples[1_500_000:] = 0
+    soundfile.write(path := tmp_path / "20240601_120000.wav", samples, 500_000)
+    with started("classify", path, "--publish", endpoint, "--wait-for", 1):
+        run("subscribe", endpoint, "--minutes", tmp_path / "minutes.csv")
+    assert (tmp_path / "minutes.csv").read_text().splitlines()[1].split(",")[1] == "0.05"
 
 
 def test_the_subscribe_command_and_the_api_follow_a_stream(bottles):

@@ -300,6 +300,12 @@ def test_a_quiet_station_listens_only_while_it_has_input(results, listened):
     assert hours([opened("adc", live=True), *results], "listened_minutes") == [("12:00", listened)]
 
 
+@pytest.mark.parametrize(("seq", "listened"), [(0, "10.0"), (1, "4.0")])
+def test_a_subscriber_listens_from_when_it_joined(seq, listened):
+    results = [opened("adc", live=True, run="a", seq=seq), *statuses(range(360, 600)), CLOSED]
+    assert hours(results, "listened_minutes") == [("12:00", listened)]
+
+
 @pytest.mark.parametrize(("step_h", "hour"), [(3, "15:00"), (-2, "10:00")])
 def test_a_step_of_the_clock_moves_effort_and_adds_none(step_h, hour):
     stepped = [replace(s, utc=iso_utc(NOON + step_h * 3600 + s.time_s)) for s in statuses(range(3, 7))]

@@ -83,7 +83,7 @@ def test_a_log_of_release_0_1_is_reported_and_says_what_it_lacks():
 @pytest.mark.parametrize("step_s", [3 * 3600, -90])
 def test_a_step_of_a_stations_clock_changes_no_effort(step_s):
     minutes = [
-        Background("adc", s, iso_utc(NOON + s + step_s * (s > 60)), 60, {1: -80}) for s in (0, 60, 120)
+        Background("adc", s, iso_utc(NOON + s + step_s * (s > 60)), 60, {"1": -80}) for s in (0, 60, 120)
     ]
     store([opened("adc", live=True), *minutes])
     assert "Listened 3 min" in words(report())

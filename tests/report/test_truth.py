@@ -87,7 +87,7 @@ class Truth:
                 name, pause.start * RATE_HZ, iso_utc(start + pause.start), len(pause) * RATE_HZ, "paused"
             )
         for s in (s for s in range(0, length, 60) if s not in pause):
-            noise = {} if s in dead else {1: round(rng.uniform(-90, -70), 1)}
+            noise = {} if s in dead else {"1": round(rng.uniform(-90, -70), 1)}
             self.noise += [(start + s, level + 160) for level in noise.values()]
             yield Background(name, s, iso_utc(start + s), 60, noise)
         for s in rng.choice(live, len(live) // 200).tolist() if live else ():

@@ -59,11 +59,11 @@ def test_noise_is_the_bands_level_and_dead_seconds_are_no_effort(block):
     level_db = 20 * np.log10(HISS / 2**15) + 10 * np.log10(2000 / 4000)
     quiet, loud = pytest.approx(level_db, abs=0.4), pytest.approx(level_db + 20, abs=0.4)
     assert [(each.time_s, each.duration_s, each.noise_dbfs) for each in found] == [
-        (0, 60, {1: quiet, 2: quiet}),
-        (60, 40, {1: loud, 2: loud}),
-        (100, 10, {2: loud}),
+        (0, 60, {"1": quiet, "2": quiet}),
+        (60, 40, {"1": loud, "2": loud}),
+        (100, 10, {"2": loud}),
         (110, 10, {}),
-        (120, 10, {1: loud}),
+        (120, 10, {"1": loud}),
     ]
     effort = Effort()
     for each in found:

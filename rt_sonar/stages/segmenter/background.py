@@ -80,7 +80,7 @@ class BackgroundMeter:
             return []
         levels_db = decibels(_band_power(np.array(probes), plan.rate_hz, plan.band_hz)).round(1).tolist()
         noise_dbfs = {
-            channel: level_db
+            str(channel): level_db
             for channel, level_db, alive in zip(plan.channels, levels_db, span[0].alive, strict=True)
             if alive and channel != plan.analysis.click_channel
         }
