@@ -27,8 +27,8 @@ class History:
     the pulse being judged, and `now` the sample at which that, or an expiry, happens.
     """
 
-    def __init__(self, gap: int, start: int, hears_bounces: bool) -> None:
-        self.hears_bounces = hears_bounces
+    def __init__(self, gap: int, start: int, ranged: bool) -> None:
+        self.ranged = ranged
         self.gap, self.start, self.hold = gap, start, int(HOLD_GAPS * gap)
         self.memory = MEMORY_GAPS * gap
         self.newest, self.now = -1, start
@@ -135,10 +135,10 @@ class History:
 
     def held(self, first: int, stop: int) -> list[int]:
         """The held pulses from `first` up to `stop`."""
-        if first < stop:
-            first = bisect_left(self._samples, self.now - self.hold, first - self._first, stop - self._first)
-            first = max(first + self._first, self.first_held, self.newest - MOST_HELD + 1)
         marks, offset = self._marks, self._first
+        first = max(first, self.first_held, self.newest - MOST_HELD + 1)
+        if first < stop:
+            first = offset + bisect_left(self._samples, self.now - self.hold, first - offset, stop - offset)
         return [pulse for pulse in range(first, stop) if marks[pulse - offset]]
 
     def explain(self, pulse: int) -> None:
