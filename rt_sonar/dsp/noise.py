@@ -19,7 +19,7 @@ class NoiseFloor:
 
     The floor is a median of medians, so even a buzz barely lifts it. Noise that is coloured or unsteady
     swings more than white noise does: if `adaptive`, the threshold rises with that spread. `crackling`
-    marks the channels on which it can now rise no further, as when pulses are too many to hear apart.
+    marks the channels on which it could rise no further in the latest epochs, as when pulses have merged.
     """
 
     def __init__(self, trigger: Trigger, thresholds_db: np.ndarray, adaptive: bool, least: float) -> None:
@@ -48,5 +48,5 @@ class NoiseFloor:
         floors, spreads = np.sort(runs(history, MEMORY))[..., MEMORY // 2]
         floors = np.maximum(floors, history[0, :, MEMORY - 1 :] / RISE_MARGIN)
         raised = np.clip(spreads / self._usual_spread, 1, MOST_RAISED)
-        self.crackling, thresholds_db = raised[:, -1] == MOST_RAISED, self._thresholds_db * raised
+        self.crackling, thresholds_db = raised.max(axis=1) == MOST_RAISED, self._thresholds_db * raised
         return np.array([floors, 10 ** (thresholds_db / 10)], np.float32)

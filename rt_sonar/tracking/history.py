@@ -114,6 +114,12 @@ class History:
         most = 3 * REACH // 4
         return self.unexplained_since(self.now - most / rate) >= most
 
+    def strays_crowded(self, count: int, span: float) -> bool:
+        """Whether any `count` unexplained pulses, among the last `REACH`, lie within `span` samples."""
+        rows = slice(self.newest + 1 - REACH - self._first, self.newest + 1 - self._first)
+        samples = np.array(self._samples[rows])[self._unexplained[rows] > 0]
+        return bool((samples[count - 1 :] - samples[: 1 - count] <= span).any())
+
     def is_quiet(self) -> bool:
         return self.unexplained_since(self.now - self.memory) <= QUIET_STRAYS
 

@@ -39,6 +39,7 @@ class Initiator:
     def __init__(self, history: History, rate_hz: int) -> None:
         self._history, self._rate_hz = history, rate_hz
         self._short = short_interval(rate_hz, history.gap)
+        self.has_refused = False  # whether a chain has ever been passed over because of too many strays
 
     def source(self, scores: list[float], in_long_run: bool) -> list[int]:
         """The source whose latest pulse is the newest. `scores` are those of that pulse's links."""
@@ -51,6 +52,7 @@ class Initiator:
             first, *others = self._links(chain)
             if first > FIRST_LIKENESS * median_high(others):
                 swamped = history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
+                self.has_refused |= swamped
                 return [] if swamped else self._proved(direct(history, chain))
             del chain[0]
         return []

@@ -18,7 +18,9 @@ from rt_sonar.tracking.rhythm import Rhythm
 from rt_sonar.tracking.track import Track
 
 RESUMES = 0.1  # of the usual likeness: a new chain that is this like a paused track continues it
-SWAMPED_CRACKLING_PER_S = 40  # the strays that swamp a channel whose noise crackles
+# A channel whose noise crackles is swamped if it has lately given this many strays within this time.
+CRACKLING_STRAYS = 24
+CRACKLING_S = 0.6
 _NEVER = 1 << 62
 
 
@@ -55,8 +57,15 @@ class Tracker:
 
         In `crackling` noise most pulses have merged, and only the loudest are still heard as strays.
         """
-        per_s = SWAMPED_CRACKLING_PER_S if crackling else SWAMPED_PER_S
-        return self._history.strays_outpace(per_s / self._rate_hz)
+        history = self._history
+        if crackling:
+            return history.strays_crowded(CRACKLING_STRAYS, CRACKLING_S * self._rate_hz)
+        return history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
+
+    @property
+    def has_refused(self) -> bool:
+        """Whether strays have ever kept it from beginning a train, even in the middle of a batch."""
+        return self._initiator.has_refused
 
     def push(self, pulses: Pulses, settled: int) -> Released:
         """Takes pulses in time order, and releases all that is decided before the sample `settled`.

@@ -117,6 +117,14 @@ def test_snaps_make_no_train_and_a_swamped_channel_says_so_once(per_s, swamped, 
     assert swamped or status.channels[0].strays_per_s == pytest.approx(0.7 * per_s, rel=0.3)
 
 
+@pytest.mark.parametrize(("per_s", "seconds"), [(1000, 1), (10_000, 1)])
+def test_a_file_that_is_swamped_only_for_a_while_says_so(per_s, seconds, caplog):
+    samples = np.concatenate([quiet := snaps_alone(2, 1), snaps_alone(per_s, seconds), quiet, quiet])
+    with caplog.at_level(logging.WARNING):
+        through(as_blocks(samples), model="porpoise")
+    assert caplog.text.count("swamped") == 1
+
+
 @cache
 def crowd():
     """Two channels with all that the tracker deals with, and their messages when heard in one block."""

@@ -144,7 +144,8 @@ class SoundSegmenter:
         """Whether the block comes from a file at full speed, where fewer and fuller batches are quicker."""
         rate_hz, sent = self._plan.rate_hz, self._batches.sent if self._batches else -FOREVER
         at_full_speed = not self.source.live and len(block.samples) > HEARTBEAT_S * rate_hz
-        return at_full_speed and block.until - sent < MOST_GATHERED_S * rate_hz
+        crackling = bool(self._crackling())  # Whether it swamps the channel must be seen while it lasts.
+        return at_full_speed and not crackling and block.until - sent < MOST_GATHERED_S * rate_hz
 
     def _echoes(self, pulses: Pulses, settled: int, can_wait: bool = False) -> list[Item]:
         """Sends the detector's pulses through the steps, a batch at a time."""
@@ -161,10 +162,11 @@ class SoundSegmenter:
         for step in self._steps:
             pulses, settled = step.push(pulses, settled)
         self.settled = settled
+        heard = bool(pulses)
         pulses, ended = self.grouper.push(pulses, settled)
         if self._health:
             self._health.count(pulses)
-        if pulses and not self._was_swamped:
+        if heard and not self._was_swamped:
             self._warn_if_swamped()
         if not self._batches:
             self._batches = Batches(self.source, self._plan, self._clock.utc(0), self._start)
@@ -174,12 +176,14 @@ class SoundSegmenter:
             return []
         return [self._batches.pack(pulses, ended, self._ledger.next)]
 
+    def _crackling(self) -> list[int]:
+        return list(compress(self._plan.channels, self._detector.noise.crackling)) if self._detector else []
+
     def _swamped(self) -> list[int]:
-        crackling = compress(self._plan.channels, self._detector.noise.crackling) if self._detector else ()
-        return self.grouper.swamped(list(crackling))
+        return self.grouper.swamped(self._crackling())
 
     def _warn_if_swamped(self) -> None:
-        if channels := self._swamped():
+        if channels := self._swamped() or self.grouper.once_swamped():
             self._was_swamped = True
             logging.getLogger(__name__).warning(
                 "%s: channel %d is swamped by stray pulses, and trains are missed while that lasts: "
