@@ -11,8 +11,7 @@ def verdict(decision: Decision) -> str:
 
 
 def ratio(value: float) -> str:
-    """A ratio to three places, rounded down, so that one short of the criterion never reads as the
-    criterion."""
+    """A ratio to three places, rounded down, so that one short of the criterion never seems to meet it."""
     return f"{math.floor(round(value * 1000, 6)) / 1000:.3f}" if math.isfinite(value) else "-"
 
 

@@ -20,8 +20,7 @@ def without_rumble(windows: np.ndarray, rate_hz: int, low_hz: float) -> np.ndarr
 
 @lru_cache(maxsize=16)
 def _slow_shapes(length: int, cosines: int) -> np.ndarray:
-    """An orthonormal basis of slow cosines, with a ramp and a parabola for the slopes at the window's
-    ends."""
+    """An orthonormal basis of slow cosines, with a ramp and a parabola for the slopes at the ends."""
     t = (np.arange(length) + 0.5) / length
     basis: np.ndarray = np.linalg.qr(np.c_[t, t**2, np.cos(np.pi * np.outer(t, np.arange(cosines)))]).Q
     return np.ascontiguousarray(basis)

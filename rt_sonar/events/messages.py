@@ -268,8 +268,7 @@ Message = Opened | Echo | Confidence | Decision | Train | Gap | Status | Backgro
 
 
 def fields_of(kind: type[Struct], beyond: type[Struct] = Stamped) -> tuple[str, ...]:
-    """The fields that a kind of message adds to its base `beyond`, in the order that its constructor
-    takes."""
+    """The fields that a kind of message adds to its base `beyond`, in its constructor's order."""
     return tuple(name for name in kind.__struct_fields__ if name not in beyond.__struct_fields__)
 
 

@@ -6,6 +6,16 @@ from typing import NamedTuple
 
 from rt_sonar.formats.grid import Row, RowError, is_fraction, number
 
+# The headings with which every Raven table starts.
+STANDARD_COLUMNS = (
+    "Selection",
+    "View",
+    "Channel",
+    "Begin Time (s)",
+    "End Time (s)",
+    "Low Freq (Hz)",
+    "High Freq (Hz)",
+)
 MAX_COLUMNS = 1000
 
 BEGIN = [f"{word}{ending}" for word in ("begin", "start") for ending in (" time (s)", " time", " (s)", "")]

@@ -83,6 +83,15 @@ class Ear(Struct, frozen=True):
         return " ".join(f"--{name.replace('_', '-')} {span}" for name, span in spans.items())
 
 
+def require_resolved(low_hz: float, high_hz: float, rate_hz: int, narrowest: float) -> None:
+    """Raises InputError unless the band's start and width are at least `narrowest` times the rate."""
+    if min(low_hz, high_hz - low_hz) < narrowest * rate_hz:
+        raise InputError(
+            f"the band {low_hz:g}:{high_hz:g} is too low or too narrow at {rate_hz} Hz: "
+            f"give it in Hz, with its start and its width at least {narrowest * rate_hz:g}"
+        )
+
+
 class ClickWindow(Struct, frozen=True, kw_only=True):
     """The front end of `--model none`, and the base of others: it cuts windows, and gives no response."""
 
@@ -98,11 +107,7 @@ class ClickWindow(Struct, frozen=True, kw_only=True):
 
     def trigger(self, rate_hz: int, band_hz: tuple[float, float]) -> Trigger:
         low_hz, high_hz = band_hz
-        if min(low_hz, high_hz - low_hz) < NARROWEST * rate_hz:
-            raise InputError(
-                f"the band {low_hz:g}:{high_hz:g} is too low or too narrow at {rate_hz} Hz: "
-                f"give it in Hz, with its start and its width at least {NARROWEST * rate_hz:g}"
-            )
+        require_resolved(low_hz, high_hz, rate_hz, NARROWEST)
         step = max(1, round(ENVELOPE_STEP * rate_hz / self.rate_hz))
         guard = CLICK_GUARD * max(1, round(self.length / CLICK_LENGTH))
         return Trigger.for_band(low_hz / rate_hz, high_hz / rate_hz, step, guard)

@@ -9,8 +9,7 @@ from msgspec import Meta, Struct
 
 from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.dsp.trigger import POINTS, Trigger
-from rt_sonar.errors import InputError
-from rt_sonar.model.front_end import Ear
+from rt_sonar.model.front_end import Ear, require_resolved
 from rt_sonar.settings import LONGEST_PULSE_S, MAX_RATE_HZ, Rate
 
 MAX_LENGTH = 1 << 19  # The longest window at the highest rate.
@@ -54,11 +53,7 @@ class LongWindow(Struct, frozen=True, kw_only=True):
 
     def trigger(self, rate_hz: int, band_hz: tuple[float, float]) -> Trigger:
         low_hz, high_hz = band_hz
-        if min(low_hz, high_hz - low_hz) < NARROWEST * rate_hz:
-            raise InputError(
-                f"the band {low_hz:g}:{high_hz:g} is too low or too narrow at {rate_hz} Hz: "
-                f"give it in Hz, with its start and its width at least {NARROWEST * rate_hz:g}"
-            )
+        require_resolved(low_hz, high_hz, rate_hz, NARROWEST)
         step = max(1, round(rate_hz / (high_hz - low_hz) / POINTS_A_HERTZ))
         frames = math.ceil(self.length * rate_hz / self.rate_hz / (POINTS * step))
         return Trigger.for_band(

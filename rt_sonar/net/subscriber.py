@@ -106,8 +106,7 @@ class Subscription:
         return messages
 
     def _is_new(self, message: Message) -> bool:
-        """Counts a message, and says whether it is more than a repeat that was sent for another
-        subscriber."""
+        """Counts a message, and says whether it is more than a repeat for another subscriber."""
         if message.run != self._run:
             self._run, self._expected = message.run, {}
         if isinstance(message.seq, int):

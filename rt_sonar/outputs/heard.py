@@ -127,8 +127,10 @@ def _windows(stack: _Stack, label: HeardLabel, front_end: FrontEnd | None) -> No
 def _responses(
     part: "SubFigure", labels: Sequence[tuple[str, HeardLabel]], front_end: FrontEnd | None
 ) -> None:
-    """Draws each label's mean in decibels, in a band that holds its middle half. An envelope has a panel a
-    filter."""
+    """Draws each label's mean in decibels, and shades its middle half.
+
+    An envelope has one panel for each filter.
+    """
     size = labels[0][1].responses.shape[1]
     places, along, titles = np.arange(1.0, size + 1), "band", ["mean response, with the middle half"]
     if isinstance(front_end, Spectrogram) and front_end.frames > 1:

@@ -79,8 +79,7 @@ class OverviewPlot:
                     self._closed(message)
 
     def _trace(self, decision: Decision, ratios: list[dict[str, float]]) -> None:
-        """Keeps a train's ratios by reservoir sampling, so that each of a lane's trains is as likely to be
-        drawn."""
+        """Keeps a train's ratios by reservoir sampling, which gives a lane's trains an equal chance."""
         if not ratios:
             return
         self._labels.update(ratios[0])

@@ -12,19 +12,11 @@ from typing import TextIO
 
 from rt_sonar.errors import UsageError
 from rt_sonar.events.messages import UNKNOWN, Closed, Message, Opened, Status, Train
+from rt_sonar.formats.selection_columns import STANDARD_COLUMNS
 from rt_sonar.outputs.spreadsheet import needs_header, safe_text
 from rt_sonar.tracking.history import HOLD_GAPS
 
 ECHO_S = 0.0005  # a selection runs this far past its last echo's first highlight, to hold that echo
-STANDARD_COLUMNS = (
-    "Selection",
-    "View",
-    "Channel",
-    "Begin Time (s)",
-    "End Time (s)",
-    "Low Freq (Hz)",
-    "High Freq (Hz)",
-)
 FILE_COLUMNS = ("Begin Path", "Begin File", "File Offset (s)")
 RAVEN_COLUMNS = (
     *STANDARD_COLUMNS,
@@ -117,8 +109,7 @@ class _Selections(ABC):
 
 
 class RavenTable(_Selections):
-    """A selection table whose times run on through the files, as Raven's do when it opens them as a
-    sequence."""
+    """A selection table whose times run on through the files, as in Raven's own sequences."""
 
     def __init__(self, out: TextIO) -> None:
         super().__init__(out)

@@ -12,6 +12,7 @@ import soundfile
 from msgspec import Struct
 
 from rt_sonar.errors import SonarError
+from rt_sonar.formats.selection_columns import STANDARD_COLUMNS
 from rt_sonar.formats.writing import replacing
 from rt_sonar.model.front_end import CLICK_LENGTH as WINDOW
 from rt_sonar.sim import sea
@@ -19,16 +20,7 @@ from rt_sonar.sim import sea
 WRITER = "simulate"
 BLOCK = 1 << 16
 HISS_COUNTS = 32.0  # its rms, unless the echoes need the room
-_RAVEN_COLUMNS = (
-    "Selection",
-    "View",
-    "Channel",
-    "Begin Time (s)",
-    "End Time (s)",
-    "Low Freq (Hz)",
-    "High Freq (Hz)",
-    "Label",
-)
+_RAVEN_COLUMNS = (*STANDARD_COLUMNS, "Label")
 
 Sound = tuple[int, np.ndarray]  # a first sample, and a waveform in units of the hiss's rms
 

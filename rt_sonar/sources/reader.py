@@ -46,8 +46,7 @@ class Reader(ABC):
 
     @abstractmethod
     def items(self, span_s: float | None = None) -> Iterator[Captured]:
-        """The input in pieces that each span about `span_s`, or by default as much as is quickest to
-        analyse."""
+        """The input in pieces of about `span_s`, or by default of the size that is analysed fastest."""
 
     def close(self) -> None:  # noqa: B027  (most readers hold nothing open)
         """Releases the input."""

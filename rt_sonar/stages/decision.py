@@ -43,8 +43,7 @@ class Decider:
         return [Batch([item])]
 
     def _missed(self, echoes: Echoes) -> list[Message]:
-        """The messages that are due before these echoes: a source's opening, and a hole that no gap told
-        of."""
+        """The messages due before these echoes: a source's opening, and a gap for an unreported hole."""
         expected, reported, source = self._until, self._reported, echoes.opened.source
         self._until, self._reported = echoes.until, 0
         opening = [] if echoes.opened == self._opened else [self._open(echoes.opened)]

@@ -68,8 +68,7 @@ class _Source:
 
 
 class Backlog:
-    """Holds rows until they are stored: `add` messages, `write` some in a transaction, and then `forget`
-    those."""
+    """Holds rows until they are stored: `add` messages, `write` some in a transaction, then `forget` them."""
 
     def __init__(self, run: str, fingerprints: Mapping[str, str], live: bool) -> None:
         self._run, self._fingerprints, self._live = run, fingerprints, live

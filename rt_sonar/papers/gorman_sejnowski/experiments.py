@@ -122,8 +122,7 @@ def nearest_neighbour(returns: Returns, held_out: np.ndarray) -> float:
 
 
 def analyse_variance(tests: Mapping[int, Sequence[float]]) -> dict[str, FTest]:
-    """A one-way ANOVA by the number of hidden units, with those of the paper's contrasts that the sizes
-    allow."""
+    """A one-way ANOVA by the number of hidden units, with the paper's contrasts where the sizes allow."""
     if len(tests) < 2:
         return {}
     sizes, scores = np.array(list(tests)), np.array(list(tests.values()))

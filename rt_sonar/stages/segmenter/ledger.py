@@ -50,8 +50,7 @@ class GapLedger:
         self.next = sample
 
     def announce(self, gap: Gap) -> Gap:
-        """Books a gap, less any part that was heard after all: a restarted capture knows its place only
-        roughly."""
+        """Books a gap, less any part that was heard: a restarted capture knows its place only roughly."""
         accounted = self.next - max(0, self._unexplained)
         if gap.sample is not None and gap.lost_samples and gap.sample < accounted:
             gap = self._gap(accounted, max(0, gap.sample + gap.lost_samples - accounted), gap.reason)
