@@ -16,6 +16,7 @@ from commands import messages, run
 def folder(bottles, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bad")
     shutil.copy(bottles[0], folder / "good.wav")
+    shutil.copy(bottles[0], folder / "again.wav")
     (folder / "empty.wav").touch()
     (folder / "letter.wav").write_text("Dear colleague")
     (folder / "damaged.npz").write_bytes(b"PK\x03\x04")
@@ -60,7 +61,7 @@ def folder(bottles, tmp_path_factory):
         ("classify good.wav --echoes /dev/full", 1, "/dev/full"),
         ("classify good.wav slow.wav --start 2024-06-01", 2, "one file's time"),
         ("classify . --db ./good.wav", 2, "overwritten"),
-        ("classify good.wav good.wav --format audacity", 2, "one recording"),
+        ("classify good.wav again.wav --format audacity", 2, "one recording"),
         ("replay good.wav --speed 0", 2, "speed"),
         ("live --stdin", 2, "porpoise"),
         ("live --model bottles", 2, "--device"),
