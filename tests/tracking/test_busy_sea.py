@@ -41,6 +41,12 @@ def test_bottles_among_snaps_get_a_train_each_and_strays_are_never_judged():
     )
 
 
+def test_a_very_long_train_gap_loses_no_echoes_of_a_fast_train():
+    scene, samples = sea(bottle_scene, 2, {"snaps_per_s": 100}, jitter=STEADY)
+    score, _ = grouped(scene, samples, train_gap=1000)
+    assert score.together > 0.9
+
+
 def test_two_sonars_at_once_are_told_apart():
     score, _ = grouped(*sea(bottle_scene, 8, {"snaps_per_s": 20}, jitter=STEADY, at_once=2))
     assert min(score.together, score.pure) > 0.9
@@ -109,6 +115,14 @@ def test_snaps_make_no_train_and_a_swamped_channel_says_so_once(per_s, swamped, 
     assert (status.channels[0].swamped, caplog.text.count("swamped")) == (swamped, swamped)
     assert status.strays > 0.9 * status.echoes
     assert swamped or status.channels[0].strays_per_s == pytest.approx(0.7 * per_s, rel=0.3)
+
+
+@pytest.mark.parametrize(("per_s", "seconds"), [(1000, 1), (10_000, 1)])
+def test_a_file_that_is_swamped_only_for_a_while_says_so(per_s, seconds, caplog):
+    samples = np.concatenate([quiet := snaps_alone(2, 1), snaps_alone(per_s, seconds), quiet, quiet])
+    with caplog.at_level(logging.WARNING):
+        through(as_blocks(samples), model="porpoise")
+    assert caplog.text.count("swamped") == 1
 
 
 @cache

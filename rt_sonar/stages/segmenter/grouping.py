@@ -11,7 +11,7 @@ from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.tracking.ledger import EndedTrain, Released
 from rt_sonar.tracking.tracker import Tracker
 
-NUMBERING_SLOT_S = 0.005  # a segmenter that restarts skips one train number a channel for each such time
+NUMBERING_SLOT_S = 0.005  # no channel begins trains more often than this, on average
 
 
 class Grouper:
@@ -35,6 +35,10 @@ class Grouper:
         return [
             number for number, own in self._channels.items() if own.tracker.is_swamped(number in crackling)
         ]
+
+    def once_swamped(self) -> list[int]:
+        """The channels on which a train may have been missed for that reason at some time."""
+        return [number for number, own in self._channels.items() if own.tracker.has_refused]
 
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, list[Ended]]:
         if pulses and self._plan.source.kind == "clicks":  # A channel is not known of until it clicks.
@@ -64,6 +68,7 @@ class Grouper:
         return numbers
 
     def _ended(self, channel: int, end: EndedTrain, rows: Pulses) -> Ended:
+        """A tracker's ended train, with its public number and its place among all the channels' rows."""
         row = end.row
         if rows and len(self._channels) > 1:
             others, at = rows["channel"] != channel, rows["released_at"]
