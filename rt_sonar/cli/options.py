@@ -42,7 +42,7 @@ RUN = (
 )
 
 
-def setting_options(*names: str) -> Callable[[Command], Command]:
+def setting_options(*names: str, without_default: str = "") -> Callable[[Command], Command]:
     """Adds an option for each of these settings. `settings_of` checks their values."""
 
     def decorate(command: Command) -> Command:
@@ -54,7 +54,8 @@ def setting_options(*names: str) -> Callable[[Command], Command]:
                 *["-o"] * (name == "output"),
                 f"--{name.replace('_', '-')}",
                 metavar=declared.help.form,
-                help=declared.help.text + (f" [{default}]" if declared.default else ""),
+                help=declared.help.text
+                + (f" [{default}]" if declared.default and name != without_default else ""),
                 is_flag=declared.default is False or None,
                 multiple=declared.repeatable,
             )(command)

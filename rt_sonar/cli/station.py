@@ -18,7 +18,7 @@ from rt_sonar.settings import NODES, LiveInput
 
 
 @click.command()
-@setting_options(*LiveInput.__struct_fields__, "record", "record_budget", *RUN)
+@setting_options(*LiveInput.__struct_fields__, "record", "record_budget", *RUN, without_default="model")
 @config_option
 @monitor_option
 @setting_options(*ALERTS)
