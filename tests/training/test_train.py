@@ -205,7 +205,10 @@ def test_chirp_recordings_give_a_model_that_integrates_over_pings(tmp_path):
     # Most are decided by their first ping, unless more is asked.
     options = ("--model", tmp_path / "model.npz", "--criterion", 0.995)
     found = only("decision", messages("classify", tmp_path / "new.wav", *options))
-    assert sum(d["label"] == t.label for d, t in zip(found, scenes[1].trains, strict=True)) >= 72
+    origins = scenes[1].truth().trains_at(np.array([d["sample"] for d in found])).tolist()
+    assert (
+        len({n for d, n in zip(found, origins, strict=True) if d["label"] == scenes[1].trains[n].label}) >= 72
+    )
     assert any(d["outcome"] == "decided" and d["echoes"] > 1 for d in found)
 
 
@@ -288,9 +291,9 @@ def test_data_that_cannot_be_validated_is_refused(tmp_path, labels, groups, name
 def two_pitches(folder, rates_hz):
     """Recordings of one train each, of a low click or a high one, at each rate in turn."""
     rng = np.random.default_rng(0)
-    for number, rate_hz in enumerate(rates_hz * 12):
+    for number, rate_hz in enumerate(rates_hz * 6):
         for label, centre_hz in (("low", 70e3), ("high", 125e3)):
-            samples = np.roll(hiss(0.2, rate_hz=rate_hz), 997 * number + len(label), axis=0)
+            samples = hiss(0.25, rate_hz=rate_hz)[997 * number + len(label) :][: rate_hz // 6]
             at = (np.arange(0.05, 0.15, 0.01) * rate_hz).astype(int)
             add_clicks(samples, at, 25, 0, rate_hz, centre_hz=centre_hz * rng.uniform(0.9, 1.1))
             (folder / label).mkdir(exist_ok=True)
