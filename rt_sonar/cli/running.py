@@ -128,7 +128,8 @@ def launch(settings: Settings, pipeline: Pipeline, config: str | None, monitor: 
 
     with monitored(settings, monitor) as settings:
         # The page needs the windows, even if no other output does.
-        launcher = Launcher(settings, dataclasses.replace(pipeline, with_windows=settings.needs_windows))
+        with_windows = pipeline.with_windows or settings.needs_windows
+        launcher = Launcher(settings, dataclasses.replace(pipeline, with_windows=with_windows))
         status = show(launcher.batches(), settings, pipeline, config)
         if monitor and not (settings.live or launcher.interrupted) and sys.stderr.isatty():
             sys.stdout.flush()
