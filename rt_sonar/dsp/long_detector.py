@@ -15,7 +15,7 @@ from rt_sonar.dsp.arrays import decibels
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.echo_finder import EchoFinder, Found, cut_around
 from rt_sonar.dsp.pulses import InTimeOrder, Pulses, joined
-from rt_sonar.dsp.ranging import FAR_WEAKER_ON_A_SHARED_CHANNEL, LEAST_CLICK_SNR_DB
+from rt_sonar.dsp.ranging import FAR_WEAKER_ON_A_SHARED_CHANNEL, LEAST_CLICK_SNR_DB, OnPing
 from rt_sonar.dsp.trigger import SPAN
 from rt_sonar.events.internal import CLIPPING, full_scale
 
@@ -36,6 +36,7 @@ class Listening:
     click_channel: int | None
     recent: float
     metres_a_sample: float | None
+    on_ping: OnPing | None = None
     clicks: int = field(default=0, init=False)
     echoes: int = field(default=0, init=False)
 
@@ -152,6 +153,8 @@ class LongDetector:
             echoes += [echo] if found.heard[0] else []
         listening.clicks += 1
         listening.echoes += len(echoes)
+        if listening.on_ping:
+            listening.on_ping(sent, ping.channel, {echo["channel"].item() for echo in echoes})
         return echoes
 
     def _search(self, channel: int, start: int, stop: int, gate: tuple[float, float]) -> tuple[Found, Pulses]:

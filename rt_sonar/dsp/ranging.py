@@ -1,6 +1,7 @@
 """Active sonar: tells outgoing clicks from echoes, and pairs each click with its echo."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ LEAST_CLICK_SNR_DB = 20.0  # on a shared channel
 BOUNCE_S = 0.005  # a weaker pulse so soon after a click is that click again, off the surface or a wall
 BOUNCE_WEAKER = 1.5
 ECHO_WEAKER = 10.0  # on a shared channel, a pulse nearer its click's power is a bounce too
+
+# It is told the sample and the channel of each outgoing pulse, and the channels that heard its echo.
+OnPing = Callable[[int, int, set[int]], None]
 
 
 class _Pulse(NamedTuple):
@@ -35,6 +39,7 @@ class _Candidate(NamedTuple):
 @dataclass
 class _Click:
     sample: int
+    channel: int
     power: float
     in_range: list[_Candidate] = field(default_factory=list)
 
@@ -62,12 +67,14 @@ class Ranging:
         rate_hz: int,
         click_channel: int | None,
         overlap: int,
+        on_ping: OnPing | None = None,
     ) -> None:
         self._metres_a_sample, self._click_channel, self._overlap = metres_a_sample, click_channel, overlap
         self._nearest, self._farthest = (metres / metres_a_sample for metres in range_m)
         self._recent = RECENT_S * rate_hz + 2 * self._farthest
         self._bounce = min(BOUNCE_S * rate_hz, self._farthest)
         self._clickers: defaultdict[int, _Clicker] = defaultdict(_Clicker)
+        self._on_ping = on_ping
         self.clicks = self.echoes = 0
 
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, int]:
@@ -77,7 +84,7 @@ class Ranging:
             clicker = self._clickers[self._click_channel or pulse.channel]
             echoes += self._passed(clicker, pulse.sample)
             if self._click_channel in (None, pulse.channel) and self._is_click(clicker, pulse):
-                self._add_click(clicker, _Click(pulse.sample, pulse.power))
+                self._add_click(clicker, _Click(pulse.sample, pulse.channel, pulse.power))
             elif pulse.channel != self._click_channel and (click := self._click_of(clicker, pulse)):
                 range_m = np.array([round((pulse.sample - click.sample) * self._metres_a_sample, 4)])
                 click.in_range.append(
@@ -126,6 +133,10 @@ class Ranging:
         """The echoes of the clicks that no pulse from `sample` on can change."""
         echoes: list[Pulses] = []
         while clicker.listening and sample > clicker.listening[0].sample + self._farthest + self._overlap:
-            by_power = sorted(clicker.listening.popleft().in_range, key=lambda echo: echo.pulse.power)
-            echoes += {echo.pulse.channel: echo.columns for echo in by_power}.values()
+            click = clicker.listening.popleft()
+            by_power = sorted(click.in_range, key=lambda echo: echo.pulse.power)
+            strongest = {echo.pulse.channel: echo.columns for echo in by_power}
+            echoes += strongest.values()
+            if self._on_ping:
+                self._on_ping(click.sample, click.channel, {*strongest})
         return echoes

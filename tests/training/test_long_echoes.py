@@ -141,6 +141,25 @@ def test_a_continuous_recording_of_a_sonar_needs_the_range(tmp_path):
     assert 0.002 < abs(data.rows).max(axis=1).min() < abs(data.rows).max() < 0.5  # the outgoing pulse is 0.7
 
 
+@pytest.mark.parametrize("long", [True, False])
+def test_pings_without_an_echo_are_counted_in_a_continuous_recording(classifier, tmp_path, long):
+    spaced = np.c_[AIR.pings[AIR.labels == "post"], RNG.normal(0, NOISE, (30, 8750))]  # 50 ms apart
+    if not long:
+        since = np.arange(spaced.shape[1]) - np.array([[50], [1500]])
+        clicks = [0.7, 0.03] @ (np.cos(1.3 * since) * np.exp(-((since / 5) ** 2)))
+        spaced = clicks + RNG.normal(0, NOISE, spaced.shape)
+    spaced[[5, 20, 21, 22, 29], 500:] = RNG.normal(0, NOISE, (5, spaced.shape[1] - 500))
+    ear = classifier.model_.ear if long else None
+    files = recordings(tmp_path, [in_a_stream(spaced)], ["post"])
+    files.load(Analysis(**IN_AIR), ear)
+    assert files.counts == {"post": (30, 5)}
+
+    (tmp_path / "post" / "0.txt").write_text("0.15\t0.89\tnear\n1.0\t1.7\tfar\n")
+    files = LabelledFiles([str(tmp_path / "post" / "0.wav")])
+    files.load(Analysis(**IN_AIR), ear)
+    assert files.counts == {"near": (15, 1), "far": (13, 4)}
+
+
 def test_records_of_nothing_but_the_outgoing_pulse_teach_nothing(tmp_path):
     pings = AIR.pings.copy()
     pings[:, 500:] = RNG.normal(0, NOISE, pings[:, 500:].shape)

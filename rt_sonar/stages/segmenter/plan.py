@@ -16,7 +16,7 @@ from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.echo_finder import OVER_NOISE, EchoFinder
 from rt_sonar.dsp.long_detector import Listening, LongDetector
 from rt_sonar.dsp.noise import MEMORY, NoiseFloor
-from rt_sonar.dsp.ranging import RECENT_S, Ranging
+from rt_sonar.dsp.ranging import RECENT_S, OnPing, Ranging
 from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.dsp.windows import Windowing
 from rt_sonar.errors import InputError
@@ -36,7 +36,7 @@ FALSE_ECHO_EVERY_CLICKS = 200
 class SegmenterPlan:
     """`channels` are the ones to listen to, counted from 1, with the click channel among them.
 
-    Rumble is removed up to an octave below `rumble_hz`.
+    Rumble is removed up to an octave below `rumble_hz`. `on_ping` is told of an active sonar's pings.
     """
 
     source: Source
@@ -48,6 +48,7 @@ class SegmenterPlan:
     threshold_db: float | None
     trigger: Trigger
     windowing: Windowing
+    on_ping: OnPing | None = None
 
     @classmethod
     def of(cls, source: Source, analysis: Analysis, ear: Ear | None) -> Self:
@@ -185,14 +186,15 @@ class SegmenterPlan:
 
     def ranging(self) -> Ranging | Listening | None:
         """What pairs clicks with echoes, for active sonar: a step, or how a long detector listens."""
+        click_channel = self.analysis.click_channel
         if self.gate and isinstance(self.front_end, LongWindow):
             recent, scale = RECENT_S * self.rate_hz + 2 * self.gate[1], self.metres_a_sample
-            return Listening(self.gate, self.analysis.click_channel, recent, self.analysis.range and scale)
+            return Listening(self.gate, click_channel, recent, self.analysis.range and scale, self.on_ping)
         if not self.analysis.range:
             return None
         overlap = self.trigger.reach * self.trigger.frame
         return Ranging(
-            self.analysis.range, self.metres_a_sample, self.rate_hz, self.analysis.click_channel, overlap
+            self.analysis.range, self.metres_a_sample, self.rate_hz, click_channel, overlap, self.on_ping
         )
 
     @property

@@ -1,5 +1,8 @@
 """The second stage: sound or clips in, batches of measured echoes out."""
 
+from dataclasses import replace
+
+from rt_sonar.dsp.ranging import OnPing
 from rt_sonar.events.internal import Block, Captured, Clicks, Clips, Item
 from rt_sonar.events.messages import Closed, End, Gap, iso_utc
 from rt_sonar.model.front_end import Ear
@@ -21,8 +24,9 @@ class Segmenter:
         ear: Ear | None,
         status_every_s: float | None = None,
         with_background: bool = False,
+        on_ping: OnPing | None = None,
     ) -> None:
-        self._with_background = with_background
+        self._with_background, self._on_ping = with_background, on_ping
         self._analysis, self._ear, self._status_every_s = analysis, ear, status_every_s
         self._current: SoundSegmenter | LegSegmenter | ClipSegmenter | None = None
         self._live_trains = 0  # numbered so far: a live source that starts over must not reuse a number
@@ -54,6 +58,7 @@ class Segmenter:
         if isinstance(first, Clips):
             return ClipSegmenter(plan, first)
         assert plan
+        plan = replace(plan, on_ping=self._on_ping)
         if first.source.joint:
             return LegSegmenter(plan, first, self._status_every_s, self._with_background)
         if isinstance(first, Clicks):

@@ -11,6 +11,7 @@ import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.evaluation.detection import Mark, Survey
+from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.events.internal import STRAY, Block, Clicks, Echoes, Item
 from rt_sonar.events.messages import PAUSED, Closed, Gap, folded
 from rt_sonar.formats.labels import Selection
@@ -19,8 +20,10 @@ from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.reader import closed_after
 from rt_sonar.sources.registry import open_input
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.stages.segmenter.segmenter import Segmenter
 from rt_sonar.training.data.data_set import LabelledTrain
+from rt_sonar.training.data.outgoing import OutgoingPings
 from rt_sonar.training.data.ownership import Holding, Pulses, holdings, rows_by_train, without_company
 from rt_sonar.training.data.recordings import (
     LabelledRecording,
@@ -52,24 +55,30 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Heard:
-    """A recording's pulses, with their `rows`. Without selections, the whole recording counts as one."""
+    """A recording's pulses, with their `rows`. Without selections, the whole recording counts as one.
+
+    If it holds a sonar's outgoing pulses, `pings` counts them for each label.
+    """
 
     recording: LabelledRecording
     pulses: Pulses
     rows: np.ndarray
     rate_hz: int | None
     duration_s: float
+    pings: Counts
 
     @classmethod
     def of(cls, recording: LabelledRecording, settings: Analysis, ear: Ear | None, warn: Warn) -> Self:
         """Runs the segmenter over a recording. Raises InputError if a selection lies past its end."""
-        segmenter, rate_hz, duration_s = Segmenter(settings, ear), None, 0.0
+        outgoing, rate_hz, duration_s = OutgoingPings(), None, 0.0
+        segmenter = Segmenter(settings, ear, on_ping=outgoing.note)
         batches = [(np.empty(0), *[np.empty(0, int)] * 3)]
         tables = []
         with open_input(recording.path, settings) as reader:
             for item in chain[Item](reader.items(), [Closed(reader.source.name)]):
                 if isinstance(item, Block | Clicks) and reader.source.rate_hz:
                     duration_s = closed_after(item).frames / reader.source.rate_hz
+                outgoing.follow(item)
                 for found in segmenter.push(item):
                     if isinstance(found, Gap) and found.reason != PAUSED:
                         warn(f"{found.source}: leaving out {found.reason} from sample {found.sample}")
@@ -90,7 +99,11 @@ class Heard:
         columns = list(map(np.concatenate, zip(*batches, strict=True)))
         order = np.argsort(columns[0], kind="stable")
         rows = np.concatenate(tables)[order] if tables else np.empty((0, 0), np.float32)
-        return cls(recording, Pulses(*(column[order] for column in columns)), rows, rate_hz, duration_s)
+        pings = {}
+        if outgoing:
+            pings = outgoing.counts(_selections_of(recording), SegmenterPlan.of(reader.source, settings, ear))
+        pulses = Pulses(*(column[order] for column in columns))
+        return cls(recording, pulses, rows, rate_hz, duration_s, pings)
 
     def lesson(self, warn: Warn) -> Lesson:
         """Each selection teaches its own trains or, if it has none, its single click."""
@@ -100,7 +113,7 @@ class Heard:
         parts: list[tuple[int, np.ndarray]] = []
         scattered: list[tuple[int, np.ndarray]] = []
         votes: Counter[str] = Counter()
-        left_out = defaultdict(list)
+        left_out, strays = defaultdict(list), set[int]()
         for index, (selection, held) in enumerate(self._holdings()):
             is_span = self.recording.selections and not selection.uids
             own = without_company(self.pulses, held.trains) if is_span else held.trains
@@ -110,6 +123,7 @@ class Heard:
                 list(held.strays[:, None]) if selection.uids else self._lone_clicks(held)
             )
             parts += ((index, rows) for rows in clicks)
+            strays.update(held.strays.tolist() if own and self.pings else ())
             if held.contested:
                 left_out["shares a train with another label's; leaving out that train in"].append(selection)
             elif not (clicks or len(held.strays)):
@@ -120,6 +134,8 @@ class Heard:
             votes[folded(selection.label)] += -1 if clicks else bool(len(held.strays))
         for fault, selections in left_out.items():
             warn(f"{selections[0].where}: {fault} such selections ({len(selections)})")
+        if strays:
+            warn(f"{self._name}: leaving out the pings whose echoes belong to no train ({len(strays)})")
         return Lesson(self._labelled(parts), self._labelled(scattered), votes)
 
     def as_classified(self, spellings: Sequence[str]) -> tuple[list[LabelledTrain], Survey]:
@@ -147,7 +163,7 @@ class Heard:
 
     @property
     def _selections(self) -> Sequence[Selection]:
-        return self.recording.selections or [Selection(self.recording.label, 0, inf, None, None, self._name)]
+        return _selections_of(self.recording)
 
     def _holdings(self) -> Iterator[tuple[Selection, Holding]]:
         return zip(self._selections, holdings(self.pulses, self._selections), strict=True)
@@ -199,6 +215,10 @@ class Heard:
             )
             for ((number, label), rows), moment in zip(joined.items(), moments.tolist(), strict=True)
         ]
+
+
+def _selections_of(recording: LabelledRecording) -> Sequence[Selection]:
+    return recording.selections or [Selection(recording.label, 0, inf, None, None, name_of(recording.path))]
 
 
 def taught(lessons: Sequence[Lesson], warn: Warn) -> list[list[LabelledTrain]]:

@@ -138,9 +138,11 @@ class LabelledFiles:
         heard: Counter[str] = Counter()
         warn: Warn = (lambda _: None) if quietly else log.warning
         recorded = self._recorded_trains(settings, ear, spellings if as_classified else None, warn)
-        for recording, own in zip(self.recordings, recorded, strict=True):
-            given[recording.label] += not recording.selections
-            heard[recording.label] += bool(own) and not recording.selections
+        for recording, (own, sent) in zip(self.recordings, recorded, strict=True):
+            as_one = {} if recording.selections else {recording.label: (1, int(not own))}
+            for label, (total, silent) in (sent or as_one).items():
+                given[label] += total
+                heard[label] += total - silent
             trains += own
         for pings in self.pings:
             trains += _heard_pings(pings, settings, ear, given, heard, warn)
@@ -180,15 +182,20 @@ class LabelledFiles:
 
     def _recorded_trains(
         self, settings: Analysis, ear: Ear | None, spellings: Sequence[str] | None, warn: Warn
-    ) -> list[list[LabelledTrain]]:
-        """Each recording's trains: those that it teaches or, given a model's `spellings`, all."""
+    ) -> list[tuple[list[LabelledTrain], Counts]]:
+        """Each recording's trains, and the counts of its pings.
+
+        The trains are those that it teaches or, given a model's `spellings`, all.
+        """
         recordings = tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False)
         heard = (Heard.of(recording, settings, ear, warn) for recording in recordings)
         if spellings is None:
-            return taught([each.lesson(warn) for each in heard], warn)
-        runs = [each.as_classified(spellings) for each in heard]
-        self.surveys = [survey for _, survey in runs]
-        return [trains for trains, _ in runs]
+            lessons = [(each.lesson(warn), each.pings) for each in heard]
+            trains = taught([lesson for lesson, _ in lessons], warn)
+            return [(own, pings) for own, (_, pings) in zip(trains, lessons, strict=True)]
+        runs = [(*each.as_classified(spellings), each.pings) for each in heard]
+        self.surveys = [survey for _, survey, _ in runs]
+        return [(own, pings) for own, _, pings in runs]
 
     def require_labels(self, data: DataSet) -> DataSet:
         """Returns the data if every label of the recordings and pings has an echo in it.
