@@ -6,6 +6,7 @@ from rt_sonar.model.goodness_of_fit import FitTest, vectors_of
 from rt_sonar.model.model import Model
 from rt_sonar.training.data.data_set import DataSet
 
+MOST_ECHOES = 60_000  # of a label; of more, only some trains are used
 MOST_COMPONENTS = 0.25  # of a vector's values; the next component's power is taken for the noise's
 WEAKEST_COMPONENT = 0.005  # of the power that all the components have over the noise
 PASSING = 0.995  # the share of a label's held-out trains that is within its limit
@@ -20,9 +21,11 @@ def learn_fit_tests(
     """The test that is learnt from all the data, and for each fold the one that has not seen its trains."""
     ear, count, bases, limits = model.ear, int(folds.max()) + 1, [], []
     for label in model.targets:
-        own = data.only(data.labels == label)
+        wanted = data.labels == label
+        wanted &= (wanted.cumsum() - 1) % -(-data.lengths[wanted].sum() // MOST_ECHOES) == 0
+        own = data.only(wanted)
         vectors = np.concatenate([vectors_of(ear, echoes, of_waveforms) for echoes, _ in own.observed(ear)])
-        fold_of = np.repeat(folds[data.labels == label], own.lengths)
+        fold_of = np.repeat(folds[wanted], own.lengths)
         scatters = np.array([part.conj().T @ part for part in (vectors[fold_of == n] for n in range(count))])
         whole = scatters.sum(axis=0)
         bases.append([_components(scatter) for scatter in (*(whole - scatters), whole)])

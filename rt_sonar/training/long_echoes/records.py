@@ -47,7 +47,7 @@ class Record:
         if longest < SHORTEST_FRAME:
             return np.empty(0)
         excess = _standing_out(self.samples, 2 ** int(math.log2(longest)))
-        if not self.whole:
+        if self.train is None:  # A recording, however short, may hold clicks.
             # Long frames drown a click, and would leave only the knocks and whistles that lie among clicks.
             brief = _standing_out(self.samples, CLICK_FRAME)
             apart = abs(brief.argmax() - excess.argmax() * len(brief) / len(excess)) > CLICK_BINS
