@@ -141,7 +141,8 @@ def places(value, path=()):
 def real_items(scene):
     """One of each kind that passes between nodes."""
     segmenter, cochlea, _ = stages_of(pipeline())
-    found = (out for item in pipeline().read(scene.wav) for out in segmenter.push(item))
+    (leg,) = pipeline().legs([scene.wav])
+    found = (out for item in pipeline().read(leg) for out in segmenter.push(item))
     echoes = next(item for item in found if isinstance(item, Echoes) and item.ends and len(item.train))
     others = (
         Gap("peer", 5, UTC, 5, "lost"),
