@@ -41,7 +41,7 @@ def test_the_readmes_commands_run_in_a_fresh_copy(tmp_path):
     first, *others = blocks("README.md", "sh")
     demo, tests = first.splitlines()
     assert tests.split("#")[0].strip() in (ROOT / ".ci/run").read_text()
-    assert "truth: saline" in shell(demo, copy)
+    assert "(right)" in shell(demo, copy)
     assert "kerosene" in shell("\n".join([". .venv/bin/activate", *others]), copy)
 
 

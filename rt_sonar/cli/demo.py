@@ -15,7 +15,7 @@ RANGE_M = 4.0
 GATE_M = (2.8, 4.4)
 ECHOES = (24, 28)
 INTERVAL_S = (0.06, 0.1)
-SNAPS_PER_S = 40
+SNAPS_PER_S = 20
 ROUNDS_WHEN_MONITORED = 10_000  # more than a day
 
 

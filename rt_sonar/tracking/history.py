@@ -121,7 +121,8 @@ class History:
         return bool((samples[count - 1 :] - samples[: 1 - count] <= span).any())
 
     def is_quiet(self) -> bool:
-        return self.unexplained_since(self.now - self.memory) <= QUIET_STRAYS
+        """Whether strays are so rare that looks can be ignored. An echo's range never can be."""
+        return not self.ranged and self.unexplained_since(self.now - self.memory) <= QUIET_STRAYS
 
     def predecessors(self, pulse: int) -> list[int]:
         backs: list[int] = self._predecessors[pulse - self._first_row].tolist()

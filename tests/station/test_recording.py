@@ -40,7 +40,7 @@ def assert_same(replayed, live):
 @pytest.mark.parametrize("options", [(), ("--train-limit", 0.3)], ids=["whole", "cut"])
 def test_recordings_replay_to_the_same_decisions_at_the_same_times(options, scene, tmp_path):
     live = record(scene.samples, tmp_path / "sound", *options)
-    replayed = messages("classify", tmp_path / "sound")
+    replayed = messages("classify", tmp_path / "sound", *options)
     assert_same(only("decision", replayed), only("decision", live))
     trains = only("train", replayed)
     assert [train["echoes"] for train in trains] == [train["echoes"] for train in only("train", live)]
