@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from msgspec import structs
@@ -17,6 +18,7 @@ from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.loading import LabelledFiles, NoEchoError, Rates
 from rt_sonar.training.estimate_band import LOWEST, BandEstimate, estimate_band
 from rt_sonar.training.hyperparameters import Recipe
+from rt_sonar.training.long_echoes.cut_windows import survey_windows
 from rt_sonar.training.long_echoes.front_ends import envelope_of
 from rt_sonar.training.long_echoes.records import Record, sample_records
 from rt_sonar.training.long_echoes.survey import survey
@@ -51,8 +53,12 @@ def choose_ear(
         return Choice(Ear(chirp, chirp.band_hz, settings.threshold))
     if files.tables:
         return Choice(None)
-    records = [] if files.rates.clip_length else sample_records(files, settings)
+    cut = survey_windows(files, settings) if files.rates.clip_length else None
+    records = sample_records(files, settings) if cut or not files.rates.clip_length else []
     found = survey(records, settings, of_pings=bool(files.pings))
+    if cut:  # The windows cannot be cut anew, but only whole records show the outgoing pulse.
+        window = structs.replace(cut.window, listening_s=found.window.listening_s if found else None)
+        found = replace(cut, window=window, steady=bool(found and found.steady))
     if not (found and found.long):
         return Choice(*_click_ear(files, settings, recipe), records if files.pings else ())
     if recipe == "paper":

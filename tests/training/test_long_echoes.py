@@ -11,11 +11,13 @@ import rt_sonar
 from rt_sonar.display.repeats import counting_repeats
 from rt_sonar.evaluation.hearing import hearing_of
 from rt_sonar.model.cochlea import Cochlea
+from rt_sonar.model.model_file import save_model
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.air import NOISE, example_pings
 from rt_sonar.training.choose_ear import choose_ear
 from rt_sonar.training.data.loading import LabelledFiles, NoEchoError
 from rt_sonar.training.long_echoes.front_ends import favoured_ears
+from rt_sonar.training.recipes import train
 
 AIR, NEW = example_pings(45, repeats=2), example_pings(15, seed=1)
 IN_AIR = {"range": (0.4, 2), "sound_speed": 343}
@@ -158,6 +160,37 @@ def test_pings_without_an_echo_are_counted_in_a_continuous_recording(classifier,
     files = LabelledFiles([str(tmp_path / "post" / "0.wav")])
     files.load(Analysis(**IN_AIR), ear)
     assert files.counts == {"near": (15, 1), "far": (13, 4)}
+
+
+def test_long_windows_that_are_cut_already_get_the_long_recipe(classifier, tmp_path):
+    first = classifier.model_.ear
+    whole = saved(tmp_path, AIR.pings, AIR.labels, group=AIR.placements)
+    data = whole.load(Analysis(), first)
+    cut = tmp_path / "cut.npz"
+    np.savez(
+        cut, windows=data.rows, label=data.labels.tolist(), train=data.groups, sample_rate_hz=data.rate_hz
+    )
+    model = train(LabelledFiles([str(cut)]), Analysis(**IN_AIR))
+    assert_hears_the_echoes(model.ear)
+    assert model.ear.front_end.onset == pytest.approx(first.front_end.onset, abs=3)
+    save_model(model, tmp_path / "again.npz")
+    assert rt_sonar.Classifier.load(tmp_path / "again.npz", NEW.rate_hz).score(NEW.pings, NEW.labels) > 0.95
+
+    both = LabelledFiles([str(cut), str(tmp_path / "pings.npz")])
+    ear = choose_ear(both, Analysis(), "default", None).ear
+    assert ear.front_end.listening_s
+    assert len(both.load(Analysis(), ear).rows) == 180
+
+
+@pytest.mark.parametrize(("rate_hz", "length", "width"), [(96_000, 256, 25), (500_000, 1024, 25)])
+def test_cut_clicks_keep_the_click_recipe_in_a_window_of_milliseconds(tmp_path, rate_hz, length, width):
+    since = np.arange(length) - 48
+    windows = np.cos(1.3 * since) * np.exp(-((since / width) ** 2)) + RNG.normal(0, 0.02, (40, length))
+    np.savez(
+        tmp_path / "x.npz", windows=windows, label=["a", "b"] * 20, train=range(40), sample_rate_hz=rate_hz
+    )
+    ear = choose_ear(LabelledFiles([str(tmp_path / "x.npz")]), Analysis(), "default", None).ear
+    assert type(ear.front_end) is Cochlea
 
 
 def test_records_of_nothing_but_the_outgoing_pulse_teach_nothing(tmp_path):

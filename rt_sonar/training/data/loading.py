@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
@@ -116,6 +116,17 @@ class LabelledFiles:
             *self._arrays,
             *(LabelledPings.read(path, self._settings.sample_rate, *place) for path, place in files),
         ]
+
+    def cut_windows(self) -> Iterator[tuple[str, int, np.ndarray]]:
+        """The windows that are cut already, a batch at a time, with their source's name and their rate."""
+        for path in self._cut:
+            with open_input(path, Analysis(sample_rate=self._settings.sample_rate)) as reader:
+                for clips in reader.items():
+                    if isinstance(clips, Clips) and clips.source.rate_hz:
+                        yield clips.source.name, clips.source.rate_hz, clips.rows
+        yield from (
+            (each.name, each.rows.rate_hz, each.rows.windows) for each in self.pings if not each.rows.pings
+        )
 
     def load(
         self,

@@ -63,12 +63,14 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
     if not (records := [record for record in records if len(record.spectrum)]):
         return None
     rate_hz = min(record.rate_hz for record in records)
-    band_hz = settings.band or _band_hz(records, rate_hz)
+    band_hz = settings.band or band_of(records, rate_hz)
     if band_hz[1] > rate_hz / 2:
         return None
     step_s = LongWindow.lasting(LONGEST_PULSE_S, rate_hz).trigger(rate_hz, band_hz).step / rate_hz
     traces = [_trace(record, band_hz, step_s) for record in records]
-    width = min(_by_label(traces, [_width(trace.envelope, trace.envelope.argmax()) for trace in traces], 0.5))
+    width = min(
+        _by_label(traces, [pulse_width(trace.envelope, trace.envelope.argmax()) for trace in traces], 0.5)
+    )
     gate = [2 * metres / settings.sound_speed / step_s for metres in settings.range or (0, math.inf)]
 
     whole = all(trace.whole for trace in traces)
@@ -101,7 +103,7 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
     return Survey(band_hz, window, long, steady)
 
 
-def _band_hz(records: Sequence[Record], rate_hz: int) -> tuple[float, float]:
+def band_of(records: Sequence[Record], rate_hz: int) -> tuple[float, float]:
     """The band that covers the main lobe of each label's mean spectrum."""
     frequencies_hz = np.linspace(0, rate_hz / 2, max(len(record.spectrum) for record in records))
     spectra: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(frequencies_hz)))
@@ -208,7 +210,8 @@ def _by_label(traces: Sequence[_Trace], values: Sequence[float], quantile: float
     return [float(np.quantile(np.array(values)[labels == label], quantile)) for label in set(labels.tolist())]
 
 
-def _width(envelope: np.ndarray, peak: np.intp) -> int:
+def pulse_width(envelope: np.ndarray, peak: np.intp) -> int:
+    """The points around a peak of a squared envelope that are within 10 dB of it."""
     start, stop = _run_around(envelope >= WIDTH * envelope[peak], peak)
     return stop - start
 
