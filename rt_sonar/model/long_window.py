@@ -30,7 +30,8 @@ class LongWindow(Struct, frozen=True, kw_only=True):
     """The front end of `--model none --pulse-length`: it cuts windows, and gives no response.
 
     If a model's training records began with the outgoing pulse, `listening_s` says when that has died away
-    and when the records end. Echoes are then looked for only in between.
+    and when the records end. Echoes are then looked for only in between. A model that `needs_range` has
+    learnt only from windows that were cut already, and so knows nothing of the outgoing pulse.
     """
 
     takes_envelopes: ClassVar[bool] = False
@@ -39,6 +40,7 @@ class LongWindow(Struct, frozen=True, kw_only=True):
     length: Annotated[int, Meta(ge=32, le=MAX_LENGTH)]
     onset: Annotated[int, Meta(ge=0)]
     listening_s: tuple[Seconds, Seconds] | None = None
+    needs_range: bool = False
 
     @classmethod
     def lasting(cls, echo_s: float, rate_hz: int, rise_s: float = 0) -> Self:

@@ -9,6 +9,7 @@ from commands import messages, only, run
 
 import rt_sonar
 from rt_sonar.display.repeats import counting_repeats
+from rt_sonar.errors import InputError
 from rt_sonar.evaluation.hearing import hearing_of
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.model_file import save_model
@@ -175,6 +176,10 @@ def test_long_windows_that_are_cut_already_get_the_long_recipe(classifier, tmp_p
     assert model.ear.front_end.onset == pytest.approx(first.front_end.onset, abs=3)
     save_model(model, tmp_path / "again.npz")
     assert rt_sonar.Classifier.load(tmp_path / "again.npz", NEW.rate_hz).score(NEW.pings, NEW.labels) > 0.95
+
+    blind = choose_ear(LabelledFiles([str(cut)]), Analysis(), "default", None).ear
+    with pytest.raises(InputError, match="outgoing pulse for the echo: give --range"):
+        whole.load(Analysis(), blind)
 
     both = LabelledFiles([str(cut), str(tmp_path / "pings.npz")])
     ear = choose_ear(both, Analysis(), "default", None).ear

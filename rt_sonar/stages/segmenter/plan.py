@@ -89,6 +89,7 @@ class SegmenterPlan:
             )
         if source.kind == "clips":
             _check_clips(source, front_end)
+        _check_pings(source, front_end, analysis)
         return cls(
             source,
             analysis,
@@ -234,6 +235,15 @@ def _check_clips(source: Source, front_end: FrontEnd) -> None:
         raise InputError(
             f"its echoes are cut to {source.clip_length} samples, but the model takes {front_end.length}: "
             "use the model or the chirp that they were cut for"
+        )
+
+
+def _check_pings(source: Source, front_end: FrontEnd, analysis: Analysis) -> None:
+    needs_range = isinstance(front_end, LongWindow) and front_end.needs_range
+    if source.kind == "pings" and needs_range and not analysis.range:
+        raise InputError(
+            "the model has learnt only from cut windows, so it would take an outgoing pulse for the echo: "
+            "give --range MIN:MAX and --sound-speed, with a MIN of 0 if the records hold no outgoing pulse"
         )
 
 
