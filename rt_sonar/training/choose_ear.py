@@ -57,7 +57,9 @@ def choose_ear(
     records = sample_records(files, settings) if cut or not files.rates.clip_length else []
     found = survey(records, settings, of_pings=bool(files.pings))
     if cut:  # The windows cannot be cut anew, but only whole records show the outgoing pulse.
-        window = structs.replace(cut.window, listening_s=found and found.window.listening_s, needs_range=not found)
+        window = structs.replace(
+            cut.window, listening_s=found and found.window.listening_s, needs_range=not found
+        )
         found = replace(cut, window=window, steady=bool(found and found.steady))
     if not (found and found.long):
         return Choice(*_click_ear(files, settings, recipe), records if files.pings else ())
