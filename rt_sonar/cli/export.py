@@ -46,7 +46,7 @@ def export(
     from rt_sonar.errors import UsageError
     from rt_sonar.events.messages import UNKNOWN
     from rt_sonar.outputs.outputs import open_outputs
-    from rt_sonar.store.history import History
+    from rt_sonar.store.history import TrainHistory
 
     settings = settings_of(options)
     exports = settings.exports
@@ -55,7 +55,7 @@ def export(
         raise UsageError("--minutes would count what is filtered out as silence: choose only by --run")
     if runs and (run or since or until or labels or outcomes or any(options.values())):
         raise UsageError("--runs lists every run, and takes no other option")
-    with History(db) as log:
+    with TrainHistory(db) as log:
         if runs:
             click.echo(_table_of(log.runs()))
             return

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rt_sonar.cli.options import setting_options, settings_of
-from rt_sonar.cli.spans import CHIRP, Span
+from rt_sonar.cli.spans import CHIRP, SpanOption
 from rt_sonar.errors import UsageError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ MAX_SNAPS = 10_000_000  # in a scene: their times are all drawn first
 )
 @click.option(
     "--snr",
-    type=Span("LOW:HIGH"),
+    type=SpanOption("LOW:HIGH"),
     help="Each train's level over the noise, in dB.  [default: 18:26; porpoises 32:44; chirps 4:15]",
 )
 @click.option("--chirp", "sweep", type=CHIRP, help="Ping cylinders and rocks with this linear sweep.")

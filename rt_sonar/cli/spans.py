@@ -5,8 +5,8 @@ import click
 from rt_sonar.settings.parsing import span_of
 
 
-class Span(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
-    """`Span("LOW:HIGH")` turns `4:15` into `(4.0, 15.0)`."""
+class SpanOption(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
+    """`SpanOption("LOW:HIGH")` turns `4:15` into `(4.0, 15.0)`."""
 
     name = "span"
 
@@ -25,4 +25,4 @@ class Span(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8
             self.fail(f"{value!r}: {error}", param, ctx)
 
 
-CHIRP = Span("START_HZ:STOP_HZ:SECONDS")
+CHIRP = SpanOption("START_HZ:STOP_HZ:SECONDS")

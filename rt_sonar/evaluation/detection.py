@@ -21,7 +21,7 @@ class Mark(NamedTuple):
     trains: frozenset[int]
 
 
-class Survey(NamedTuple):
+class MarkedRecording(NamedTuple):
     """One labelled recording: its marks, and the span of every train that was heard in it."""
 
     source: str
@@ -75,7 +75,7 @@ class DetectionScore(Struct, frozen=True):
 
 
 def detection_score(
-    surveys: Sequence[Survey], decided: Mapping[tuple[str, int], str], targets: Sequence[str]
+    surveys: Sequence[MarkedRecording], decided: Mapping[tuple[str, int], str], targets: Sequence[str]
 ) -> DetectionScore:
     """Sets the labels that trains were `decided` as, by source and number, against the recordings' marks.
 

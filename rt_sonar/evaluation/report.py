@@ -10,7 +10,7 @@ import msgspec
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.display.wording import printable, ratio
-from rt_sonar.evaluation.detection import DetectionScore, Survey, detection_score
+from rt_sonar.evaluation.detection import DetectionScore, MarkedRecording, detection_score
 from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.stopping import outcome_of
@@ -32,7 +32,7 @@ class TrainRow(msgspec.Struct, frozen=True, gc=False):
     right: bool
 
 
-def as_json(evaluation: Evaluation, surveys: Sequence[Survey] = ()) -> str:
+def as_json(evaluation: Evaluation, surveys: Sequence[MarkedRecording] = ()) -> str:
     rows = train_rows(evaluation)
     report = {
         "model": evaluation.model.name,
@@ -46,7 +46,7 @@ def as_json(evaluation: Evaluation, surveys: Sequence[Survey] = ()) -> str:
     return msgspec.json.encode(report).decode()
 
 
-def as_text(evaluation: Evaluation, surveys: Sequence[Survey] = ()) -> str:
+def as_text(evaluation: Evaluation, surveys: Sequence[MarkedRecording] = ()) -> str:
     """The report for a terminal. The long tables come first, so that the score stays on the screen."""
     rows = train_rows(evaluation)
     heading = f"The model {printable(evaluation.model.name)} at criterion {evaluation.criterion:g}. "
@@ -63,7 +63,9 @@ def as_text(evaluation: Evaluation, surveys: Sequence[Survey] = ()) -> str:
     return "\n\n".join([*parts, *cautions(evaluation)])
 
 
-def _detection(evaluation: Evaluation, rows: list[TrainRow], surveys: Sequence[Survey]) -> DetectionScore:
+def _detection(
+    evaluation: Evaluation, rows: list[TrainRow], surveys: Sequence[MarkedRecording]
+) -> DetectionScore:
     decided = {(row.source, row.train): row.label for row in rows if row.label and row.outcome == "decided"}
     return detection_score(surveys, decided, evaluation.model.targets)
 

@@ -24,7 +24,7 @@ ROW_NAME = re.compile(r"|unnamed: 0|id|index|row ?(names?)?", re.IGNORECASE)
 DIGITS = re.compile(r"\d+(?:[.,]\d+)?")
 
 
-class Layout(NamedTuple):
+class EnvelopeLayout(NamedTuple):
     """The bands lie between `before` and `after` other cells. `named` has the label's and group's indexes."""
 
     grid: Grid
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     named: dict[str, int]
 
 
-def read_layout(arriving: Iterator[Lines], name: str) -> tuple[Layout, Lines]:
+def read_layout(arriving: Iterator[Lines], name: str) -> tuple[EnvelopeLayout, Lines]:
     """Reads until the layout is clear, usually at the first row. Returns it, and the rows read so far."""
     header, quote, rest = _read_header(arriving, name)
     rows: Lines = []
@@ -120,7 +120,7 @@ class Column:
         return self.wordy or self.named_label or (whole_numbers and band.fractions > 0.5)
 
 
-def _find_layout(header: list[str], quote: str, lines: Lines) -> Layout | None:
+def _find_layout(header: list[str], quote: str, lines: Lines) -> EnvelopeLayout | None:
     """Finds the layout that most of the lines share. Returns None if the label could be at either end.
 
     Where there are too many or too few bands, the layout leaves them so, and reading a row reports it.
@@ -157,7 +157,7 @@ def _find_layout(header: list[str], quote: str, lines: Lines) -> Layout | None:
         raise RowError(line, fault, apart.at)
     before, after = bands[0].at, width - 1 - bands[-1].at
     _check_band_order(header[before : before + BANDS], line)
-    return Layout(
+    return EnvelopeLayout(
         grid, before, after, {kind: at if at < before else at - width for kind, at in named.items()}
     )
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.formats.envelope_layout import BANDS, Layout, read_layout
+from rt_sonar.formats.envelope_layout import BANDS, EnvelopeLayout, read_layout
 from rt_sonar.formats.grid import Lines, RowError, check_name, is_fraction, read_lines
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 
@@ -60,7 +60,7 @@ def read_batches(path: Path) -> Iterator[Envelopes]:
         raise InputError(f"{name}: {error.strerror}: check the path and its permissions") from error
 
 
-def _read_rows(layout: Layout, lines: Lines) -> Iterator[Envelopes]:
+def _read_rows(layout: EnvelopeLayout, lines: Lines) -> Iterator[Envelopes]:
     """Parses lines in bulk. If one is bad, halves them until it stands alone, so that the error names it."""
     try:
         yield _parse(layout, lines)
@@ -71,7 +71,7 @@ def _read_rows(layout: Layout, lines: Lines) -> Iterator[Envelopes]:
         yield from _read_rows(layout, lines[half:])
 
 
-def _parse(layout: Layout, lines: Lines) -> Envelopes:
+def _parse(layout: EnvelopeLayout, lines: Lines) -> Envelopes:
     """Parses lines, or raises a RowError that is worded as if the first were the bad one."""
     line, text = lines[0]
     try:
@@ -91,7 +91,7 @@ def _parse(layout: Layout, lines: Lines) -> Envelopes:
     return Envelopes(values, *(np.array(names[k]) if k in names else None for k in ("label", "group")))
 
 
-def _refuse(layout: Layout, line: int, cells: list[str]) -> NoReturn:
+def _refuse(layout: EnvelopeLayout, line: int, cells: list[str]) -> NoReturn:
     """Words the error for a row without 60 good values."""
     before, end = layout.before, max(layout.before, len(cells) - layout.after)
     for column, cell in enumerate(cells[before:end][:BANDS], before):

@@ -17,7 +17,7 @@ from rt_sonar.errors import InputError
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
 from rt_sonar.formats.grid import Grid, Lines, Row, RowError, check_name, number, read_lines
 from rt_sonar.formats.opening import name_of, reading
-from rt_sonar.formats.selection_columns import Columns, columns_of, is_heading
+from rt_sonar.formats.selection_columns import SelectionColumns, columns_of, is_heading
 from rt_sonar.settings import MAX_CHANNELS
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ def _selections(lines: Lines, name: str) -> Iterator[Selection]:
             if len(cells) > 1 or _is_time(cells[0].partition(" ")[0]):
                 raise RowError(line, "is neither a label (start, end, text) nor Raven's headings: correct it")
         label_at = min((at for row in rows for at, cell in enumerate(row.cells[2:], 2) if cell), default=2)
-        columns = Columns(width=label_at + 1, begin=0, end=1, label=label_at)
+        columns = SelectionColumns(width=label_at + 1, begin=0, end=1, label=label_at)
 
     for row in rows:
         _check(row, columns, rows[0])
@@ -125,7 +125,7 @@ def _find_start(lines: Lines) -> tuple[Grid, int]:
     )
 
 
-def _check(row: Row, columns: Columns, first: Row) -> None:
+def _check(row: Row, columns: SelectionColumns, first: Row) -> None:
     """Refuses a row whose length, label, channel or recording is wrong."""
     label, channel, path = map(row.cell, (columns.label, columns.channel, columns.recording))
     check_name(label, row.line, columns.label)
@@ -144,7 +144,7 @@ def _check(row: Row, columns: Columns, first: Row) -> None:
     raise RowError(row.line, fault)
 
 
-def _times_s(rows: list[Row], columns: Columns, grid: Grid) -> list[list[float]]:
+def _times_s(rows: list[Row], columns: SelectionColumns, grid: Grid) -> list[list[float]]:
     """Reads each selection's begin and end, in seconds from the start of its own recording.
 
     Raven's begin and end times run on through a sequence of files. `File Offset (s)` is the begin time within

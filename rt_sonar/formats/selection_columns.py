@@ -31,7 +31,7 @@ NOT_LABELS = re.compile(
 )
 
 
-class Columns(NamedTuple):
+class SelectionColumns(NamedTuple):
     """Where each value lies in a row of `width` cells, counted from 0."""
 
     width: int
@@ -48,7 +48,7 @@ def is_heading(cells: list[str]) -> bool:
     return not names.isdisjoint(BEGIN) and not names.isdisjoint(END)
 
 
-def columns_of(heading: Row, rows: list[Row]) -> Columns:
+def columns_of(heading: Row, rows: list[Row]) -> SelectionColumns:
     """Finds each column by name, among those that some row fills."""
     if len(heading.cells) > MAX_COLUMNS:
         raise RowError(heading.line, f"has over {MAX_COLUMNS} columns: remove those not needed")
@@ -60,7 +60,7 @@ def columns_of(heading: Row, rows: list[Row]) -> Columns:
         raise RowError(rows[0].line, "lacks its begin or end time: correct it")
     if label is None:
         label = _label_column(heading, rows, {c: names[c] for c in names if c not in (begin, end, offset)})
-    return Columns(len(heading.cells), begin, end, label, find("channel"), offset, find(*RECORDING))
+    return SelectionColumns(len(heading.cells), begin, end, label, find("channel"), offset, find(*RECORDING))
 
 
 def _find(heading: Row, names: dict[int, str], *spellings: str) -> int | None:

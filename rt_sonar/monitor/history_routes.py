@@ -18,7 +18,7 @@ from rt_sonar.monitor.review.table import table
 from rt_sonar.monitor.review.train import MOST_BYTES, drawn_train
 from rt_sonar.monitor.sound import slowed
 from rt_sonar.store.corrections import KNOWN_LABELS, Change, change_reviews, teachable_counts
-from rt_sonar.store.history import Entry, History
+from rt_sonar.store.history import Entry, TrainHistory
 from rt_sonar.store.whole_train import WholeTrain
 
 PAGE = 15
@@ -55,7 +55,7 @@ class HistoryRoutes:
     def _page(self, request: Request) -> Response:
         search, after = search_of(request.query_params), request.query_params.get("after")
         try:
-            with History(self._path) as log:
+            with TrainHistory(self._path) as log:
                 entries = log.page(search, PAGE + 1, after)
                 before = (log.before(search, PAGE, entries[0].key) if entries else "") if after else None
         except SonarError as error:  # It is not the request's fault, and it may pass.
@@ -65,29 +65,29 @@ class HistoryRoutes:
     def _table(self, request: Request) -> Response:
         search = search_of(request.query_params)
         headers = {"content-disposition": 'attachment; filename="trains.csv"'}
-        return StreamingResponse(table(History(self._path), search), 200, headers, "text/csv")
+        return StreamingResponse(table(TrainHistory(self._path), search), 200, headers, "text/csv")
 
     def _train(self, request: Request) -> Response:
-        with History(self._path) as log:
+        with TrainHistory(self._path) as log:
             entry, *_ = log.entries([log.find(request.path_params["key"])])
             whole = WholeTrain(log, entry.id)
             criterion = whole.criterion() or self._criterion
             return json({"entry": entry, "criterion": criterion} | drawn_train(entry.train, whole))
 
     def _sound(self, request: Request) -> Response:
-        with History(self._path) as log:
+        with TrainHistory(self._path) as log:
             if echoes := WholeTrain(log, log.find(request.path_params["key"])).heard(MOST_BYTES):
                 return Response(slowed(echoes), media_type="audio/wav")
         raise HTTPException(404, "the log holds no sound of this train")
 
     def _groups(self, request: Request) -> Response:
         search = search_of(request.query_params)
-        with History(self._path) as log:
+        with TrainHistory(self._path) as log:
             return json(like_trains(log, log.page(search, MOST_TRAINS)))
 
     def _progress(self, request: Request) -> Response:
         search = search_of(request.query_params)
-        with History(self._path) as log:
+        with TrainHistory(self._path) as log:
             teachable = teachable_counts(log)
             return json(
                 {
@@ -101,7 +101,7 @@ class HistoryRoutes:
             )
 
     def _reviews(self, request: Request) -> Response:
-        with History(self._path) as log:
+        with TrainHistory(self._path) as log:
             return json(log.entries(list(map(log.find, request.query_params.getlist("train")))))
 
     async def _review(self, request: Request) -> Response:
@@ -110,5 +110,5 @@ class HistoryRoutes:
 
     def _store(self, changes: list[Change]) -> list[Entry]:
         trains = change_reviews(self._path, changes)
-        with History(self._path) as log:
+        with TrainHistory(self._path) as log:
             return log.entries(trains)

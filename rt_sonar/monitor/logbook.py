@@ -14,7 +14,7 @@ from platformdirs import user_state_path
 
 from rt_sonar.errors import SonarError, describe
 from rt_sonar.events.messages import iso_utc
-from rt_sonar.store.logbook import Entry, Kind, Topic, all_entries, latest_entries, store_entries
+from rt_sonar.store.logbook import Kind, LogbookEntry, Topic, all_entries, latest_entries, store_entries
 
 RECENT = 20
 TICK_S = 0.1
@@ -27,8 +27,8 @@ def utc_now() -> str:
     return iso_utc(time.time()) or ""
 
 
-def new_entry(kind: Kind, **fields: Any) -> Entry:
-    return Entry(uuid.uuid4().hex, utc_now(), kind, **fields)
+def new_entry(kind: Kind, **fields: Any) -> LogbookEntry:
+    return LogbookEntry(uuid.uuid4().hex, utc_now(), kind, **fields)
 
 
 class Logbook:
@@ -42,25 +42,25 @@ class Logbook:
         self.path = user_state_path("rt-sonar") / "logbook.db" if self._own else Path(db or "")
         self.problem: str | None = None
         self._changed = changed
-        self._unstored: dict[str, Entry] = {}
+        self._unstored: dict[str, LogbookEntry] = {}
         self._due_s = float("inf")
         self._writer = ThreadPoolExecutor(1, "logbook")  # One thread keeps an entry's versions in order.
         entries = self._read()
-        self.latest: dict[Topic, Entry] = {entry.topic: entry for entry in entries}
+        self.latest: dict[Topic, LogbookEntry] = {entry.topic: entry for entry in entries}
         self._recent = {entry.id: entry for entry in entries[-RECENT:]}
 
     @property
-    def recent(self) -> list[Entry]:
+    def recent(self) -> list[LogbookEntry]:
         """The newest entries, newest first."""
         return list(reversed(self._recent.values()))
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: LogbookEntry) -> None:
         self._recent[entry.id] = entry
         if len(self._recent) > RECENT:
             del self._recent[next(iter(self._recent))]
         self.update(entry)
 
-    def update(self, entry: Entry, *, urgent: bool = True) -> None:
+    def update(self, entry: LogbookEntry, *, urgent: bool = True) -> None:
         """Takes a new version of the latest entry on a topic."""
         self.latest[entry.topic] = self._unstored[entry.id] = entry
         if entry.id in self._recent:
@@ -68,11 +68,11 @@ class Logbook:
         self._due_s = min(self._due_s, time.monotonic() + (0 if urgent else LATER_S))
         self._changed()
 
-    def everything(self) -> Iterator[Entry]:
+    def everything(self) -> Iterator[LogbookEntry]:
         """Every entry as of now, stored or not, oldest first. The result may be read in another thread."""
         unstored = dict(self._unstored)
 
-        def entries() -> Iterator[Entry]:
+        def entries() -> Iterator[LogbookEntry]:
             for entry in all_entries(self.path) if self.path.exists() else ():
                 yield unstored.pop(entry.id, entry)
             yield from unstored.values()
@@ -102,14 +102,14 @@ class Logbook:
             for note in (entry for entry in self._unstored.values() if entry.kind == "note"):
                 log.warning("the note of %s was %r", note.utc, note.text)
 
-    def _read(self) -> list[Entry]:
+    def _read(self) -> list[LogbookEntry]:
         try:
             return latest_entries(self.path, RECENT) if self.path.exists() else []
         except (SonarError, OSError) as error:  # The watch matters more than its record.
             log.warning("earlier alerts and alarms are not shown: %s", describe(error))
             return []
 
-    def _store(self, entries: list[Entry]) -> str | None:
+    def _store(self, entries: list[LogbookEntry]) -> str | None:
         """Returns what went wrong, if anything did."""
         try:
             if self._own:

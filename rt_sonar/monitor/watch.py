@@ -15,7 +15,7 @@ from rt_sonar.monitor.command import Command
 from rt_sonar.monitor.logbook import Logbook, new_entry, utc_now
 from rt_sonar.monitor.station import ALARMS, Clipping, Station
 from rt_sonar.settings import Alerts
-from rt_sonar.store.logbook import Entry, Kind
+from rt_sonar.store.logbook import Kind, LogbookEntry
 
 LONGEST_NOTE = 2000
 MOST_LABELS = 1000
@@ -145,12 +145,12 @@ class Watch:
             event = {"type": "alarm" if state in ALARMS else "all-clear", "station": station.name}
             self._on_alarm.tell(event | {"state": state, "text": entry.text, "utc": entry.utc})
 
-    def _latest(self, kind: Kind) -> list[Entry]:
+    def _latest(self, kind: Kind) -> list[LogbookEntry]:
         """The latest entries of a kind, of the stations that are watched. The log may know of others."""
         names = {station.name for station in self._stations}
         return [e for e in self.logbook.latest.values() if e.kind == kind and e.station in names]
 
-    def _standing(self) -> list[Entry]:
+    def _standing(self) -> list[LogbookEntry]:
         """Alarms stand for as long as they last, and the others until they are acknowledged."""
         waiting = {station.name for station in self._stations if station.state == "waiting"}
         alarms = [e for e in self._latest("state") if e.subject in ALARMS and e.station not in waiting]

@@ -19,7 +19,7 @@ class Acknowledgement(Struct):
     count: int
 
 
-class Choice(Struct):
+class AlertChoice(Struct):
     label: str
     wanted: bool
 
@@ -36,7 +36,7 @@ def watch_routes(watch: Watch) -> list[Route]:
         return JSONResponse({})
 
     async def choose(request: Request) -> Response:
-        watch.choose(*astuple(await body_of(request, Choice)))
+        watch.choose(*astuple(await body_of(request, AlertChoice)))
         return JSONResponse({})
 
     async def note(request: Request) -> Response:

@@ -30,7 +30,7 @@ class HeardLabel(NamedTuple):
     responses: np.ndarray
 
 
-class Heard(NamedTuple):
+class HeardExamples(NamedTuple):
     front_end: FrontEnd | None
     labels: list[HeardLabel]
 

@@ -12,7 +12,7 @@ from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.display.wording import counted
 from rt_sonar.model.front_end import FrontEnd
 from rt_sonar.model.long_window import Spectrogram
-from rt_sonar.outputs.examples import SHOWN, Example, Heard, HeardLabel
+from rt_sonar.outputs.examples import SHOWN, Example, HeardExamples, HeardLabel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +42,7 @@ class _Stack(NamedTuple):
         self.axes.spines["left"].set_visible(False)
 
 
-def draw_heard(heard: Heard, path: Path) -> None:
+def draw_heard(heard: HeardExamples, path: Path) -> None:
     labels, front_end = heard.labels[:MOST_LABELS], heard.front_end
     columns = [
         draw

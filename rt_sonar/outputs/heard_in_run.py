@@ -10,7 +10,7 @@ import numpy as np
 from rt_sonar.events.internal import Clips
 from rt_sonar.events.messages import Echo, Message, Opened, Train, TrainKey
 from rt_sonar.model.front_end import Ear, FrontEnd
-from rt_sonar.outputs.examples import SHOWN, Example, Heard, HeardLabel, spread
+from rt_sonar.outputs.examples import SHOWN, Example, HeardExamples, HeardLabel, spread
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.pings import echoes_in
@@ -48,7 +48,7 @@ class HeardInRun:
         self._counts[label] += count
         self._kept[label] += [echo for echo in echoes if echo.window][: MOST_KEPT - len(self._kept[label])]
 
-    def heard(self) -> Heard:
+    def heard(self) -> HeardExamples:
         labels, front_end = [], None
         for label, echoes in sorted(each for each in self._kept.items() if each[1]):
             front_end = front_end or self._front_end(echoes[0])
@@ -68,7 +68,7 @@ class HeardInRun:
         )
         if silent:
             labels.append(HeardLabel(NO_ECHO, 0, silent, None, np.empty((0, 0))))
-        return Heard(front_end, labels)
+        return HeardExamples(front_end, labels)
 
     def _records(self, source: str, train: int | None) -> Iterator[Example]:
         """The records of one train of a file of pings, or of all its trains."""

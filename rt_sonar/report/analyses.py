@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rt_sonar.evaluation.validation import describe
 from rt_sonar.model.model_file import card, load_model, shipped_models
-from rt_sonar.report.deployment import Run
+from rt_sonar.report.deployment import ReportedRun
 from rt_sonar.settings import DECLARED, Analysis
 from rt_sonar.store.columns import stored_opened
 from rt_sonar.store.reader import LogReader
@@ -24,7 +24,7 @@ class Card(NamedTuple):
     is_markdown: bool = False
 
 
-def cards_of(log: LogReader, runs: list[Run]) -> list[Card]:
+def cards_of(log: LogReader, runs: list[ReportedRun]) -> list[Card]:
     found: dict[tuple[str, str | None], Card] = {}
     for run in runs:
         name = run.settings["model"]
@@ -47,7 +47,7 @@ def _card(log: LogReader, name: str, digest: str | None) -> Card:
         return Card(Path(name).stem, f"{describe(load_model(str(path)))}\n\nSHA-256 of its file: {digest}")
 
 
-def settings_of(runs: list[Run]) -> list[tuple[int, dict[str, str]]]:
+def settings_of(runs: list[ReportedRun]) -> list[tuple[int, dict[str, str]]]:
     """Each set of analysis settings that was used, after the number of recordings that it was used for."""
     found: Counter[tuple[tuple[str, str], ...]] = Counter()
     for run in runs:

@@ -49,7 +49,7 @@ class Verdict(NamedTuple):
         return {"decided": self.label, "unknown": UNKNOWN}.get(self.outcome or "")
 
 
-class Run(NamedTuple):
+class ReportedRun(NamedTuple):
     """A run that analysed some of the deployment's recordings."""
 
     id: str
@@ -72,7 +72,7 @@ class Deployment:
     What was not measured is NaN. Levels are in dB re 1 µPa if every run was `calibrated`, and else in dBFS.
     """
 
-    runs: list[Run]
+    runs: list[ReportedRun]
     labels: list[str]
     trains: np.ndarray
     verdicts: list[Verdict]
@@ -101,7 +101,9 @@ def read_deployment(
 ) -> Deployment:
     """Reads each recording's latest analysis, or else one `run`, between two Unix times."""
     runs = [
-        Run(run_id, started_utc, json.loads(settings), list(log.sources(run_id, only_current=run is None)))
+        ReportedRun(
+            run_id, started_utc, json.loads(settings), list(log.sources(run_id, only_current=run is None))
+        )
         for run_id, started_utc, settings in log.rows(
             "SELECT id, started_utc, settings FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc",
             [run],
@@ -115,7 +117,9 @@ def read_deployment(
 class _Reading:
     """Collects one source after another."""
 
-    def __init__(self, log: LogReader, runs: list[Run], since: float | None, until: float | None) -> None:
+    def __init__(
+        self, log: LogReader, runs: list[ReportedRun], since: float | None, until: float | None
+    ) -> None:
         self._log, self._runs, self._span = log, runs, span_of(since, until)
         self._limits: list[Any] = [
             None if unix_s is None else round(unix_s * SECOND) for unix_s in (since, until)

@@ -12,7 +12,7 @@ RISE_S = 8e-5  # The transducer's envelope peaks after three of these.
 NOISE = 5e-4
 
 
-class LabelledPings(NamedTuple):
+class SimulatedPings(NamedTuple):
     """Records as pings × samples, with each one's label, and the number and the range of its placement."""
 
     pings: np.ndarray
@@ -24,7 +24,7 @@ class LabelledPings(NamedTuple):
 
 def example_pings(
     placements: int = 90, repeats: int = 3, rate_hz: int = 250_000, seed: int = 0
-) -> LabelledPings:
+) -> SimulatedPings:
     """Simulated records of a post, two posts or a hedge, 0.6 to 1.6 m away, each pinged `repeats` times.
 
     A record lasts 15 ms. It starts with the outgoing 40 kHz pulse, and has a few electrical spikes.
@@ -43,7 +43,7 @@ def example_pings(
             record += np.r_[0.7, heights] @ _pulse(times_s - np.r_[0, delays_s][:, None])
             record[rng.integers(len(record), size=2)] += rng.normal(0, 0.02, 2)
     numbers = np.arange(placements).repeat(repeats)
-    return LabelledPings(
+    return SimulatedPings(
         records.reshape(len(numbers), -1).astype(np.float32),
         labels[numbers],
         numbers,

@@ -49,7 +49,7 @@ class Counts(Struct, frozen=True):
     left: int
 
 
-class History(LogReader):
+class TrainHistory(LogReader):
     def find(self, key: str) -> TrainId:
         """The train of an entry's key. Raises InputError if this log has no such train."""
         return find_train(self.rows, key)

@@ -17,7 +17,7 @@ Kind = Literal["alert", "clipping", "state", "choice", "note"]
 Topic = tuple[str | None, Kind, str | None]
 
 
-class Entry(Struct, frozen=True):
+class LogbookEntry(Struct, frozen=True):
     """A row of the table `logbook`.
 
     The `subject` of an alert is its label, of clipping its channel, and of a state its name. That of a choice
@@ -46,7 +46,7 @@ class Entry(Struct, frozen=True):
         return self.station, self.kind, None if self.kind == "state" else self.subject
 
 
-COLUMNS = Entry.__struct_fields__
+COLUMNS = LogbookEntry.__struct_fields__
 _NAMES = ", ".join(COLUMNS)
 _STORE = (
     f"INSERT INTO logbook ({_NAMES}) VALUES ({', '.join('?' * len(COLUMNS))}) ON CONFLICT (id) DO UPDATE SET "
@@ -54,7 +54,7 @@ _STORE = (
 )
 
 
-def store_entries(path: Path, entries: Iterable[Entry], *, create: bool = False) -> None:
+def store_entries(path: Path, entries: Iterable[LogbookEntry], *, create: bool = False) -> None:
     """Adds entries, or updates those whose `id` is there already."""
     with explained(path), closing(connect(path, create=create, wait_s=1)) as connection:
         # A station waits only 20 ms for the write lock, so it is not held during a sync. The station's next
@@ -64,7 +64,7 @@ def store_entries(path: Path, entries: Iterable[Entry], *, create: bool = False)
             connection.executemany(_STORE, map(astuple, entries))
 
 
-def latest_entries(path: Path, newest: int) -> list[Entry]:
+def latest_entries(path: Path, newest: int) -> list[LogbookEntry]:
     """The latest entry on each topic and the `newest` of all, oldest first."""
     with LogReader(path) as log:
         rows = log.rows(
@@ -72,13 +72,13 @@ def latest_entries(path: Path, newest: int) -> list[Entry]:
             "OR rowid IN (SELECT max(rowid) FROM logbook GROUP BY station, kind, subject) ORDER BY rowid",
             [newest],
         )
-    return [Entry(*row) for row in rows]
+    return [LogbookEntry(*row) for row in rows]
 
 
-def all_entries(path: Path) -> Iterator[Entry]:
+def all_entries(path: Path) -> Iterator[LogbookEntry]:
     """Every entry, oldest first."""
     with LogReader(path) as log:
         query, last = f"SELECT rowid, {_NAMES} FROM logbook WHERE rowid > ? ORDER BY rowid LIMIT {PAGE}", 0
         while rows := log.rows(query, [last]):
             last = rows[-1][0]
-            yield from (Entry(*row[1:]) for row in rows)
+            yield from (LogbookEntry(*row[1:]) for row in rows)

@@ -12,7 +12,7 @@ NEAR = 3000  # messages before and after a train, among which its neighbours are
 _TRAIN = f"{TRAINS} WHERE {IS_TRAIN.format('t')}"
 
 
-class Mark(NamedTuple):
+class EchoPoint(NamedTuple):
     """An echo, as a point in the charts over time."""
 
     train: int | None
@@ -48,7 +48,7 @@ class WholeTrain:
         step = 1 + sum(size for _, size in sizes) // most_bytes
         return self._messages("echoes", f"m.position IN ({', '.join(str(at) for at, _ in sizes[::step])})")
 
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[EchoPoint]:
         """Its echoes in order, among those of other trains and the strays that are near it on its channel."""
         first, last = self._first - NEAR, self._last + NEAR
         rows = self._log.rows(
@@ -56,7 +56,7 @@ class WholeTrain:
             "AND position BETWEEN ? AND ? AND position % ? = 0 ORDER BY position",
             (*self._train[:2], first, last, 1 + (last - first) // MOST_ECHOES),
         )
-        return list(map(Mark._make, rows))
+        return list(map(EchoPoint._make, rows))
 
     @property
     def _own(self) -> str:

@@ -10,7 +10,7 @@ from rt_sonar.events.messages import folded
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.long_window import powers_of
 from rt_sonar.model.model import Model
-from rt_sonar.outputs.examples import SHOWN, Example, Heard, HeardLabel, spread
+from rt_sonar.outputs.examples import SHOWN, Example, HeardExamples, HeardLabel, spread
 from rt_sonar.settings import Analysis
 from rt_sonar.stages.segmenter.pings import echoes_in
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
@@ -56,7 +56,7 @@ def hearing(
     )
 
 
-def heard(examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear | None) -> Heard:
+def heard(examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear | None) -> HeardExamples:
     """Each label's examples. If any of its records has no echo, the last is one of those."""
     labels = []
     for label in sorted(set(data.labels)):
@@ -68,4 +68,4 @@ def heard(examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear | 
         labels.append(
             HeardLabel(label, len(own.rows), shown + silent, windows, powers_of(own.responses(ear), ear))
         )
-    return Heard(ear.front_end if ear else None, labels)
+    return HeardExamples(ear.front_end if ear else None, labels)

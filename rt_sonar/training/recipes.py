@@ -21,7 +21,7 @@ from rt_sonar.model.long_window import Spectrogram
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import MAX_LABELS
-from rt_sonar.outputs.examples import Heard
+from rt_sonar.outputs.examples import HeardExamples
 from rt_sonar.settings import Analysis
 from rt_sonar.training import rule_1988
 from rt_sonar.training.augment.envelope_augmenter import EnvelopeAugmenter
@@ -50,7 +50,7 @@ def train(
     recipe: Recipe = "default",
     seed: int = 0,
     sweep: tuple[float, float, float] | None = None,
-    show: Callable[[Heard], None] | None = None,
+    show: Callable[[HeardExamples], None] | None = None,
 ) -> Model:
     """Chooses an ear for the files, reads them as it hears them, and trains on that.
 

@@ -35,7 +35,9 @@ def test_the_example_station_is_accepted_also_with_every_line_in_use(tmp_path):
     settings, pipeline = for_live(read_config(SYSTEMD / "station.toml"))
     assert (settings.live_input.device, pipeline.model.name, settings.keys.key) == ("sonar", "bottles", None)
     (tmp_path / "all.toml").write_text(
-        re.sub(r"(?m)^# (\w+ = )", r"\1", (SYSTEMD / "station.toml").read_text()).replace("channels = 1", "channels = 2")
+        re.sub(r"(?m)^# (\w+ = )", r"\1", (SYSTEMD / "station.toml").read_text()).replace(
+            "channels = 1", "channels = 2"
+        )
     )
     settings, _ = for_live(read_config(tmp_path / "all.toml"))
     assert all(settings.as_flat_dict()[name] for name in ("key", "record", "cochlea_endpoint", "sensitivity"))

@@ -17,7 +17,7 @@ from rt_sonar.cli.running import for_files
 from rt_sonar.errors import InputError
 from rt_sonar.events.messages import Closed, Decision, End, Opened, Train
 from rt_sonar.store.corrections import TrainId, review, reviewed_trains
-from rt_sonar.store.history import History
+from rt_sonar.store.history import TrainHistory
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.search import Search
 from rt_sonar.store.writer import LogWriter
@@ -65,7 +65,7 @@ def test_the_latest_model_counts_and_an_earlier_run_can_be_asked_for(db, wav):
     label(db, "", "air")
     classify(db, wav, model="porpoise")
     assert current(db, "model, reviewed_label") == [("porpoise", text) for text in (None, "air", None)]
-    with History(db) as log:
+    with TrainHistory(db) as log:
         first, second = log.runs()
         assert (first.current, second.current) == (0, 1)
         listed = [(e.train.decision.model, e.train.reviewed_label) for e in log.page(Search(), 9)]
@@ -144,7 +144,7 @@ def test_an_analysis_that_stops_early_replaces_no_whole_one(db, wav, end):
     store(db, recording(wav), "whole")
     store(db, recording(wav, ["rock"])[:-1] + [replace(e, source=str(wav)) for e in end], "cut")
     assert current(db, "label") == ["saline", "glycerol"]
-    with History(db) as log:
+    with TrainHistory(db) as log:
         assert log.labels() == ["glycerol", "saline"]
 
 

@@ -19,7 +19,7 @@ from rt_sonar.events.messages import Decision, Echo, End
 from rt_sonar.sources.reader import file_of
 from rt_sonar.store import backlog, database, writer
 from rt_sonar.store.corrections import reviewed_trains
-from rt_sonar.store.history import History
+from rt_sonar.store.history import TrainHistory
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.search import Search
 from rt_sonar.store.writer import LogWriter
@@ -311,7 +311,7 @@ def test_a_version_1_log_opens_and_takes_more(version_1):
     others += as_kept([*recording(), *recording("b.wav")])[len(recording()) :]
     others[15] = replace(others[15], reviewed_label="kerosene")
     assert read_log(version_1) == [replace(opened, channels=None), *others]
-    with History(version_1) as history:
+    with TrainHistory(version_1) as history:
         assert [e.train.reviewed_label for e in history.page(Search(review="done"), 9)] == ["kerosene"]
     assert [(t.label, t.windows.shape) for t in reviewed_trains(version_1)] == [("kerosene", (2, 256))]
 

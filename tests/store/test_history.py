@@ -19,7 +19,7 @@ from rt_sonar.store.corrections import (
     reviewed_trains,
     teachable_counts,
 )
-from rt_sonar.store.history import Counts, History
+from rt_sonar.store.history import Counts, TrainHistory
 from rt_sonar.store.search import Search
 from rt_sonar.store.whole_train import WholeTrain
 from rt_sonar.store.writer import LogWriter
@@ -32,7 +32,7 @@ def store(db, results, run="run", **options):
 
 
 def listed(db):
-    with History(db) as log:
+    with TrainHistory(db) as log:
         return log.page(Search(order="oldest"), 1000)
 
 
@@ -56,7 +56,7 @@ def mixed(tmp_path_factory):
     change_reviews(
         db, [Change(e.key, None, ("saline", "seal")[n % 2]) for n, e in enumerate(listed(db)[::3])]
     )
-    with History(db) as log:
+    with TrainHistory(db) as log:
         yield log, of_kind(Train, read_log(db))
 
 
@@ -124,7 +124,7 @@ def test_no_step_of_a_review_reads_through_all_of_a_sources_trains(tmp_path, mon
     def work(trains):
         db = store(tmp_path / f"{trains}.db", recording(labels=["saline"] * trains, echoes=2))
         steps.clear()
-        with History(db) as log:
+        with TrainHistory(db) as log:
             (last,) = log.page(Search(review="left"), 1)
             change_reviews(db, [Change(last.key, None, "seal")])
             for search in (
@@ -150,7 +150,7 @@ def test_the_models_and_their_labels_are_listed(mixed):
 def test_a_whole_train_is_its_own_among_its_neighbours(tmp_path):
     mine = train(0, 1.01, "glycerol", channel=2, used=3)
     db = store(tmp_path / "log.db", interleaved(train(0, 1.0), mine, train(1, 1.02, channel=2)))
-    with History(db) as log:
+    with TrainHistory(db) as log:
         whole = WholeTrain(log, log.page(Search(label="glycerol"), 1)[0].id)
         assert [replace(echo, source="a.wav") for echo in whole.heard(10_000)] == of_kind(Echo, mine)
         assert [echo.time_s for echo in whole.heard(3000)] == [1.01, 1.07]
@@ -197,5 +197,5 @@ def test_a_locked_log_refuses_a_review_and_only_trains_with_sound_can_teach(tmp_
         with pytest.raises(SonarError, match="locked"):
             change_reviews(db, changes)
     change_reviews(db, changes)
-    with History(db) as log:
+    with TrainHistory(db) as log:
         assert teachable_counts(log) == {"a": 0, "b": 1}

@@ -38,7 +38,7 @@ from rt_sonar.formats.opening import name_of
 from rt_sonar.sources.reader import file_of
 from rt_sonar.store import reader
 from rt_sonar.store.corrections import TrainId, review, reviewed_trains
-from rt_sonar.store.history import History
+from rt_sonar.store.history import TrainHistory
 from rt_sonar.store.kept_windows import MOST_WINDOWS, KeptWindows
 from rt_sonar.store.reader import LogReader
 from rt_sonar.store.search import Search
@@ -188,7 +188,7 @@ def test_redoing_a_file_doubles_nothing_and_keeps_corrections(db, wav, failed):
     store(db, recording("new.wav") + results, "resumed", "f")
     results[8] = replace(results[8], reviewed_label="kerosene")
     assert read_log(db) == as_kept(recording("new.wav") + results)
-    with History(db) as log:
+    with TrainHistory(db) as log:
         assert log.finished(file_of(wav), "f")
         (corrected,) = log.page(Search(review="done"), 9)
     assert (corrected.train.key, corrected.train.reviewed_label) == ((str(wav), 1, 0), "kerosene")

@@ -8,7 +8,7 @@ import soundfile
 from commands import messages, only, run
 from sounds import RATE_HZ, add_clicks, hiss, pcm
 
-from rt_sonar.evaluation.detection import Detections, Mark, Survey, detection_score
+from rt_sonar.evaluation.detection import Detections, Mark, MarkedRecording, detection_score
 from rt_sonar.formats.labels import Selection
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.company import with_company
@@ -113,7 +113,7 @@ def test_a_selection_owns_the_train_that_it_was_drawn_around(selections, owned):
 
 def test_minutes_are_missed_and_false_by_label():
     marks = [Mark("a", (50, 70), frozenset([0])), Mark("a", (200, 201), frozenset([1]))]
-    survey = Survey("x", 1800, marks, {0: (50, 55), 1: (200, 201), 2: (400, 401), 3: (56, 57)})
+    survey = MarkedRecording("x", 1800, marks, {0: (50, 55), 1: (200, 201), 2: (400, 401), 3: (56, 57)})
     score = detection_score(
         [survey], {("x", 0): "a", ("x", 1): "b", ("x", 2): "a", ("x", 3): "a"}, ["a", "b"]
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rt_sonar.monitor.review.averages import Averages, under_peak_db
-from rt_sonar.store.history import Entry, History
+from rt_sonar.store.history import Entry, TrainHistory
 from rt_sonar.store.whole_train import WholeTrain
 
 MOST_TRAINS = 500  # grouped at a time
@@ -17,7 +17,7 @@ PARTS = 64  # of the envelope
 OCTAVE = 0.05  # The distance between trains whose intervals are an octave apart. Sounds are up to 2 apart.
 
 
-def like_trains(log: History, entries: list[Entry]) -> dict[str, Any]:
+def like_trains(log: TrainHistory, entries: list[Entry]) -> dict[str, Any]:
     """Groups the entries, each with a small spectrum and envelope. Those with no sound are only counted."""
     heard = [
         (entry, Averages(entry.train, echoes))

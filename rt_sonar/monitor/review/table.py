@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rt_sonar.monitor.bodies import csv_text
-from rt_sonar.store.history import Entry, History
+from rt_sonar.store.history import Entry, TrainHistory
 from rt_sonar.store.search import Search
 
 PAGE = 2000
@@ -23,7 +23,7 @@ COLUMNS = (
 )
 
 
-def table(log: History, search: Search) -> Iterator[str]:
+def table(log: TrainHistory, search: Search) -> Iterator[str]:
     """Yields the text in pieces, and then closes the log."""
     with log:
         yield BYTE_ORDER_MARK + csv_text([COLUMNS])

@@ -7,7 +7,7 @@ from rt_sonar.events.messages import Echo, Train
 from rt_sonar.monitor.review.averages import Averages, under_peak_db
 from rt_sonar.monitor.sound import slowing
 from rt_sonar.monitor.traces import FLOOR_DB, drawn, waveform
-from rt_sonar.store.whole_train import Mark, WholeTrain
+from rt_sonar.store.whole_train import EchoPoint, WholeTrain
 
 MOST_BYTES = 4_000_000  # of windows
 MOST_STEPS = 200
@@ -31,7 +31,7 @@ def drawn_train(train: Train, whole: WholeTrain) -> dict[str, Any]:
     }
 
 
-def _course(train: Train, marks: list[Mark]) -> dict[str, Any] | None:
+def _course(train: Train, marks: list[EchoPoint]) -> dict[str, Any] | None:
     """The train's echoes over time, and those around it. It is None if no timed echo of it is left."""
     timed = [(mark.time_s, mark) for mark in marks if mark.time_s is not None]
     if not (own := [(time_s, mark) for time_s, mark in timed if mark.train == train.train]):

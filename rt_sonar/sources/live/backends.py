@@ -32,7 +32,7 @@ def open_device(live: LiveInput, full_name: str | None) -> tuple[str, Stream]:
     inputs = portaudio.inputs()
     if not (device := match(name, [one for one in inputs if full_name in (None, one.name)])):
         raise no_such_device(name, list(inputs))
-    return device.name, portaudio.Recording(inputs[device], live)
+    return device.name, portaudio.PortAudioCapture(inputs[device], live)
 
 
 def _open_with_alsa(name: str, live: LiveInput) -> Stream:
@@ -51,5 +51,5 @@ def _open_with_portaudio(name: str, live: LiveInput) -> Stream:
     is_card = name.startswith(("hw:", "plughw:"))
     for device, facts in portaudio.inputs().items():
         if device.name == name or (is_card and device.name.endswith(f"({address})")):
-            return portaudio.Recording(facts, live, buffering)
+            return portaudio.PortAudioCapture(facts, live, buffering)
     raise UnavailableError(f"PortAudio does not see device {name!r}: leave out --backend")

@@ -61,7 +61,7 @@ def offer(facts: dict[str, Any]) -> str:
     return f"{facts['default_samplerate']:.0f} Hz by default, channels up to {facts['max_input_channels']}"
 
 
-class Recording:
+class PortAudioCapture:
     """A running stream. PortAudio's thread only copies each period into a queue.
 
     On Linux, `buffering` is the number of periods in the device's buffer, and the frames in each.

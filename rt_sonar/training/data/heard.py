@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.evaluation.detection import Mark, Survey
+from rt_sonar.evaluation.detection import Mark, MarkedRecording
 from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.events.internal import STRAY, Block, Clicks, Echoes, Item
 from rt_sonar.events.messages import PAUSED, Closed, Gap, folded
@@ -138,7 +138,7 @@ class Heard:
             warn(f"{self._name}: leaving out the pings whose echoes belong to no train ({len(strays)})")
         return Lesson(self._labelled(parts), self._labelled(scattered), votes)
 
-    def as_classified(self, spellings: Sequence[str]) -> tuple[list[LabelledTrain], Survey]:
+    def as_classified(self, spellings: Sequence[str]) -> tuple[list[LabelledTrain], MarkedRecording]:
         """Every train whole, under the label that owns most of it, and what the recording should have
         given."""
         whole = rows_by_train(self.pulses.train, np.arange(len(self.rows)))
@@ -155,7 +155,7 @@ class Heard:
         spans_s = {
             n: (self.pulses.times_s[rows[0]], self.pulses.times_s[rows[-1]]) for n, rows in whole.items()
         }
-        return self._labelled(parts), Survey(self._name, self.duration_s, marks, spans_s)
+        return self._labelled(parts), MarkedRecording(self._name, self.duration_s, marks, spans_s)
 
     @property
     def _name(self) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from rt_sonar.errors import InputError
-from rt_sonar.evaluation.detection import Survey
+from rt_sonar.evaluation.detection import MarkedRecording
 from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.evaluation.outcomes import Evaluation
 from rt_sonar.events.internal import Clips, Echoes
@@ -85,7 +85,7 @@ class LabelledFiles:
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
         databases: list[Path] = []
-        self.surveys: list[Survey] = []
+        self.surveys: list[MarkedRecording] = []
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
