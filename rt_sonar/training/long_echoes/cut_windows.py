@@ -55,9 +55,8 @@ def survey_windows(files: LabelledFiles, settings: Analysis) -> Survey | None:
         return None
 
     width = trigger.step * np.quantile([pulse_width(each, each.argmax()) for each in envelopes], 0.25)
-    span = trigger.step * np.ptp(np.flatnonzero(usual >= WIDTH * usual.max()))
     narrow = band_hz[1] < NARROWEST_CLICK * band_hz[0] and width > LONGEST_NARROW_CLICK_S * rate_hz
-    if not (narrow or width > LONGEST_CLICK or span > CLICK_LENGTH - CLICK_ONSET):
+    if not (narrow or width > LONGEST_CLICK):
         return None
     onset = round(np.median(finder.find(windows, (0, length)).onsets))
     return Survey(band_hz, LongWindow(rate_hz=rate_hz, length=length, onset=onset), long=True, steady=False)
