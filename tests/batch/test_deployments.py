@@ -3,19 +3,19 @@
 import json
 import os
 import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import numpy as np
 import psutil
 import soundfile
 from commands import PATIENCE_S, eventually, free_endpoint, messages, only, run, started
 from sounds import RATE_HZ, hiss, pcm
+
+DASK = (sys.executable, "-m", "dask")  # Its script may belong to another environment.
 
 
 def deploy(folder, recording, count):
@@ -71,14 +71,14 @@ def test_a_killed_run_resumes_without_redoing_or_doubling(bottles, tmp_path):
 def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(bottles, tmp_path):
     deploy(tmp_path / "sea", bottles[0], 600)
     (tmp_path / "sea/bad.wav").touch()
-    address, dask = free_endpoint(), shutil.which("dask", path=os.path.dirname(sys.executable))  # noqa: PTH120
+    address = free_endpoint()
     with ExitStack() as stack:
 
         def service(*arguments):
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             local = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
             process = stack.enter_context(
-                subprocess.Popen([dask, *arguments, *local], cwd=tmp_path.parent, **quiet)
+                subprocess.Popen([*DASK, *arguments, *local], cwd=tmp_path.parent, **quiet)
             )
             stack.callback(process.kill)
             return process
@@ -136,14 +136,14 @@ def test_a_cluster_that_falls_apart(tmp_path):
     for second in range(3):
         soundfile.write(sea / f"PAM_20250810_12000{second}_000.wav", pcm(hiss(0.1)), RATE_HZ)
     (tmp_path / "deadly.py").write_text(DEADLY)
-    address, dask = free_endpoint(), Path(sys.executable).with_name("dask")
+    address = free_endpoint()
     env = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
     with ExitStack() as stack:
 
         def service(*arguments):
             local = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            process = subprocess.Popen([dask, *arguments, *local], env=env, start_new_session=True, **quiet)
+            process = subprocess.Popen([*DASK, *arguments, *local], env=env, start_new_session=True, **quiet)
             stack.enter_context(process)
             stack.callback(lambda: process.poll() or os.killpg(process.pid, signal.SIGKILL))
             return process
