@@ -131,9 +131,12 @@ class Outbox:
             self._warned = True
 
     def offer(self, content: bytes, flags: int = zmq.NOBLOCK) -> bool:
-        """Sends unless the link is full or refused, and says whether it did."""
+        """Sends unless the link is full or its last handshake failed, and says whether it did.
+
+        A refusal makes ZeroMQ discard its queue, and may at first look like any other failed handshake.
+        """
         self.tend()
-        if self._connection.refused:
+        if self._connection.failures:
             return False
         try:
             self._socket.send(content, flags, copy=False)

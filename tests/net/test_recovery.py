@@ -103,6 +103,18 @@ def test_a_refused_link_takes_nothing_from_a_device_so_that_the_loss_is_counted(
     assert eventually(lambda: "taken" if outbox.offer(b"block") else time.monotonic() > until_s) is True
 
 
+def test_nor_does_a_link_whose_handshakes_fail_without_a_reason(stack):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        endpoint = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
+        outbox = Outbox(stack, endpoint, configured(device="sonar"), NEVER_STOPPED)
+        for _ in range(2):  # The second try shows that ZeroMQ has seen the first fail.
+            mute.accept()[0].close()
+    assert not outbox.offer(b"counted")
+    receiver = listening(stack, endpoint)
+    eventually(lambda: outbox.offer(b"taken"))
+    assert receiver.recv() == b"taken"
+
+
 def test_a_link_waits_for_a_name_and_follows_it_to_another_address(names, stack, caplog):
     port = free_port()
     outbox = Outbox(stack, f"tcp://shore.invalid:{port}", configured(), NEVER_STOPPED)
