@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from accessibility import wcag_faults
-from commands import messages, only, run
+from commands import eventually, messages, only, run
 from firefox import firefox
 from msgspec.structs import replace
 from playwright.sync_api import expect
@@ -225,7 +225,13 @@ def test_the_address_holds_the_filters_the_page_and_the_open_train(page, serve, 
 def test_a_double_click_opens_that_train_and_labels_only_that(page, serve, log_of):
     db = log_of(recording(labels=["saline"] * 9))
     page.set_viewport_size({"width": 1280, "height": 800})
+    held = []
+    page.route(re.compile(r"/trains(\?|$)"), lambda route: held.append(route), times=1)  # a slow log
     page.goto(serve(db=db))
+    expect(page.locator("body")).to_have_attribute("data-link", "open")
+    assert page.locator("#empty").is_hidden()  # It would go when the rows come, and so move them.
+    eventually(lambda: page.wait_for_timeout(10) or held)
+    held[0].continue_()
     before = row(page, 4).bounding_box()
     row(page, 4).dblclick(delay=100)
     shows(page, 4)

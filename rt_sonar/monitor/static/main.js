@@ -63,9 +63,9 @@ function showChoice(stations) {
   byId("choice").hidden = channels.length < 2;
 }
 
-/** Says what to do while nothing has been heard. With a log and no station, the monitor is there for looking back. */
+/** Says what to do while nothing has been heard. */
 function showAdvice(stations) {
-  byId("empty").hidden = watched.length > 0 || finished || (!stations.length && !byId("listing").hidden);
+  byId("empty").hidden = watched.length > 0 || finished;
   byId("no-station").hidden = stations.length > 0;
   byId("no-input").hidden = !stations.some(({ connected }) => connected);
   byId("no-link").hidden = !stations.length || !byId("no-input").hidden;
