@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 from streams import RATE_HZ, recording, train
 
-from rt_sonar.events.messages import ChannelStatus, End, Gap, Status
+from rt_sonar.events.messages import ChannelStatus, Confidence, End, Gap, Status
 from rt_sonar.sim.scenes import bottle_scene
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -59,7 +59,7 @@ def paints(page, chart, colour):
 
 @pytest.fixture(scope="module")
 def faint(tmp_path_factory):
-    """A recording whose trains take several echoes to judge."""
+    """A recording whose trains end with different ratios."""
     path = tmp_path_factory.mktemp("faint") / "faint.wav"
     bottle_scene(np.random.default_rng(3), 6, snr_db=(11, 13), echoes=(6, 8), interval_s=(0.1, 0.12)).write(
         path
@@ -76,7 +76,7 @@ def test_a_replay_is_watched_killed_and_restarted(page, monitor, faint):
     page.evaluate(NOTE_TEXTS, ".ratios")
     with started(*replay) as station:
         expect(part(page, "reason")).to_contain_text("Decided at")
-        page.wait_for_function("() => texts.size > 7", polling=100)  # more than one for each train
+        page.wait_for_function("() => [...texts].filter(Boolean).length > 2", polling=100)  # several trains'
         expect(part(page, "state")).to_have_text("Listening")
         expect(part(page, "noise")).to_contain_text("−6")
         expect(page.locator("#latest")).to_contain_text("SNR")
@@ -90,6 +90,17 @@ def test_a_replay_is_watched_killed_and_restarted(page, monitor, faint):
     with started(*replay):
         expect(page.locator("#alarms")).to_be_empty()
         expect(part(page, "state")).to_have_text("Listening")
+
+
+def test_the_ratios_move_with_each_echo_of_a_train(page, serve, new_station):
+    station = new_station()
+    page.goto(serve(station.endpoint))
+    leads = ["0.617", "0.735", "0.852", "0.970"]
+    for message in train(0, 1.0, used=4):
+        station.publish([message])
+        if isinstance(message, Confidence):
+            expect(part(page, "ratios")).to_contain_text(leads.pop(0))
+    assert not leads
 
 
 def test_markup_stays_text_and_fits_a_phone(page, serve, log_of, new_station):
