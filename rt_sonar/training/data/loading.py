@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
@@ -15,7 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from rt_sonar.errors import InputError
-from rt_sonar.evaluation.detection import Survey
+from rt_sonar.evaluation.detection import MarkedRecording
 from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.evaluation.outcomes import Evaluation
 from rt_sonar.events.internal import Clips, Echoes
@@ -85,7 +85,7 @@ class LabelledFiles:
         folder_labels: dict[Path, tuple[str, str | None]] = {}
         others: list[Path] = []
         databases: list[Path] = []
-        self.surveys: list[Survey] = []
+        self.surveys: list[MarkedRecording] = []
         seen: set[Path] = set()
         for name in names:
             for path in find_inputs([name]):
@@ -116,6 +116,17 @@ class LabelledFiles:
             *self._arrays,
             *(LabelledPings.read(path, self._settings.sample_rate, *place) for path, place in files),
         ]
+
+    def cut_windows(self) -> Iterator[tuple[str, int, np.ndarray]]:
+        """The windows that are cut already, a batch at a time, with their source's name and their rate."""
+        for path in self._cut:
+            with open_input(path, Analysis(sample_rate=self._settings.sample_rate)) as reader:
+                for clips in reader.items():
+                    if isinstance(clips, Clips) and clips.source.rate_hz:
+                        yield clips.source.name, clips.source.rate_hz, clips.rows
+        yield from (
+            (each.name, each.rows.rate_hz, each.rows.windows) for each in self.pings if not each.rows.pings
+        )
 
     def load(
         self,
