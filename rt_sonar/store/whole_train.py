@@ -52,7 +52,7 @@ class WholeTrain:
         """Its echoes in order, among those of other trains and the strays that are near it on its channel."""
         first, last = self._first - NEAR, self._last + NEAR
         rows = self._log.rows(
-            f"SELECT {', '.join(Mark._fields)} FROM echoes WHERE source_id = ? AND channel IS ? "
+            f"SELECT {', '.join(EchoPoint._fields)} FROM echoes WHERE source_id = ? AND channel IS ? "
             "AND position BETWEEN ? AND ? AND position % ? = 0 ORDER BY position",
             (*self._train[:2], first, last, 1 + (last - first) // MOST_ECHOES),
         )
