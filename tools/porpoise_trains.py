@@ -35,6 +35,7 @@ LATEST = (
     12  # samples by which a clip's peak may follow the first highlight, where the segmenter puts a window
 )
 MISSED = 0.1  # the share of a source's pulses that the tracker does not get
+STEADY_BUZZES = 0.25  # of the made-up rhythms. A buzz can be as steady as a machine, but is far faster.
 RECORDERS_HZ = (500_000, 500_000, 384_000, 288_000)
 SLOT = 4096  # samples of noise for each pulse that is played to the segmenter
 PLAYED_AT_ONCE = 100  # trains
@@ -74,6 +75,8 @@ def rhythm(
 
 
 def porpoise_rhythm(rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < STEADY_BUZZES:
+        return rhythm(rng, (0.0014, 0.008), (0.0005, 0.02))
     times_s = porpoises.intervals_s(rng, rng.random() < 0.3, log_uniform(rng, 0.015, 0.35)).cumsum()
     first = rng.integers(len(times_s) - ECHOES + 1)
     return times_s[first : first + ECHOES] * log_uniform(rng, 0.7, 2.5)
