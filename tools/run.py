@@ -12,9 +12,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+WORKERS = min(4, (os.cpu_count() or 1) + 1)  # Many tests wait more than they work.
 JOBS = {
     "demo": ("monitor,plot", ["rt_sonar", "demo"]),
-    "test": ("test", ["pytest", "-n", "auto", "--maxprocesses", "4"]),
+    "test": ("test", ["pytest", "-n", str(WORKERS), "--dist", "loadfile"]),
 }
 
 
