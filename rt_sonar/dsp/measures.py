@@ -7,10 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import decibels, runs, vertex
+from rt_sonar.dsp.arrays import clipped, decibels, runs, vertex
 
 OVER_NOISE = 12  # times the envelope's median power; noise alone gets there in one window of 30
 SKIRT = 16  # samples over which the gate around a pulse fades
+BANDWIDTHS = {"bandwidth_3db_hz": 10**-0.3, "bandwidth_10db_hz": 0.1}  # and the fall in power for each
 SHAPE_BINS = 40  # in a shape's spectrum, and in its envelope
 SHAPE_SCALE = 256  # the length of each as a vector
 
@@ -37,11 +38,11 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
     crests, medians = np.sort(envelope)[:, [-1, envelope.shape[1] // 2]].T
     # In a faint echo, -10 dB lies in the noise. A long one has no noise in its window to go by.
     bars = np.where(
-        medians < crests / 10, np.clip(OVER_NOISE * medians, crests / 10, crests / 2), crests / 10
+        medians < crests / 10, clipped(OVER_NOISE * medians, crests / 10, crests / 2), crests / 10
     )
     over = envelope >= bars[:, None]
     first, last = over.argmax(axis=1), over.shape[1] - 1 - over[:, ::-1].argmax(axis=1)
-    points = _crossing(envelope, last, 1, bars) - _crossing(envelope, first, -1, bars)
+    points = _span(envelope, first, last, bars)
 
     # Most of a window is noise, which would pull every frequency towards the middle of the spectrum.
     rising, falling = _gates(length)
@@ -53,14 +54,15 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
     bins = {
         "peak_hz": lowest + vertex(spectra, top),
         "centroid_hz": lowest + moments / np.maximum(spectra.sum(axis=1), 1e-30),
-        "bandwidth_3db_hz": _width(spectra, top, 10**-0.3),
-        "bandwidth_10db_hz": _width(spectra, top, 0.1),
+        **dict(zip(BANDWIDTHS, _widths(spectra, top), strict=True)),
     }
     around = envelope[:, length // 16 : 3 * length // 8]  # from just before a click's first highlight
-    return {name: np.round(value.astype(np.float64) * bin_hz, -1) for name, value in bins.items()} | {
-        "duration_s": np.round(points * (2 / rate_hz), 7),
-        "peak_dbfs": np.round(2 * decibels(peaks), 2),
-        "peak_to_peak_dbfs": np.round(2 * decibels(tops - bottoms), 2),
+    frequencies_hz = (np.array([*bins.values()], np.float64) * bin_hz).round(-1)
+    levels_db = (2 * decibels(np.array([peaks, tops - bottoms]))).round(2)
+    return dict(zip(bins, frequencies_hz, strict=True)) | {
+        "duration_s": (points * (2 / rate_hz)).round(7),
+        "peak_dbfs": levels_db[0],
+        "peak_to_peak_dbfs": levels_db[1],
         "shape": _shapes(spectra, around),
     }
 
@@ -95,24 +97,24 @@ def _gates(length: int) -> tuple[np.ndarray, np.ndarray]:
     return rising, falling
 
 
-def _crossing(values: np.ndarray, inside: np.ndarray, outwards: int, bars: np.ndarray) -> np.ndarray:
-    """Where each row falls to its bar between `inside` and the next point out; the row's end if none is."""
-    rows = np.arange(len(values))
-    outside = np.minimum(inside + 1, values.shape[1] - 1) if outwards > 0 else np.maximum(inside - 1, 0)
+def _span(values: np.ndarray, first: np.ndarray, last: np.ndarray, bars: np.ndarray) -> np.ndarray:
+    """How far apart each row falls to its bar, just before `first` and just after `last` or at its ends."""
+    rows, inside = np.arange(len(values)), np.array([first, last])
+    outside = np.array([np.maximum(first - 1, 0), np.minimum(last + 1, values.shape[1] - 1)])
     high, low = np.sqrt(values[rows, inside]), np.sqrt(values[rows, outside])
     share = np.minimum((high - np.sqrt(bars)) / np.maximum(high - low, 1e-30), 1)
-    places: np.ndarray = inside + (outside - inside) * share
-    return places
+    starts, stops = inside + (outside - inside) * share
+    spans: np.ndarray = stops - starts
+    return spans
 
 
-def _width(spectra: np.ndarray, top: np.ndarray, fall: float) -> np.ndarray:
-    """Bins between the nearest points either side of the peak where the power has fallen by `fall`."""
+def _widths(spectra: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """For each of `BANDWIDTHS`, the bins between the nearest points either side of the peak that low."""
     rows, bins = np.arange(len(spectra)), spectra.shape[1]
-    bars = spectra[rows, top] * np.float32(fall)
-    fallen = np.ones((len(spectra), 3 * bins), bool)  # past either end, the power counts as fallen
-    np.less(spectra, bars[:, None], out=fallen[:, bins : 2 * bins])
+    bars = spectra[rows, top] * np.array([*BANDWIDTHS.values()], np.float32)[:, None]
+    fallen = np.ones((*bars.shape, 3 * bins), bool)  # past either end, the power counts as fallen
+    np.less(spectra, bars[..., None], out=fallen[..., bins : 2 * bins])
     views = runs(fallen, bins)
-    above = views[rows, bins + top + 1].argmax(axis=1)
-    below = views[rows, top][:, ::-1].argmax(axis=1)
-    widths: np.ndarray = _crossing(spectra, top + above, 1, bars) - _crossing(spectra, top - below, -1, bars)
-    return widths
+    above = views[:, rows, bins + top + 1].argmax(axis=-1)
+    below = views[:, rows, top][..., ::-1].argmax(axis=-1)
+    return _span(spectra, top - below, top + above, bars)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import runs
+from rt_sonar.dsp.arrays import clipped, runs
 from rt_sonar.dsp.trigger import Trigger
 
 MEMORY = 32  # epochs behind each estimate
@@ -37,7 +37,7 @@ class NoiseFloor:
         """
         ranked = np.maximum(np.sort(levels), self.least)
         medians, lows = ranked[..., ranked.shape[-1] // 2], ranked[..., round(0.159 * ranked.shape[-1])]
-        newest = np.stack([medians, np.log(medians / lows)])
+        newest = np.array([medians, np.log(medians / lows)])
         if self._history is None:
             history = np.repeat(newest[..., :1], MEMORY, axis=-1)
             history[1] = 0
@@ -47,6 +47,6 @@ class NoiseFloor:
         self._history = history[..., -MEMORY:]
         floors, spreads = np.sort(runs(history, MEMORY))[..., MEMORY // 2]
         floors = np.maximum(floors, history[0, :, MEMORY - 1 :] / RISE_MARGIN)
-        raised = np.clip(spreads / self._usual_spread, 1, MOST_RAISED)
+        raised = clipped(spreads / self._usual_spread, 1, MOST_RAISED)
         self.crackling, thresholds_db = raised.max(axis=1) == MOST_RAISED, self._thresholds_db * raised
         return np.array([floors, 10 ** (thresholds_db / 10)], np.float32)
