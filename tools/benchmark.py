@@ -48,11 +48,13 @@ def pinned(cores):
 
 
 def seconds(command, cores=1):
+    """Times a command: on one core by its processor time, which a shared disk does not disturb."""
+    clock = time.perf_counter if cores > 1 else lambda: sum(os.times()[2:4])
     for log in Path().glob("log.db*"):
         log.unlink()
-    began = time.perf_counter()
+    began = clock()
     subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True, preexec_fn=pinned(cores))
-    return time.perf_counter() - began
+    return clock() - began
 
 
 def best(command, cores=1):
@@ -138,9 +140,9 @@ def start():
 def headline():
     replay = [*SONAR, "replay", "--speed", "max", "--format", "json"]
     for name, samples, repeats in (
-        ("trains", scene(), 12),
-        ("100 snaps a second", scene(snaps_per_s=100), 8),
-        ("buzz", buzz(), 8),
+        ("trains", scene(), 6),
+        ("100 snaps a second", scene(snaps_per_s=100), 5),
+        ("buzz", buzz(), 5),
     ):
         files = pair(samples, repeats)
         classified = speed(f"{name}: classify, one core", CLASSIFY, files)

@@ -94,7 +94,9 @@ def test_an_encounter_alerts_once(serve, new_station, recorder, acknowledge, ask
     stands(address, ("alert", "saline", 1))
     acknowledge(address, "alert")
     station.publish(train(1, 2, echoes=1, used=1))
-    eventually(lambda: [e["count"] for e in frame(address)["watch"]["logbook"] if e["kind"] == "alert"] == [2])
+    eventually(
+        lambda: [e["count"] for e in frame(address)["watch"]["logbook"] if e["kind"] == "alert"] == [2]
+    )
     assert (standing(address), len(eventually(told))) == ([], 1)
 
 
