@@ -54,6 +54,8 @@ def two_hosts():
         buoy.run("ip", "link", "add", "cable", "type", "veth", "peer", "name", "cable", "netns", shore.name)
         for host in hosts:
             host.run("ip", "address", "add", f"{host.address}/24", "dev", "cable")
+            # An IPv6 address would appear a second later, and a browser drops its requests at such a change.
+            host.run("ip", "link", "set", "cable", "addrgenmode", "none")
             for link in ("lo", "cable"):
                 host.run("ip", "link", "set", link, "up")
         yield hosts

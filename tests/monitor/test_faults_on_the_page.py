@@ -60,7 +60,7 @@ def test_a_network_is_cut_between_two_hosts_and_mended(browser, monitor, ask, st
     ashore.write_text(f'#!/bin/sh\nexec ip netns exec {shore.name} {shutil.which("chromium")} "$@"\n')
     ashore.chmod(0o755)
     page = stack.enter_context(browser.browser_type.launch(executable_path=ashore)).new_page()
-    page.goto(address)
+    eventually(lambda: page.goto(address) and page.locator("header button").first.text_content())
     expect(page.locator(".channel .input")).to_be_visible()
     eventually(lambda: health() == 200)
     with cut(buoy, shore):
