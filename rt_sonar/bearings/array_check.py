@@ -52,7 +52,8 @@ class ArrayCheck:
         pulses = dict(pulses)
         costs, heard, delays = (pulses.pop(name) for name in ("cost", "heard", "delays"))
         self._count_misses(heard[pulses.pop("peak_db") >= CLEAR_DB])
-        columns = pulses["sample"], heard @ (1 << np.arange(heard.shape[1])), costs, self._huddled(delays)
+        bits = heard @ (1 << np.arange(heard.shape[1]))
+        columns = pulses["sample"], bits, costs, self._huddled(delays), pulses["crowded"]
         trusted = np.fromiter(map(self._trusts, *(each.tolist() for each in columns)), bool, count(pulses))
         for name in ("bearing_deg", "elevation_deg"):
             pulses[name] = np.where(trusted, pulses[name], np.nan)
@@ -64,9 +65,9 @@ class ArrayCheck:
             self._warn_of_places()
 
     def _count_misses(self, heard: np.ndarray) -> None:
-        if heard.all() and not self._missed.any():
-            return
-        for row in heard:
+        # A pulse that all heard only resets the counts, so one stands for a run of them.
+        by_all = heard.all(axis=1)
+        for row in heard[~(by_all & np.append(False, by_all[:-1]))]:
             self._missed = np.where(row, 0, self._missed + 1)
             for channel in self.dead:
                 self._warn(
@@ -87,16 +88,17 @@ class ArrayCheck:
         huddled: np.ndarray = possible & (spans > 0.5) & (spans < CENTIMETRE * geometry.aperture + 1)
         return huddled
 
-    def _trusts(self, sample: int, heard: int, cost: float, huddled: bool) -> bool:
+    def _trusts(self, sample: int, heard: int, cost: float, huddled: bool, crowded: bool) -> bool:
         """Weighs one more pulse. `heard` has a bit for each hydrophone that heard it."""
         # A pulse that comes to other hydrophones later than their places allow is detected twice.
         again = sample - self._last_sample < MAX_SPACING_M * self._geometry.samples_per_m
         again = again and heard > 0 and self._last_heard > 0 and not heard & self._last_heard
         self._last_sample, self._last_heard = sample, heard
         # Those two signs can be chance, so they count only until the places have been borne out.
-        if cost > MOST_COST or ((again or huddled) and self._doubt > 0):
+        misfits = cost > MOST_COST or ((again or huddled) and self._doubt > 0)
+        if misfits and not crowded:  # A crowded pulse may misfit because it was mistaken for its neighbour.
             self._doubt = min(self._doubt + MISFIT_DOUBT, MOST_DOUBT)
-        elif heard.bit_count() > 1:
+        elif heard.bit_count() > 1 and not crowded:
             self._doubt = max(self._doubt - 1, LEAST_DOUBT)
         if self._doubt >= WARNING_DOUBT:
             self._warn_of_places()

@@ -34,10 +34,10 @@ class Beamformer:
     def steer(self, stretches: np.ndarray, noises: np.ndarray, references: np.ndarray) -> Pulses:
         """Takes float32 pulses × hydrophones × samples, and the mean squared envelope of each one's noise.
 
-        It gives the column `cut`, and those that two later steps read. For `Continuity`, each candidate
+        It gives the column `cut`, and those that later steps read. For `Continuity`, each candidate
         direction has its angles, its chance, and the cycles by which it delays the sound across the array.
         For `ArrayCheck` there are the best one's `cost`, the reference's `peak_db` over its noise, and each
-        hydrophone's `heard` and `delays`.
+        hydrophone's `heard` and `delays`. `Crowding` reads `crowded`.
         """
         ramp = np.linspace(0, 1, self.size, dtype=np.float32)
         # A stretch that starts and ends at zero has no edges to ring.
@@ -64,6 +64,7 @@ class Beamformer:
             "candidate_angles": np.moveaxis(angles, 0, -1),
             "candidate_chances": chances / chances.sum(axis=1, keepdims=True) * (known & known[:, :1]),
             "candidate_cycles": waves.seen * self._cycles,
+            "crowded": crests.crowded,
             "cost": waves.costs[:, 0],
             "peak_db": crests.peak_db,
             "heard": crests.heard,
@@ -76,6 +77,7 @@ class Beamformer:
             "candidate_angles": np.full((pulses, CANDIDATES, 2), np.nan),
             "candidate_chances": np.zeros((pulses, CANDIDATES)),
             "candidate_cycles": np.zeros((pulses, CANDIDATES, 3)),
+            "crowded": np.zeros(pulses, bool),
             "cost": np.zeros(pulses),
             "peak_db": np.zeros(pulses),
             "heard": np.zeros((pulses, len(self.geometry)), bool),

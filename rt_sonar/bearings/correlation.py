@@ -18,6 +18,8 @@ GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
 FAINTER = 0.5  # of the pulse's energy: a fainter sound counts for less, however like the pulse it is
 CHANCE = 1e-3  # that noise alone passes for the pulse on a hydrophone
 LEAST_LIKENESS = 0.4
+LOUDER = 2.0  # than on the reference, which hears a pulse most clearly: so loud a match may be another pulse
+RIVAL = 0.6  # of the highest crest: another pulse that correlates so well could be the one that is looked for
 
 
 class Crests(NamedTuple):
@@ -28,7 +30,7 @@ class Crests(NamedTuple):
 
     A hydrophone `heard` the pulse if its highest crest stands out from its noise. `likeness` is the
     correlation coefficient there, or 0 if the hydrophone is of no use for this pulse. `peak_db` is the
-    reference's signal-to-noise ratio.
+    reference's signal-to-noise ratio. A pulse is `crowded` if another one could pass for it on any hydrophone.
     """
 
     delays: np.ndarray
@@ -37,6 +39,7 @@ class Crests(NamedTuple):
     heard: np.ndarray
     likeness: np.ndarray
     peak_db: np.ndarray
+    crowded: np.ndarray
 
 
 class Correlator:
@@ -80,7 +83,12 @@ class Correlator:
 
         # A crest is where the phase rises through zero.
         crossing = (products.imag[..., :-1] < 0) & (products.imag[..., 1:] >= 0)
-        highest, found = _highest((sizes[..., :-1] + sizes[..., 1:]) / norms * crossing)
+        scores = (sizes[..., :-1] + sizes[..., 1:]) / norms * crossing
+        rivals = scores > RIVAL * scores.max(axis=2, keepdims=True)
+        spreads = (
+            lags - rivals.argmax(axis=2) - rivals[..., ::-1].argmax(axis=2)
+        )  # from the first to the last
+        highest, found = _highest(scores)
         at = rows[:, None, None], np.arange(spectra.shape[1])[:, None], highest
         before, after = products[at], products[..., 1:][at]
         share = np.angle(before) / np.minimum(np.angle(before) - np.angle(after), -1e-6) * found
@@ -95,7 +103,9 @@ class Correlator:
         likeness *= heard & (likeness > LEAST_LIKENESS)
         likeness[rows, references] = 1
         peak_db = decibels(2 * powers[rows, references].max(axis=1))
-        return Crests(delays, heights, gains, heard, likeness, peak_db)
+        mistakable = (spreads > (stops - starts)[:, None]) | (gains[..., 0] > LOUDER)
+        crowded = (mistakable & (likeness > 0)).any(axis=1)
+        return Crests(delays, heights, gains, heard, likeness, peak_db, crowded)
 
     def _gates(self, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gates that keep each pulse and shut out the noise around it, and where they open and shut."""

@@ -88,12 +88,30 @@ def test_narrow_band_clicks_among_snaps(places):
     assert np.mean(errors < 1) >= 0.9
 
 
-def test_a_buzz_that_is_quicker_than_the_crossing_of_the_array():
-    places = scaled(PAIR, 16)
-    scene, samples = porpoises_on(places, trains=1, snaps_per_s=0, buzzing=1)
+@pytest.mark.parametrize(
+    "places", [scaled(PAIR, 12), TEN_METRES, scaled(TETRAHEDRON, 150)], ids=["3 m", "10 m", "volume"]
+)
+def test_a_buzz_that_is_quicker_than_the_crossing_of_the_array(places, caplog):
+    scene, samples = porpoises_on(places, seed=2, trains=1, snaps_per_s=0, buzzing=1)
     errors = errors_deg(scene, echoes_of(samples, places))
-    assert len(errors) == pytest.approx(len(scene.trains[0].samples), rel=0.05)
-    assert np.mean(errors < 1) > 0.95
+    assert len(errors) == pytest.approx(len(scene.trains[0].samples), rel=0.02)
+    assert np.nanmax(errors) < 1
+    assert np.isfinite(errors).mean() > 0.8
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("cuts", [(), range(0, 150_000, 1500)], ids=["whole", "live"])
+@pytest.mark.parametrize("lead_in", [0, 4])
+def test_identical_clicks_in_a_buzz_have_a_direction_only_if_slower_ones_led_into_it(lead_in, cuts):
+    at = np.r_[10_000 + 15_000 * np.arange(lead_in), 70_000 + 1400 * np.arange(50)]
+    samples = hiss(0.3, channels=2)
+    for sample in at:
+        add_click(samples, TEN_METRES, (8660, -5005, 0), sample, width_s=100e-6)
+    echoes = echoes_of(pcm(samples), TEN_METRES, cuts)
+    bearings = [echo.bearing_deg for echo in echoes if echo.bearing_deg is not None]
+    assert bearings == pytest.approx([120] * len(bearings), abs=0.2)
+    assert len(bearings) > 2 * lead_in if lead_in else not bearings
+    assert [echo.sample for echo in echoes] == pytest.approx(at, abs=10)
 
 
 @pytest.fixture(scope="module", params=[TETRAHEDRON, TEN_METRES], ids=["small", "wide"])

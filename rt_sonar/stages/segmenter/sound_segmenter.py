@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rt_sonar.bearings.array_detector import ArrayDetector
 from rt_sonar.bearings.continuity import Continuity
+from rt_sonar.bearings.crowding import Crowding
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.long_detector import LongDetector
 from rt_sonar.dsp.pulses import FOREVER, InTimeOrder, Pulses, Step, count, joined, taken
@@ -53,7 +54,9 @@ class SoundSegmenter:
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
         pairing: list[Step] = [self._ranging, InTimeOrder()] if isinstance(self._ranging, Ranging) else []
         self._array_check = plan.array_check()
-        checking: list[Step] = [Continuity(plan.rate_hz), self._array_check] if self._array_check else []
+        checking: list[Step] = []
+        if self._array_check:
+            checking = [Continuity(plan.rate_hz), self._array_check, Crowding(plan.rate_hz)]
         self._steps: list[Step] = [*pairing, *checking, Measuring(plan), self._clock]
         self._steps += [Handover(plan, plan.source.joint)] if plan.source.joint else []
         self.settled = start  # Every pulse before this sample has reached the grouper.
