@@ -66,7 +66,7 @@ class ArrayCheck:
 
     def _count_misses(self, heard: np.ndarray) -> None:
         # A pulse that all heard only resets the counts, so one stands for a run of them.
-        by_all = heard.all(axis=1)
+        by_all = heard.sum(axis=1) == len(self._channels)
         for row in heard[~(by_all & np.append(False, by_all[:-1]))]:
             self._missed = np.where(row, 0, self._missed + 1)
             for channel in self.dead:

@@ -18,8 +18,8 @@ GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
 FAINTER = 0.5  # of the pulse's energy: a fainter sound counts for less, however like the pulse it is
 CHANCE = 1e-3  # that noise alone passes for the pulse on a hydrophone
 LEAST_LIKENESS = 0.4
-LOUDER = 2.0  # than on the reference, which hears a pulse most clearly: so loud a match may be another pulse
-RIVAL = 0.6  # of the highest crest: another pulse that correlates so well could be the one that is looked for
+LOUDER = 2.0  # The reference hears its pulse most clearly, so a match with this gain may be another pulse.
+RIVAL = 0.6  # of the highest crest: another pulse that correlates so well could be the right one
 
 
 class Crests(NamedTuple):

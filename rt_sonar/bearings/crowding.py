@@ -38,7 +38,7 @@ class Crowding:
         samples, crowded = pulses["sample"], pulses.pop("crowded")
         again = samples - np.append(self._last_sample, samples[:-1]) <= SAME_S * self._rate_hz
         again &= crowded | np.append(self._last_crowded, crowded[:-1])
-        self._last_sample, self._last_crowded = samples[-1], crowded[-1]
+        self._last_sample, self._last_crowded = int(samples[-1]), bool(crowded[-1])
 
         told = np.column_stack([samples / self._rate_hz, pulses["bearing_deg"], pulses["elevation_deg"]])
         keeps, start = np.isfinite(pulses["bearing_deg"]), 0

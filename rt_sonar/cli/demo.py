@@ -10,7 +10,8 @@ import click
 from rt_sonar.cli.options import monitor_option
 
 TRAINS = 6
-SNR_DB = (7.5, 8.5)  # so faint that one echo is seldom enough, and that only a range gate finds them
+SNR_DB = (6.5, 7.5)  # so faint that only a range gate finds them
+SEED = 88  # Even so faint, one echo often decides. This scene was picked because its trains take several.
 RANGE_M = 4.0
 GATE_M = (2.8, 4.4)
 ECHOES = (24, 28)
@@ -20,9 +21,14 @@ ROUNDS_WHEN_MONITORED = 10_000  # more than a day
 
 
 @click.command()
-@click.option("--seed", type=click.IntRange(0), help="Play the same scene every time.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=SEED,
+    help="Play another scene. The usual one was picked because its trains take several echoes to decide.",
+)
 @monitor_option
-def demo(seed: int | None, monitor: bool) -> int:
+def demo(seed: int, monitor: bool) -> int:
     """Watch the sonar name the liquid in simulated bottles, two at once among snapping shrimp."""
     import numpy as np
 

@@ -116,12 +116,12 @@ def test_a_temporary_folder_too_deep_for_a_socket_does_no_harm(bottles, tmp_path
 
 
 def test_the_demo_shows_bars_and_the_truth():
-    shown = run("demo", "--seed", 1).stdout
+    shown = run("demo").stdout
     assert all(
         f"decision: {liquid}   truth: {liquid}" in shown for liquid in ("glycerol", "saline", "kerosene")
     )
     assert "█████████" in shown
-    assert shown.count("echo 2") >= 3  # The ratios are seen to climb.
+    assert shown.count("echo 2") >= 5  # The ratios are seen to climb.
 
 
 def test_recorded_trains_that_overlap_get_one_row_each(tmp_path):
