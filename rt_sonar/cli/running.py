@@ -16,7 +16,6 @@ from rt_sonar.events.messages import Message
 from rt_sonar.formats.config import read_config
 from rt_sonar.formats.opening import STANDARD_INPUT
 from rt_sonar.formats.pings import is_ping_file
-from rt_sonar.model.long_window import LongWindow
 from rt_sonar.model.model_file import shipped_models
 from rt_sonar.outputs.outputs import Outputs, open_outputs
 from rt_sonar.pipeline import Pipeline, settings_for_model
@@ -95,7 +94,7 @@ def _heard_figure(settings: Settings, pipeline: Pipeline, paths: list[Path]) -> 
     plot = Path(settings.exports.plot)
     if all(map(is_ping_file, paths)):
         return plot
-    long = settings.analysis.pulse_length or (pipeline.ear and isinstance(pipeline.ear.front_end, LongWindow))
+    long = settings.analysis.pulse_length or (pipeline.ear and pipeline.ear.front_end.is_long)
     return plot.with_name(f"{plot.stem}-heard{plot.suffix}") if long else None
 
 

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.display.wording import percent, printable
-from rt_sonar.model.long_window import LongWindow
 from rt_sonar.model.model import Model
 
 Counts = dict[str, tuple[int, int]]  # for each label: its pings or recordings, and those without an echo
@@ -37,12 +36,11 @@ class Hearing(Struct, frozen=True):
     front_ends: dict[str, int] = {}
 
     def lines(self, model: Model) -> Iterator[str]:
-        window = model.ear.front_end if model.ear else None
-        if model.ear and isinstance(window, LongWindow) and window.listening_s:
+        if model.ear and (listening_s := model.ear.front_end.listening_s):
             advice = "" if model.ear.trained_with.range else " To leave out other things, give --range."
             yield (
                 f"The records start with the outgoing pulse, so their first "
-                f"{1000 * window.listening_s[0]:.2g} ms are not searched for echoes.{advice}"
+                f"{1000 * listening_s[0]:.2g} ms are not searched for echoes.{advice}"
             )
         if self.front_ends:
             wins = " and ".join(f"the {kind} in {folds}" for kind, folds in self.front_ends.items())

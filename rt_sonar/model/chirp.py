@@ -4,11 +4,11 @@ from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
-from msgspec import Struct
 
 from rt_sonar.dsp.trigger import Trigger
 from rt_sonar.errors import UsageError
 from rt_sonar.events.internal import ENVELOPE
+from rt_sonar.model.front_end import FrontEndBase
 from rt_sonar.settings import Rate
 
 MAX_SWEEP_SAMPLES = 350_000  # a window then has about 2¹⁹
@@ -16,7 +16,7 @@ TIME_BANDWIDTH = (10, 5000)
 APERTURE = (-0.05, 0.35)  # in sweeps, from when the first highlight passes an aperture's frequency
 
 
-class Chirp(Struct, frozen=True, dict=True, tag="chirp"):
+class Chirp(FrontEndBase, frozen=True, dict=True, tag="chirp"):
     """A linear sweep from `start_hz` to `stop_hz`, and the windows in which its returns are cut."""
 
     takes_envelopes: ClassVar[bool] = True

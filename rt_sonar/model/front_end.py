@@ -25,6 +25,7 @@ class FrontEnd(Protocol):
     """
 
     takes_envelopes: ClassVar[bool]  # whether a row of an envelope table can stand in for a response
+    is_long: ClassVar[bool]  # whether its echoes last for milliseconds, and so need the long detector
 
     @property
     def rate_hz(self) -> int: ...
@@ -32,6 +33,18 @@ class FrontEnd(Protocol):
     def length(self) -> int: ...
     @property
     def onset(self) -> int: ...
+
+    @property
+    def listening_s(self) -> tuple[float, float] | None:
+        """The times after an outgoing pulse between which echoes lie, if it has learnt them."""
+
+    @property
+    def needs_range(self) -> bool:
+        """Whether it would take an outgoing pulse for the echo, unless it is given the range."""
+
+    @property
+    def frames(self) -> int:
+        """The spans of time that a response has for each filter. A spectrum has one."""
 
     @property
     def centres_hz(self) -> np.ndarray:
@@ -46,8 +59,40 @@ class FrontEnd(Protocol):
     def respond(self, windows: np.ndarray) -> np.ndarray:
         """The responses, as echoes × values, to clean windows."""
 
+    def powers(self, responses: np.ndarray) -> np.ndarray:
+        """Its responses as powers, which is how messages and pictures give them."""
+
     def describe(self) -> str:
         """What it takes, as a phrase for `rt-sonar models`."""
+
+
+class FrontEndBase(Struct, frozen=True):
+    """The defaults of a `FrontEnd`: it hears short echoes at any time, and gives no response."""
+
+    takes_envelopes: ClassVar[bool] = False
+    is_long: ClassVar[bool] = False
+
+    @property
+    def listening_s(self) -> tuple[float, float] | None:
+        return None
+
+    @property
+    def needs_range(self) -> bool:
+        return False
+
+    @property
+    def frames(self) -> int:
+        return 1
+
+    @property
+    def centres_hz(self) -> np.ndarray:
+        return np.empty(0)
+
+    def respond(self, windows: np.ndarray) -> np.ndarray:
+        return np.empty((len(windows), 0), np.float32)
+
+    def powers(self, responses: np.ndarray) -> np.ndarray:
+        return responses
 
 
 class Ear(Struct, frozen=True):
@@ -92,18 +137,12 @@ def require_resolved(low_hz: float, high_hz: float, rate_hz: int, narrowest: flo
         )
 
 
-class ClickWindow(Struct, frozen=True, kw_only=True):
+class ClickWindow(FrontEndBase, frozen=True, kw_only=True):
     """The front end of `--model none`, and the base of others: it cuts windows, and gives no response."""
-
-    takes_envelopes: ClassVar[bool] = False
 
     rate_hz: Rate
     length: Annotated[int, Meta(ge=32, le=MAX_LENGTH)] = CLICK_LENGTH
     onset: Annotated[int, Meta(ge=0)] = CLICK_ONSET
-
-    @property
-    def centres_hz(self) -> np.ndarray:
-        return np.empty(0)
 
     def trigger(self, rate_hz: int, band_hz: tuple[float, float]) -> Trigger:
         low_hz, high_hz = band_hz
@@ -114,9 +153,6 @@ class ClickWindow(Struct, frozen=True, kw_only=True):
 
     def clean(self, windows: np.ndarray, low_hz: float) -> np.ndarray:
         return without_rumble(windows, self.rate_hz, low_hz)
-
-    def respond(self, windows: np.ndarray) -> np.ndarray:
-        return np.empty((len(windows), 0), np.float32)
 
     def describe(self) -> str:
         return f"echoes of {self.length} samples at {self.rate_hz} Hz"

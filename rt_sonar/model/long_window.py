@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.dsp.trigger import POINTS, Trigger
-from rt_sonar.model.front_end import Ear, require_resolved
+from rt_sonar.model.front_end import FrontEndBase, require_resolved
 from rt_sonar.settings import LONGEST_PULSE_S, MAX_RATE_HZ, Rate
 
 MAX_LENGTH = 1 << 19  # The longest window at the highest rate.
@@ -26,7 +26,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1000)]
 Hertz = Annotated[float, Meta(ge=1, le=MAX_RATE_HZ)]
 
 
-class LongWindow(Struct, frozen=True, kw_only=True):
+class LongWindow(FrontEndBase, frozen=True, kw_only=True):
     """The front end of `--model none --pulse-length`: it cuts windows, and gives no response.
 
     If a model's training records began with the outgoing pulse, `listening_s` says when that has died away
@@ -34,7 +34,7 @@ class LongWindow(Struct, frozen=True, kw_only=True):
     learnt only from windows that were cut already, and so knows nothing of the outgoing pulse.
     """
 
-    takes_envelopes: ClassVar[bool] = False
+    is_long: ClassVar[bool] = True
 
     rate_hz: Rate
     length: Annotated[int, Meta(ge=32, le=MAX_LENGTH)]
@@ -49,10 +49,6 @@ class LongWindow(Struct, frozen=True, kw_only=True):
         onset = round(min(max(LEAD * after, rise_s * rate_hz), after))
         return cls(rate_hz=rate_hz, length=32 * math.ceil((onset + after) / 32), onset=onset)
 
-    @property
-    def centres_hz(self) -> np.ndarray:
-        return np.empty(0)
-
     def trigger(self, rate_hz: int, band_hz: tuple[float, float]) -> Trigger:
         low_hz, high_hz = band_hz
         require_resolved(low_hz, high_hz, rate_hz, NARROWEST)
@@ -66,9 +62,6 @@ class LongWindow(Struct, frozen=True, kw_only=True):
         return without_rumble(
             windows, self.rate_hz, min(low_hz, MOST_SLOW_CYCLES * self.rate_hz / self.length)
         )
-
-    def respond(self, windows: np.ndarray) -> np.ndarray:
-        return np.empty((len(windows), 0), np.float32)
 
     def describe(self) -> str:
         return f"echoes of {1000 * self.length / self.rate_hz:.3g} ms at {self.rate_hz} Hz"
@@ -117,9 +110,13 @@ class Spectrogram(LongWindow, frozen=True, kw_only=True, dict=True, tag="spectro
         return f"{super().describe()}, as their {heard}"
 
     def respond(self, windows: np.ndarray) -> np.ndarray:
-        return compressed(self._powers(windows))
+        return compressed(self._mean_powers(windows))
 
-    def _powers(self, windows: np.ndarray) -> np.ndarray:
+    def powers(self, responses: np.ndarray) -> np.ndarray:
+        powers: np.ndarray = np.expm1(responses)
+        return powers
+
+    def _mean_powers(self, windows: np.ndarray) -> np.ndarray:
         """Each filter's mean power in each frame, as echoes × values."""
         bins, weights, points = self._bank
         powers = np.empty((len(windows), self.filters * self.frames))
@@ -148,8 +145,3 @@ class Spectrogram(LongWindow, frozen=True, kw_only=True, dict=True, tag="spectro
         weights = np.exp(-0.5 * ((bins * bin_hz - centres_hz) / sigma_hz) ** 2)
         weights *= (bins > 0) & (bins <= self.length // 2)
         return bins.clip(0, self.length // 2), weights, self.frames * math.ceil(bins.shape[1] / self.frames)
-
-
-def powers_of(responses: np.ndarray, ear: Ear | None) -> np.ndarray:
-    """An ear's responses as powers, which is how messages and pictures give them."""
-    return np.expm1(responses) if ear and isinstance(ear.front_end, Spectrogram) else responses

@@ -11,7 +11,6 @@ import numpy as np
 from rt_sonar.display.drawing import COLOURS, figure
 from rt_sonar.display.wording import counted
 from rt_sonar.model.front_end import FrontEnd
-from rt_sonar.model.long_window import Spectrogram
 from rt_sonar.outputs.examples import SHOWN, Example, HeardExamples, HeardLabel
 
 if TYPE_CHECKING:
@@ -133,7 +132,7 @@ def _responses(
     """
     size = labels[0][1].responses.shape[1]
     places, along, titles = np.arange(1.0, size + 1), "band", ["mean response, with the middle half"]
-    if isinstance(front_end, Spectrogram) and front_end.frames > 1:
+    if front_end and front_end.frames > 1:
         samples = np.linspace(0, front_end.length, 2 * front_end.frames + 1)[1::2] - front_end.onset
         places, along = samples * 1000 / front_end.rate_hz, "ms from the onset"
         titles = [

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from rt_sonar.events.internal import Batch, Block, Clicks, Clips, Echoes, Item
 from rt_sonar.events.messages import Closed, End, Gap, Message, Opened
-from rt_sonar.model.long_window import powers_of
 from rt_sonar.model.model import Model
 from rt_sonar.stages.echo_messages import echo_messages, places_of
 from rt_sonar.stages.judge import Judge
@@ -64,8 +63,8 @@ class Decider:
     def _messages(self, echoes: Echoes) -> list[Message]:
         places = places_of(echoes)
         shown = echoes
-        if self._with_windows and self._model and echoes.responses is not None:
-            shown = replace(echoes, responses=powers_of(echoes.responses, self._model.ear))
+        if self._with_windows and self._model and self._model.ear and echoes.responses is not None:
+            shown = replace(echoes, responses=self._model.ear.front_end.powers(echoes.responses))
         heard = echo_messages(shown, places, self._with_windows)
         # The other messages, each with the number of echoes that come before it.
         others = self._judge.push(echoes, places) if self._judge else echoes.ends

@@ -5,7 +5,6 @@ from typing import Literal
 
 from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Integrator
-from rt_sonar.model.long_window import LongWindow
 from rt_sonar.model.mlp import Activation
 
 Recipe = Literal["default", "paper"]
@@ -54,7 +53,7 @@ def hyperparameters_for(
 
     The steps grow slowly with the number of echoes.
     """
-    if ear and isinstance(ear.front_end, LongWindow):
+    if ear and ear.front_end.is_long:
         chosen, usual_echoes = LONG_ECHOES, 500
     elif ear and not ear.front_end.takes_envelopes:
         chosen, usual_echoes = ECHOES if recipe == "default" else ECHOES_1993, 40_000

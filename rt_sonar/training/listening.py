@@ -8,7 +8,6 @@ from rt_sonar.evaluation.hearing import Counts, Hearing, hearing_of
 from rt_sonar.events.internal import Source
 from rt_sonar.events.messages import folded
 from rt_sonar.model.front_end import Ear
-from rt_sonar.model.long_window import powers_of
 from rt_sonar.model.model import Model
 from rt_sonar.outputs.examples import SHOWN, Example, HeardExamples, HeardLabel, spread
 from rt_sonar.settings import Analysis
@@ -65,7 +64,6 @@ def heard(examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear | 
         silent = [example for example in records if example.onset is None][:1]
         shown = spread([example for example in records if example.onset is not None], SHOWN - len(silent))
         windows = own.rows[spread(range(len(own.rows)))] if own.rate_hz else None
-        labels.append(
-            HeardLabel(label, len(own.rows), shown + silent, windows, powers_of(own.responses(ear), ear))
-        )
+        powers = ear.front_end.powers(own.responses(ear)) if ear else own.rows
+        labels.append(HeardLabel(label, len(own.rows), shown + silent, windows, powers))
     return HeardExamples(ear.front_end if ear else None, labels)

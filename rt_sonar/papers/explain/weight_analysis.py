@@ -13,7 +13,6 @@ from scipy.cluster.hierarchy import linkage, to_tree
 from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.formats.envelope_table import Envelopes
-from rt_sonar.model.long_window import Spectrogram
 from rt_sonar.model.model import Model
 
 CLUSTERS = 21  # as in the paper
@@ -154,8 +153,8 @@ def _inputs(model: Model, envelopes: np.ndarray, cues: np.ndarray | None = None)
 
 def _filters(model: Model) -> int:
     """How many envelopes in time a response holds, or 1 if it is a spectrum."""
-    front_end = model.ear.front_end if model.ear else None
-    return front_end.filters if isinstance(front_end, Spectrogram) and front_end.frames > 1 else 1
+    frames = model.ear.front_end.frames if model.ear else 1
+    return model.response_size // frames if frames > 1 else 1
 
 
 def _units(model: Model, inputs: np.ndarray, shapes: dict[str, np.ndarray]) -> list[Unit]:

@@ -83,7 +83,7 @@ class SegmenterPlan:
             )
         if source.kind == "pings":  # Each record starts at its click.
             analysis = structs.replace(analysis, click_channel=None)
-        if analysis.hydrophones and isinstance(front_end, LongWindow):
+        if analysis.hydrophones and front_end.is_long:
             raise InputError(
                 "bearings are found only for clicks, not for long pulses: leave out --hydrophones"
             )
@@ -122,7 +122,7 @@ class SegmenterPlan:
     @cached_property
     def gate(self) -> tuple[float, float] | None:
         """The samples after a ping between which its echo lies, if the range or the model says."""
-        learnt_s = self.front_end.listening_s if isinstance(self.front_end, LongWindow) else None
+        learnt_s = self.front_end.listening_s
         if not self.analysis.range:
             return learnt_s and (learnt_s[0] * self.rate_hz, learnt_s[1] * self.rate_hz)
         nearest, farthest = (metres / self.metres_a_sample for metres in self.analysis.range)
@@ -131,7 +131,7 @@ class SegmenterPlan:
     @cached_property
     def echo_finder(self) -> EchoFinder:
         """What finds the echo in a ping's record."""
-        long, (low_hz, high_hz) = isinstance(self.front_end, LongWindow), self.band_hz
+        long, (low_hz, high_hz) = self.front_end.is_long, self.band_hz
         reach = (self.trigger.reach + 1) * self.trigger.frame
         if long:
             reach = (self.front_end.length - self.front_end.onset) * self.rate_hz // self.front_end.rate_hz
@@ -142,7 +142,7 @@ class SegmenterPlan:
         self, start: int, full_scale: float, ranging: Ranging | Listening | None = None
     ) -> Detector | ArrayDetector | LongDetector:
         """A detector for unbroken sound from sample `start`, which follows the pings if it is `ranging`."""
-        if isinstance(self.front_end, LongWindow):
+        if self.front_end.is_long:
             rough = self._pulse_detector(start, full_scale, (0, 1))
             listening = ranging if isinstance(ranging, Listening) else None
             return LongDetector(rough, self.echo_finder, self.channels, self.windowing.cut, start, listening)
@@ -188,7 +188,7 @@ class SegmenterPlan:
     def ranging(self) -> Ranging | Listening | None:
         """What pairs clicks with echoes, for active sonar: a step, or how a long detector listens."""
         click_channel = self.analysis.click_channel
-        if self.gate and isinstance(self.front_end, LongWindow):
+        if self.gate and self.front_end.is_long:
             recent, scale = RECENT_S * self.rate_hz + 2 * self.gate[1], self.metres_a_sample
             return Listening(self.gate, click_channel, recent, self.analysis.range and scale, self.on_ping)
         if not self.analysis.range:
@@ -239,8 +239,7 @@ def _check_clips(source: Source, front_end: FrontEnd) -> None:
 
 
 def _check_pings(source: Source, front_end: FrontEnd, analysis: Analysis) -> None:
-    needs_range = isinstance(front_end, LongWindow) and front_end.needs_range
-    if source.kind == "pings" and needs_range and not analysis.range:
+    if source.kind == "pings" and front_end.needs_range and not analysis.range:
         raise InputError(
             "the model has learnt only from cut windows, so it would take an outgoing pulse for the echo: "
             "give --range MIN:MAX and --sound-speed, with a MIN of 0 if the records hold no outgoing pulse"
