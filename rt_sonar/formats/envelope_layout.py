@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 BANDS = ENVELOPE
 MOST_OTHERS = 8  # columns beside the bands, such as a label, a group and a row name
+ENDS = ((-1, -2), (0, 1))  # the last band and the first, each with its neighbour
 HEAD_LINES = 1000  # the most lines above the first row, and the most rows that the layout is told from
 
 ARFF_ATTRIBUTE = re.compile(r"@attribute\s+('[^']*'|\S+)", re.IGNORECASE)
@@ -45,7 +46,9 @@ def read_layout(arriving: Iterator[Lines], name: str) -> tuple[EnvelopeLayout, L
             break
     if not rows:
         raise InputError(f"{name}: no rows found: a table needs {BANDS} numbers a row")
-    raise RowError(rows[0][0], "whole numbers stand at both ends: add a header that names the label column")
+    raise RowError(
+        rows[0][0], "whole numbers at its ends could be labels or bands: add a header that names every column"
+    )
 
 
 def _read_header(arriving: Iterator[Lines], name: str) -> tuple[list[str], str, Lines]:
@@ -115,13 +118,21 @@ class Column:
 
     def is_label_beside(self, band: "Column") -> bool:
         """Whether this column holds labels, although it stands where the first or last band should."""
-        telling = len(self.cells) > 2 or all(cell.isdigit() for cell in self.cells)
-        whole_numbers = telling and not self.fractions and any(map(number, self.cells))
-        return self.wordy or self.named_label or (whole_numbers and band.fractions > 0.5)
+        counts = self._is_whole() and any(map(number, self.cells))
+        return self.wordy or self.named_label or (counts and band.fractions > 0.5)
+
+    def may_be_label_beside(self, band: "Column") -> bool:
+        """Whether it has no name and varies far less than the band beside it, as labels or silence would."""
+        plainer = band.fractions > 0.5 or len(set(band.cells)) > 4 * len(set(self.cells))
+        return self.name is None and self._is_whole() and plainer
+
+    def _is_whole(self) -> bool:
+        """Whether it holds only whole numbers. One or two, such as 0.0000, may be whole by chance."""
+        return not self.fractions and (len(self.cells) > 2 or all(cell.isdigit() for cell in self.cells))
 
 
 def _find_layout(header: list[str], quote: str, lines: Lines) -> EnvelopeLayout | None:
-    """Finds the layout that most of the lines share. Returns None if the label could be at either end.
+    """Finds the layout that most of the lines share. Returns None if a label cannot be told from a band.
 
     Where there are too many or too few bands, the layout leaves them so, and reading a row reports it.
     """
@@ -149,9 +160,12 @@ def _find_layout(header: list[str], quote: str, lines: Lines) -> EnvelopeLayout 
             return None
         others.append(bands.pop(0 if front > back else -1))
     named = _label_and_group(sorted(others, key=lambda column: column.at), line)
-    for end, neighbour in (-1, -2), (0, 1):
+    for end, neighbour in ENDS:
         if "label" not in named and len(bands) > 1 and bands[end].is_label_beside(bands[neighbour]):
             named["label"] = bands.pop(end).at
+    unsure = [bands[end].may_be_label_beside(bands[inner]) for end, inner in ENDS if len(bands) > 1]
+    if "label" not in named and width - len(others) == BANDS and any(unsure):
+        return None
     if apart := next((column for column in (bands[0], bands[-1]) if column.named_apart), None):
         fault = f"{apart.name!r} is not named like the bands, and without it there are fewer than {BANDS}"
         raise RowError(line, fault, apart.at)

@@ -193,8 +193,27 @@ def test_a_header_of_frequencies_is_passed_over_aloud(tmp_path, caplog):
 
 
 def test_silent_bands_are_no_labels(tmp_path):
-    table = read_table(save(tmp_path, text([["0", *cells[2:], "0"] for cells in CELLS])))
-    assert (table.values.shape, table.labels) == ((6, 60), None)
+    for lines in (
+        [["0", "0", *cells[4:], "0", "0"] for cells in CELLS],
+        [NAMES, *(["0", *cells[2:], "0"] for cells in CELLS)],
+    ):
+        table = read_table(save(tmp_path, text(lines)))
+        assert (table.values.shape, table.labels) == ((6, 60), None)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [[*cells[1:], "0"] for cells in CELLS],
+        [["0.0", *cells[1:]] for cells in CELLS],
+        [[name, *cells[1:], "0"] for name, cells in zip(IDS, CELLS, strict=True)],
+        [[*CELLS[0][1:], "0"]],
+        np.c_[np.random.default_rng(0).integers(0, 999, (40, 59)), np.arange(40) % 2].astype(str),
+    ],
+)
+def test_59_bands_and_a_number_that_may_be_a_label_need_a_header(tmp_path, lines):
+    good, message = until_refused(save(tmp_path, text(lines)))
+    assert (good, "add a header" in message) == (0, True)
 
 
 def test_whole_numbers_need_a_header_to_tell_the_label(tmp_path):
