@@ -58,7 +58,7 @@ def test_a_writer_that_runs_ahead_loses_nothing(encoding):
     run.assert_all_accounted_for()
 
 
-def test_frames_come_at_once_and_an_idle_pipe_stays_put():
+def test_frames_come_and_an_idle_pipe_stays_put():
     before = time.time()
     with capturing(stdin=subprocess.PIPE) as run:
         send(run, bytes(21))
@@ -69,6 +69,15 @@ def test_frames_come_at_once_and_an_idle_pipe_stays_put():
         assert [(block.sample, block.samples.shape) for block in idle] == [(10, (0, 1))] * 3
         closed = run.stop()
     assert closed.frames == 10
+
+
+@pytest.mark.parametrize("length_s", [3, 30])
+def test_a_writer_that_runs_ahead_of_the_clock_is_timed_by_its_samples(length_s):
+    with capturing(stdin=subprocess.PIPE, rate=48_000) as run:
+        send_all(run, bytes(2 * 48_000 * length_s))
+        run.finish()
+    origins_s = [block.unix_s_at(0) for block in run.all(Block) if len(block.samples)]
+    assert np.ptp(origins_s) < 1e-5
 
 
 def test_a_last_partial_frame_is_reported():

@@ -10,7 +10,7 @@ from rt_sonar.events.internal import Block
 from rt_sonar.events.messages import Closed, Gap
 from rt_sonar.settings import LiveInput
 from rt_sonar.sources.live.backends import open_device
-from rt_sonar.sources.live.pipe import Pipe
+from rt_sonar.sources.live.pipe import Pipe, PipeStart
 from rt_sonar.sources.live.sample_ledger import SampleLedger, steady_s
 from rt_sonar.sources.live.silent_losses import SilentLosses
 from rt_sonar.sources.live.stream import (
@@ -63,6 +63,14 @@ def capture(
 
 def _from_pipe(live: LiveInput, stop: threading.Event, ledger: SampleLedger) -> Iterator[Block | Gap]:
     pipe = Pipe(frame_bytes(live))
+    if ledger.follows_host:
+        start = PipeStart(live.rate * frame_bytes(live))
+        while not stop.is_set() and (left := ledger.left - len(start.held) // frame_bytes(live)):
+            if (raw := pipe.read(min(ledger.block_frames, left))) is None or not start.hold(raw, steady_s()):
+                break
+            yield from ledger.idle()
+        ledger.follows_host = start.is_live
+        yield from ledger.place(decode(bytes(start.held), live.encoding, live.channels))
     while ledger.left and not stop.is_set():
         if (raw := pipe.read(min(ledger.block_frames, ledger.left))) is None:
             return

@@ -1,6 +1,7 @@
 """Raw samples from standard input."""
 
 import logging
+import math
 import os
 import select
 import stat
@@ -12,6 +13,10 @@ from rt_sonar.sources.live.stream import WAIT_S
 
 STDIN = 0
 RETRY_S = 0.001
+STEADY_S = 0.25  # A live pipe has given all its backlog once it has gained no more for this long.
+GAIN_S = 0.05
+MOST_BACKLOG_S = 10.0
+MOST_BACKLOG_BYTES = 1 << 26
 
 
 class Pipe:
@@ -44,6 +49,7 @@ class Pipe:
                     len(self._partial),
                     self._frame_bytes,
                 )
+            self._partial = b""
             return None
         if self._at_start and fresh[:4] in (b"RIFF", b"RF64") and fresh[8:12] == b"WAVE":
             raise InputError("stdin holds a WAV file, not raw samples: send them without a header (-t raw)")
@@ -52,6 +58,30 @@ class Pipe:
         whole = len(raw) - len(raw) % self._frame_bytes
         self._partial = raw[whole:]
         return raw[:whole]
+
+
+class PipeStart:
+    """Holds a pipe's first sound until it shows whether the writer keeps to real time.
+
+    A live writer first gives the backlog from while this program started, which is then timed as one block.
+    A writer that goes on gaining on the clock is playing a recording, so its arrivals say nothing of time.
+    """
+
+    def __init__(self, bytes_per_s: int) -> None:
+        self._bytes_per_s = bytes_per_s
+        self.held = bytearray()
+        self.is_live = True
+        self._lead_s = self._gained_s = -math.inf  # the sound's lead over the clock, and when it last grew
+
+    def hold(self, raw: bytes, now_s: float) -> bool:
+        """Adds what a read gave, and tells whether to go on holding."""
+        self.held += raw
+        if not self.held:
+            return True
+        if (lead_s := len(self.held) / self._bytes_per_s - now_s) > self._lead_s + GAIN_S:
+            self._lead_s, self._gained_s = lead_s, now_s
+        self.is_live = len(self.held) < min(MOST_BACKLOG_S * self._bytes_per_s, MOST_BACKLOG_BYTES)
+        return self.is_live and now_s - self._gained_s < STEADY_S
 
 
 if sys.platform != "win32":

@@ -46,7 +46,7 @@ class SampleLedger:
         self.sample, unix_s = resume or (0, time.time())
         self.frames = 0
         self._steady = SampleClock(rate_hz, self.sample, steady_s() - max(0, time.time() - unix_s))
-        self._follows_host = start_unix_s is None
+        self.follows_host = start_unix_s is None
         known = (self.sample, unix_s) if start_unix_s is None else (0, start_unix_s)
         self._utc = SampleClock(rate_hz, *known)
 
@@ -82,7 +82,7 @@ class SampleLedger:
             yield from self.report()
             self.reason = None
         self._steady.arrived(self.sample + len(samples), now_s)
-        if self._follows_host:
+        if self.follows_host:
             self._utc.arrived(self.sample + len(samples), unix_s)
         samples = samples[: self.left]
         for start in range(0, len(samples), self.block_frames):
@@ -104,9 +104,9 @@ class SampleLedger:
     def restart_pipe(self, reason: str) -> Gap:
         """Returns the gap since `resume`. Its length is unknown for a pipe of earlier recordings."""
         since = self.sample
-        if self._follows_host:
+        if self.follows_host:
             self.sample = max(since, min(self._steady.sample_at(steady_s()), self._end))
-        return self._gap(since, self.sample - since if self._follows_host else None, reason)
+        return self._gap(since, self.sample - since if self.follows_host else None, reason)
 
     def report(self) -> Iterator[Gap]:
         """Yields a gap for the loss that has not been reported yet, if there is any."""
