@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 SETTINGS = ("range", "sound_speed", "band", "threshold", "criterion")
 
 
-class Score(NamedTuple):
+class Assessment(NamedTuple):
     """What `rt-sonar evaluate` gives: its report, and the figures that its JSON has under `score`."""
 
     figures: dict[str, Any]
@@ -120,7 +120,7 @@ class Classifier:
         labels: ArrayLike,
         groups: ArrayLike | None = None,
         trains: ArrayLike | None = None,
-    ) -> Score:
+    ) -> Assessment:
         """Sets the decisions against the truth, as `rt-sonar evaluate` does."""
         model, files = (
             self._model(),
@@ -129,7 +129,9 @@ class Classifier:
         data = files.load(self._settings(model), model.ear, spellings=model.labels)
         evaluation = data.judged_by(model, self.criterion)
         silent = sum(silent for _, silent in files.counts.values())
-        return Score(evaluation.scorecard().figures() | {"without_echo": silent}, report.as_text(evaluation))
+        return Assessment(
+            evaluation.scorecard().figures() | {"without_echo": silent}, report.as_text(evaluation)
+        )
 
     def transform(self, pings: ArrayLike) -> np.ndarray:
         """The front end's response to each ping's echo, as rows × values. It is NaN if there is no echo."""
