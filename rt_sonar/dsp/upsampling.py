@@ -27,14 +27,28 @@ def upsampled_from(samples: np.ndarray, rate_hz: int, top_hz: float) -> int | No
     def between(low_hz: float, high_hz: float) -> list[float]:
         return levels[round(low_hz / rate_hz * SPECTRUM) : round(high_hz / rate_hz * SPECTRUM) + 1]
 
-    found: list[tuple[float, int]] = []
+    cliffs_db: dict[int, float] = {}
+    notched: list[int] = []
     for old_hz in (usual for usual in USUAL_RATES_HZ if rate_hz / 64 < usual < top_hz / 0.58):
         # Of two rates that are near each other, the right one has the steeper edge.
         edge_db = fmean(between(0.42 * old_hz, 0.46 * old_hz)) - fmean(between(0.55 * old_hz, 0.58 * old_hz))
         if min(between(0.35 * old_hz, 0.42 * old_hz)) - max(between(0.58 * old_hz, top_hz)) > CLIFF_DB:
-            found.append((edge_db, old_hz))
+            cliffs_db[old_hz] = edge_db
         elif 1.4 * old_hz < rate_hz / 2:
             sides_db = (fmean(between(low * old_hz, (low + 0.1) * old_hz)) for low in (0.65, 1.3))
-            if (notch_db := min(sides_db) - between(old_hz, old_hz)[0]) > NOTCH_DB:
-                found.append((notch_db + 1e9 / old_hz, old_hz))  # It has notches at its multiples too.
-    return max(found)[1] if found else None
+            if min(sides_db) - between(old_hz, old_hz)[0] > NOTCH_DB:
+                notched.append(old_hz)
+    # Interpolation leaves notches at the rate's multiples too.
+    return min(notched) if notched else max(cliffs_db, key=cliffs_db.__getitem__, default=None)
+
+
+def is_louder_below(cuts: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> np.ndarray:
+    """Whether each row of pulses × samples has more power below the band than in it.
+
+    In upsampled sound, such a pulse is an image that interpolation left, or a leak through the trigger.
+    """
+    length = cuts.shape[1]
+    powers = np.abs(np.fft.rfft((cuts - cuts.mean(axis=1, keepdims=True)) * np.hanning(length))) ** 2
+    low, high = (round(edge_hz / rate_hz * length) for edge_hz in band_hz)
+    louder: np.ndarray = powers[:, :low].sum(axis=1) > powers[:, low : high + 1].sum(axis=1)
+    return louder

@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 import soxr
-from sounds import RATE_HZ, add_clicks, heard, hiss
+from sounds import RATE_HZ, add_clicks, heard, hiss, of
+
+from rt_sonar.events.messages import Echo
 
 
 def upsampled(old_hz, how):
+    """Noise with a loud snap every 10 ms, after the first 40."""
     sound = 10 * hiss(0.1, rate_hz=old_hz)[:, 0]
+    sound[old_hz // 25 :: old_hz // 100] = 30 * sound.std()
     places = np.arange(RATE_HZ // 11) * old_hz / RATE_HZ
     if how == "linear":
         return np.interp(places, np.arange(len(sound)), sound)
@@ -14,9 +18,20 @@ def upsampled(old_hz, how):
 
 @pytest.mark.parametrize("how", ["filtered", "linear"])
 @pytest.mark.parametrize("old_hz", [44_100, 48_000, 96_000])
-def test_upsampled_sound_is_told_in_blocks_of_any_size(caplog, old_hz, how):
-    heard(upsampled(old_hz, how)[:, None], cuts=range(0, 50_000, 1500) if how == "linear" else ())
+def test_upsampled_sound_is_told_and_gives_no_echo(caplog, old_hz, how):
+    cuts = range(0, 50_000, 1500) if how == "linear" else ()
+    stream = heard(upsampled(old_hz, how)[:, None], cuts=cuts, band=(50e3, 150e3))
     assert caplog.text.count(f"upsampled from {old_hz / 1000:g} kHz") == 1
+    assert not of(Echo, stream)
+
+
+@pytest.mark.parametrize("cuts", [(), range(0, 1_500_000, 7001)])
+def test_a_sea_that_only_seemed_upsampled_is_heard_again(caplog, cuts):
+    sea = hiss(3) + 1000 * np.sin(np.arange(3 * RATE_HZ) / 40)[:, None]
+    sea[: RATE_HZ // 11, 0] += 30 * upsampled(48_000, "filtered")[: RATE_HZ // 11]
+    stream = heard(add_clicks(sea, [600_000, 1_400_000], 25), cuts=cuts)
+    assert "upsampled" in caplog.text
+    assert [round(echo.time_s, 1) for echo in of(Echo, stream)] == [2.8]
 
 
 def test_a_sea_that_is_far_louder_at_low_frequencies_is_not(caplog):

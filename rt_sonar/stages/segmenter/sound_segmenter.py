@@ -120,7 +120,7 @@ class SoundSegmenter:
                 block.sample, full_scale(block.samples), self._ranging
             )
             self._ledger.next = block.until
-            self._empty_band.hear(block.samples)
+            self._empty_band.hear(block.sample, block.samples)
             pulses = self._detector.push(block.samples)
             items += self._echoes(pulses, self._detector.settled, self._can_wait(block))
             items += self._background.hear(block) if self._background else []
@@ -149,7 +149,7 @@ class SoundSegmenter:
 
     def _echoes(self, pulses: Pulses, settled: int, can_wait: bool = False) -> list[Item]:
         """Sends the detector's pulses through the steps, a batch at a time."""
-        pulses, settled = self._in_order.push(pulses, settled)
+        pulses, settled = self._empty_band.push(*self._in_order.push(pulses, settled))
         pulses = joined([self._gathered, pulses])
         items: list[Item] = []
         while count(pulses) > BATCH:
