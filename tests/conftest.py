@@ -1,11 +1,19 @@
 import os
 import signal
+import sys
 import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The slowest tests start first, so that no worker is left with a long file while the others are idle.
+SLOWEST_FIRST = ("test_docs.py", "monitor", "training", "station", "batch", "live", "papers", "net", "cli")
+
+for library in ("OPENBLAS", "OMP"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+# Without cached bytecode, each of the many processes that the tests start would compile rt-sonar again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 # In a background job or under nohup these are ignored, and the commands under test would inherit that.
 for name in {"SIGINT", "SIGHUP"} & set(dir(signal)):
     signal.signal(getattr(signal, name), signal.default_int_handler)
@@ -19,6 +27,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [name not in item.path.parts[-2:] for name in SLOWEST_FIRST])
 
 
 @pytest.fixture(autouse=True)

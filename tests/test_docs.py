@@ -41,7 +41,8 @@ def test_the_readmes_commands_run_in_a_fresh_copy(tmp_path):
     first, *others = blocks("README.md", "sh")
     demo, tests = first.splitlines()
     assert tests.split("#")[0].strip() in (ROOT / ".ci/run").read_text()
-    assert "(right)" in shell(demo, copy)
+    # pip would compile every module of scipy and matplotlib, and these commands import few of them.
+    assert "(right)" in shell(demo, copy, os.environ | {"PIP_COMPILE": "no"})
     assert "kerosene" in shell("\n".join([". .venv/bin/activate", *others]), copy)
 
 

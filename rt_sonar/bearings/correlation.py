@@ -30,7 +30,7 @@ class Crests(NamedTuple):
 
     A hydrophone `heard` the pulse if its highest crest stands out from its noise. `likeness` is the
     correlation coefficient there, or 0 if the hydrophone is of no use for this pulse. `peak_db` is the
-    reference's signal-to-noise ratio. A pulse is `crowded` if another one could pass for it on any hydrophone.
+    reference's signal-to-noise ratio. A pulse is `crowded` if another could pass for it on any hydrophone.
     """
 
     delays: np.ndarray

@@ -42,7 +42,7 @@ class Crowding:
 
         told = np.column_stack([samples / self._rate_hz, pulses["bearing_deg"], pulses["elevation_deg"]])
         keeps, start = np.isfinite(pulses["bearing_deg"]), 0
-        for row in np.flatnonzero(crowded & keeps):
+        for row in np.flatnonzero(crowded & keeps).tolist():
             self._remember(told[start:row][keeps[start:row]])
             keeps[row], start = self._borne_out(told[row]), row
         self._remember(told[start:][keeps[start:]])

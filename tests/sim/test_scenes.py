@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from scipy import signal
 
 from rt_sonar.events.internal import Block, Echoes, Source
@@ -28,11 +29,19 @@ def peaks(samples, at):
     return np.array([np.abs(samples[sample - 30 : sample + 200]).max() for sample in at])
 
 
-@given(st.integers(50, 20_000))
-def test_a_scene_is_the_same_at_any_block_size(frames):
-    crowded = {"echoes": (8, 8), "interval_s": (2e-4, 2e-3), "pause_s": 0.01}
-    scene = scenes.bottle_scene(np.random.default_rng(0), 2, **crowded)
-    whole = recording(scene, frames=scene.frames)
+@pytest.fixture(scope="module")
+def crowded():
+    rhythm = {"echoes": (8, 8), "interval_s": (2e-4, 2e-3), "pause_s": 0.01}
+    scene = scenes.bottle_scene(np.random.default_rng(0), 2, **rhythm)
+    sounds = {train.seed: list(scene.sounds(train)) for train in scene.trains}
+    return replace(scene, sounds=lambda train: iter(sounds[train.seed])), recording(
+        scene, frames=scene.frames
+    )
+
+
+@given(frames=st.integers(50, 20_000))
+def test_a_scene_is_the_same_at_any_block_size(crowded, frames):
+    scene, whole = crowded
     assert len(whole) == scene.frames
     assert np.abs(recording(scene, frames=frames) - whole).max() <= 1
 
