@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from rt_sonar.model.analytic import analytic, power, step_of
+from rt_sonar.model.analytic import analytic, power
 from rt_sonar.model.front_end import Ear
 
 # A change from one echo to the next is told as a soft step at each of these sizes.
@@ -48,8 +48,7 @@ class Cues(Struct, frozen=True, omit_defaults=True):
         """
         columns, marks = [], None
         if self.timing and ear and echoes.windows is not None:
-            start, stop = (-(-sample // step_of(ear)) for sample in self.timing)
-            envelopes = power(analytic(ear, echoes.windows)[:, start:stop])
+            envelopes = power(analytic(ear, echoes.windows, self.timing))
             columns.append(envelopes / (envelopes.mean(axis=1, keepdims=True) + 1e-30))
         if self.steadiness and ear:
             steadiness, marks = _steadiness(ear, echoes, before)

@@ -50,7 +50,8 @@ class Gateway:
         means: np.ndarray = totals / counts[:, None]
         if self.integrator == "plain":
             return means
-        return np.hstack([np.sqrt(np.maximum(means, 0, out=means), out=means), counts[:, None] ** -0.5])
+        # Rounding can leave a mean just below 0.
+        return np.hstack([np.sqrt(np.abs(means, out=means), out=means), counts[:, None] ** -0.5])
 
     def logits(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The outputs before the temperature and the squashing, as rows × labels."""
@@ -62,7 +63,9 @@ class Gateway:
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
         """Squashes logits, whose last axis is the labels."""
-        logits = logits / self.temperature
+        logits = np.divide(
+            logits, self.temperature, order="F"
+        )  # Sums over a few labels are quick in this order.
         if self.integrator != "average":
             return sigmoid(logits)
         outputs: np.ndarray = np.exp(logits - logits.max(axis=-1, keepdims=True))
@@ -74,7 +77,3 @@ class Gateway:
         outputs = self.outputs(logits) + TINY
         ratios: np.ndarray = outputs / outputs.sum(axis=-1, keepdims=True)
         return ratios.round(DECIMALS)
-
-    def ratios(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The ratios, as rows × labels, of trains whose first `counts` echoes add up to `totals`."""
-        return self.ratios_of(self.logits(totals, counts))

@@ -19,7 +19,7 @@ WAVEFORM_MISFITS = (-1.0, 1.2)  # Misfits are clipped, so that one misplaced ech
 RESPONSE_MISFITS = (-9.0, 0.0)
 SOFTNESS = 0.1  # the excess misfit that divides a label's ratio by e
 LEAST_SHARE = 0.01  # of its ratio, which a label keeps however badly it fits: the best guess needs it
-AT_ONCE = 256  # echoes
+AT_ONCE = 64  # echoes
 
 
 def vectors_of(ear: Ear | None, echoes: Observed, of_waveforms: bool) -> np.ndarray:
@@ -29,7 +29,7 @@ def vectors_of(ear: Ear | None, echoes: Observed, of_waveforms: bool) -> np.ndar
         vectors = analytic(ear, echoes.windows)
     else:
         vectors = np.sqrt(echoes.responses.clip(0), dtype=np.float64)
-    vectors /= np.sqrt(power(vectors).sum(axis=1, keepdims=True)) + 1e-30
+    vectors *= 1 / (np.sqrt(np.vecdot(vectors, vectors).real)[:, None] + 1e-30)
     return vectors
 
 

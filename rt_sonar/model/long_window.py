@@ -1,7 +1,7 @@
 """The window of an echo that lasts for milliseconds, and the front end that keeps its shape in time."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -67,6 +67,14 @@ class LongWindow(FrontEndBase, frozen=True, kw_only=True):
         return f"echoes of {1000 * self.length / self.rate_hz:.3g} ms at {self.rate_hz} Hz"
 
 
+@lru_cache(maxsize=4)
+def taper(length: int) -> np.ndarray:
+    """Fades both ends of a window, so that whatever it cuts through does not spread over the spectrum."""
+    inside = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    gains: np.ndarray = np.sin(np.pi / 2 * np.clip(inside / (LEAD / 2 * length), 0, 1)) ** 2
+    return gains
+
+
 def compressed(powers: np.ndarray) -> np.ndarray:
     """The logarithm of each row's powers over a floor that lies `RANGE_DB` under its peak, as float32."""
     floors = powers.max(axis=1, keepdims=True) * 10 ** (-RANGE_DB / 10) + np.finfo(powers.dtype).tiny
@@ -122,18 +130,11 @@ class Spectrogram(LongWindow, frozen=True, kw_only=True, dict=True, tag="spectro
         powers = np.empty((len(windows), self.filters * self.frames))
         at_once = max(1, AT_ONCE // max(self.filters * points, self.length))
         for start in range(0, len(windows), at_once):
-            spectra = np.fft.rfft(windows[start : start + at_once] * self._taper)[:, bins] * weights
+            spectra = np.fft.rfft(windows[start : start + at_once] * taper(self.length))[:, bins] * weights
             outputs = np.fft.ifft(spectra, points) if self.frames > 1 else spectra
             squares = outputs.real**2 + outputs.imag**2
             powers[start : start + at_once] = squares.reshape(len(squares), powers.shape[1], -1).mean(axis=2)
         return powers
-
-    @cached_property
-    def _taper(self) -> np.ndarray:
-        """Fades both ends, so that whatever the window cuts through does not ring in the filters."""
-        inside = np.minimum(np.arange(self.length), np.arange(self.length)[::-1]) + 0.5
-        taper: np.ndarray = np.sin(np.pi / 2 * np.clip(inside / (LEAD / 2 * self.length), 0, 1)) ** 2
-        return taper
 
     @cached_property
     def _bank(self) -> tuple[np.ndarray, np.ndarray, int]:

@@ -11,8 +11,19 @@ Activation = Literal["sigmoid", "relu"]
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    squashed: np.ndarray = 0.5 + 0.5 * np.tanh(0.5 * logits)  # unlike exp, tanh cannot overflow
+    squashed: np.ndarray = np.tanh(0.5 * logits)  # Unlike exp, tanh cannot overflow.
+    squashed *= 0.5
+    squashed += 0.5
     return squashed
+
+
+def _relu(sums: np.ndarray) -> np.ndarray:
+    """Clips at 0, in place. numpy compares with an array of zeros much faster than with a scalar."""
+    np.maximum(sums, np.zeros(sums.shape[-2:], sums.dtype), out=sums)
+    return sums
+
+
+ACTIVATIONS = {"sigmoid": sigmoid, "relu": _relu}
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class Mlp:
     @classmethod
     def random(
         cls,
-        rng: np.random.Generator,
+        rng: "np.random.Generator",  # Quoted, so that the signal path need not import numpy.random.
         networks: int,
         sizes: Sequence[int],
         activation: Activation,
@@ -58,20 +69,16 @@ class Mlp:
         for weights, biases in zip(self.weights, self.biases, strict=True):
             summed = states[-1] @ weights
             summed += biases
-            if weights is not self.weights[-1]:
-                summed = (
-                    sigmoid(summed) if self.activation == "sigmoid" else np.maximum(summed, 0, out=summed)
-                )
-            states.append(summed)
+            states.append(summed if weights is self.weights[-1] else ACTIVATIONS[self.activation](summed))
         return states
 
     def gradients(self, states: list[np.ndarray], error: np.ndarray) -> list[np.ndarray]:
         """Back-propagates `error`, the loss's gradient by the logits, to each parameter."""
-        by_weights, by_biases = [], []
+        by_weights, by_biases, ones = [], [], np.ones((1, error.shape[-2]), error.dtype)
         for layer in reversed(range(len(self.weights))):
             below = states[layer]
             by_weights.append(below.mT @ error)
-            by_biases.append(error.sum(axis=-2, keepdims=True))
+            by_biases.append(ones @ error)
             if layer:
                 error = error @ self.weights[layer].mT
                 error *= below * (1 - below) if self.activation == "sigmoid" else below > 0

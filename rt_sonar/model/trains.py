@@ -28,8 +28,3 @@ def running_totals(evidence: np.ndarray, starts: np.ndarray) -> np.ndarray:
     totals = np.cumsum(evidence, axis=0)
     totals -= (totals[starts] - evidence[starts])[np.cumsum(starts) - 1]
     return totals
-
-
-def shuffled(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
-    """An order of the echoes that mixes each train's, and leaves the trains where they are."""
-    return np.argsort(np.repeat(np.arange(len(lengths)), lengths) + rng.random(lengths.sum()))

@@ -12,7 +12,7 @@ from rt_sonar.evaluation.validation import Validation
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
 from rt_sonar.model.stopping import CRITERION
-from rt_sonar.model.trains import shuffled
+from rt_sonar.training.augment.draws import shuffled
 from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.near_repeats import nearest
 

@@ -12,8 +12,8 @@ from rt_sonar.model.cues import Observed
 from rt_sonar.model.gateway import Gateway
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
-from rt_sonar.model.trains import lengths_of, positions, running_totals, shuffled
-from rt_sonar.training.augment.draws import Augmented, log_uniform, unknown_times_s
+from rt_sonar.model.trains import lengths_of, positions
+from rt_sonar.training.augment.draws import Augmented, log_uniform, shuffled, unknown_times_s
 from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.hyperparameters import Hyperparameters
 
@@ -76,7 +76,7 @@ class _Fitting:
         self._gateway = Gateway(hyper.integrator, Mlp((), (), hyper.activation))
         self._design, self._steps_done = replace(design, gateway=self._gateway), 0
         _, lengths, evidence = self._real_trains()
-        sample, _ = self._prefixes(evidence, lengths)
+        sample = self._gateway.inputs(*self._prefixes(evidence, lengths))
         self._centre, self._scaling = _conditioning(sample, hyper.whitening)
         sizes = (sample.shape[1], hyper.hidden, self._outputs)
         self._network = Mlp.random(rng, len(examples.train_mask), sizes, hyper.activation)
@@ -90,7 +90,7 @@ class _Fitting:
             batches, "Training", hyper.steps, False, disable=None, unit="step"
         ):
             states = network.forward(inputs)
-            error = (self._gateway.outputs(states[-1]) - targets) * counted
+            error = np.subtract(self._gateway.outputs(states[-1]), targets, order="C") * counted
             error[abs(error) < 1e-12] = 0  # denormal numbers would slow every product
             self._steps_done += 1
             rate = hyper.learning_rate * (1 - self._steps_done / hyper.steps) * min(1, self._steps_done / 50)
@@ -119,18 +119,18 @@ class _Fitting:
             certain = np.eye(self._outputs, dtype=np.float32)[np.repeat(truth, lengths)]
             weights = np.repeat(weights, lengths, axis=0).T[..., None].astype(np.float32)
             for _ in range(PASSES if lengths.max() > 1 else 1):
-                inputs, counts = self._prefixes(evidence, lengths)
+                totals, counts = self._prefixes(evidence, lengths)
                 # A long train's first echoes settle nothing, and must not sway the guess on a short one.
                 too_soon = (counts < least) & np.repeat(lengths >= least, lengths)
                 counted = weights * np.where(too_soon, TOO_SOON, 1).astype(np.float32)[:, None]
-                inputs, targets = self._conditioned(inputs), certain.copy()
+                targets = certain.copy()
                 if self._hyper.synthetic_unknowns and self._hyper.sequential:
                     # One misplaced echo looks like a stranger, so `unknown` waits for a second.
                     early = (counts == 1) & (certain[:, -1] == 1)
                     targets[early] += FIRST_SMOOTHING * (1 / self._outputs - targets[early])
-                order = rng.permutation(len(inputs))
+                order = rng.permutation(len(totals))
                 for rows in order[: len(order) // batch * batch].reshape(-1, batch):
-                    yield inputs[rows], targets[rows], counted[:, rows]
+                    yield self._inputs(totals[rows], counts[rows]), targets[rows], counted[:, rows]
 
     def _real_trains(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Trains drawn at random: their indices, their lengths, and their echoes' evidence."""
@@ -150,7 +150,8 @@ class _Fitting:
         )
 
     def _evidence(self, echoes: Augmented, times_s: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return self._design.evidence(Observed(*echoes, times_s, positions(lengths) == 0))[0]
+        observed = Observed(*echoes, times_s, positions(lengths) == 0)
+        return self._design.evidence(observed)[0].astype(np.float32)
 
     def _joins(self, trains: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Marks short trains that are to carry on the one before, which is of the same label and fold.
@@ -174,30 +175,35 @@ class _Fitting:
         lengths = self._rng.choice(real_lengths, round(UNKNOWNS * len(real_lengths)))
         echoes = self._examples.augmenter.unknowns(self._rng, lengths)
         evidence = self._evidence(echoes, unknown_times_s(self._rng, lengths), lengths)
-        whole = self._gateway.inputs(np.add.reduceat(evidence, np.cumsum(lengths) - lengths), lengths)
-        unknown = self._gateway.outputs(self._network.forward(self._conditioned(whole))[-1])[..., -1]
+        whole = self._inputs(np.add.reduceat(evidence, np.cumsum(lengths) - lengths), lengths)
+        unknown = self._gateway.outputs(self._network.forward(whole)[-1])[..., -1]
         weeding = self._steps_done >= WEEDING_FROM * self._hyper.steps
         weights = np.where(weeding & (unknown <= LIKE_THE_DATA), WEEDED, 1)
         return lengths, evidence, np.full(len(lengths), self._outputs - 1), weights.T
 
     def _prefixes(self, evidence: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gateway's inputs after each echo, and the number of echoes that they stand for.
+        """The total of the evidence after each echo, and the number of echoes that it stands for.
 
         Every train is shuffled, and now and then begun afresh.
         """
         rng, position = self._rng, positions(lengths)
         restarts = np.repeat(rng.choice(RESTARTS, len(lengths)), lengths) / self._hyper.least_echoes**2
         first = (position == 0) | (rng.random(len(position)) < restarts)
-        totals = running_totals(evidence[shuffled(rng, lengths)], first)
-        counts = positions(lengths_of(first)) + 1.0
+        totals, counts = evidence[shuffled(rng, lengths)], positions(lengths_of(first)).astype(np.float32) + 1
+        # The trains are many and short, so adding up all of them in step is quicker than `running_totals`.
+        for rows in (np.flatnonzero(counts == count) for count in range(2, int(counts.max()) + 1)):
+            totals[rows] += totals[rows - 1]
         if self._hyper.integrator == "average" and self._hyper.sequential:
             # Pose some whole trains as far longer ones, so that length alone adds no confidence.
             longer = (counts == np.repeat(lengths, lengths)) & (rng.random(len(counts)) < 0.5)
-            stretch = np.where(longer, log_uniform(rng, 1, 100, len(counts)), 1)
-            totals, counts = totals * stretch[:, None], counts * stretch
-        return self._gateway.inputs(totals, counts).astype(np.float32), counts
+            stretch = log_uniform(rng, 1, 100, len(counts))[longer]
+            totals[longer] *= stretch[:, None]
+            counts[longer] *= stretch
+        return totals, counts
 
-    def _conditioned(self, inputs: np.ndarray) -> np.ndarray:
+    def _inputs(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The gateway's inputs, centred and whitened."""
+        inputs = self._gateway.inputs(totals, counts)
         conditioned: np.ndarray = (inputs.astype(np.float32, copy=False) - self._centre) @ self._scaling
         return conditioned
 

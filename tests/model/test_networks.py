@@ -16,7 +16,8 @@ def gateway(integrator, temperature=1.0):
 
 
 def ratios(gateway, responses):
-    return gateway.ratios(gateway.evidence(responses).cumsum(axis=0), np.arange(len(responses)) + 1)
+    totals = gateway.evidence(responses).cumsum(axis=0)
+    return gateway.ratios_of(gateway.logits(totals, np.arange(len(responses)) + 1))
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", "relu"])
@@ -64,7 +65,7 @@ def test_no_echos_level_matters(integrator):
 
 
 @pytest.mark.parametrize("integrator", INTEGRATORS)
-def test_a_rows_ratios_do_not_depend_on_its_batch(integrator):
+def test_a_rows_logits_do_not_depend_on_its_batch(integrator):
     totals, counts = np.random.default_rng(4).random((300, 8)), np.arange(300) + 1
-    alone = [gateway(integrator).ratios(totals[[row]], counts[[row]])[0] for row in range(300)]
-    assert gateway(integrator).ratios(totals, counts) == pytest.approx(np.array(alone), abs=1e-12)
+    alone = [gateway(integrator).logits(totals[[row]], counts[[row]])[0] for row in range(300)]
+    assert gateway(integrator).logits(totals, counts) == pytest.approx(np.array(alone), abs=1e-12)

@@ -27,6 +27,11 @@ def each_echo(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(values.astype(np.float32), lengths)[:, None]
 
 
+def shuffled(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+    """An order of the echoes that mixes each train's, and leaves the trains where they are."""
+    return np.argsort(np.repeat(np.arange(len(lengths)), lengths) + rng.random(lengths.sum()))
+
+
 def mixed(rng: np.random.Generator, echoes: Augmented, lengths: np.ndarray) -> Augmented:
     """In some trains, replaces a share of the echoes by those of other trains."""
     shares, count = rng.uniform(0.3, 0.9, len(lengths)) * (rng.random(len(lengths)) < MIXED), lengths.sum()

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.signal import welch
-from scipy.stats import binom
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import bdtrc
 
 from rt_sonar.evaluation.hearing import Control
+from rt_sonar.model.analytic import power
 from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.groups import folds_of
 from rt_sonar.training.long_echoes.front_ends import MOST_TRAINS, held_out_outputs
@@ -43,7 +44,7 @@ def control(records: Sequence[Record], starts: np.ndarray, data: DataSet, seed: 
     right = held_out_outputs(features, labels, folds).argmax(axis=1) == labels
     share, chance = float(np.mean(np.bincount(labels, right) / np.bincount(labels))), 1 / len(kinds)
     cases = round(min(float(data.weights.sum()), len(np.unique(at))))
-    by_luck = binom.sf(round(share * cases) - 1, cases, chance)
+    by_luck = bdtrc(round(share * cases) - 1, cases, chance)
     predicts = by_luck < (UNLIKELY if share > (1 + chance) / 2 else VERY_UNLIKELY)
     return Control(round(length / records[0].rate_hz, 6), round(share, 4), round(chance, 4), bool(predicts))
 
@@ -51,7 +52,10 @@ def control(records: Sequence[Record], starts: np.ndarray, data: DataSet, seed: 
 def _features(openings: np.ndarray) -> np.ndarray:
     """Each opening's log spectrum, its log power over time and its offset, all standardised."""
     offsets = openings.mean(axis=1, keepdims=True)
-    spectra = welch(openings, nperseg=min(SPECTRUM_SAMPLES, openings.shape[1] // 2))[1]
+    length = min(SPECTRUM_SAMPLES, openings.shape[1] // 2)
+    parts = sliding_window_view(openings, length, axis=1)[:, :: length - length // 2]
+    tapered = (parts - parts.mean(axis=2, keepdims=True)) * np.hanning(length + 1)[:-1]
+    spectra = power(np.fft.rfft(tapered)).mean(axis=1)
     frames = np.array(
         [part.mean(axis=1) for part in np.array_split((openings - offsets) ** 2, FRAMES, axis=1)]
     )

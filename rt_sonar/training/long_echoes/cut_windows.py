@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.signal.windows import tukey
 
 from rt_sonar.dsp.echo_finder import QUIET_SHARE, EchoFinder
 from rt_sonar.model.front_end import CLICK_LENGTH, CLICK_ONSET
-from rt_sonar.model.long_window import LEAD, MAX_LENGTH, LongWindow
+from rt_sonar.model.long_window import MAX_LENGTH, LongWindow, taper
 from rt_sonar.settings import LONGEST_PULSE_S, Analysis
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.long_echoes.records import MOST_RECORDS, STANDS_OUT, Record
@@ -31,7 +30,7 @@ class _Window(Record):
     @cached_property
     def spectrum(self) -> np.ndarray:
         """An echo may fill its window, so the noise is taken from other frequencies, and not other times."""
-        powers = abs(np.fft.rfft((self.samples - self.samples.mean()) * tukey(len(self.samples), LEAD))) ** 2
+        powers = abs(np.fft.rfft((self.samples - self.samples.mean()) * taper(len(self.samples)))) ** 2
         excess = np.maximum(powers - STANDS_OUT * np.quantile(powers, QUIET_SHARE) / QUIET_SHARE, 0)
         return excess / excess.sum() if excess.any() else np.empty(0)
 
