@@ -122,14 +122,9 @@ class Classifier:
         trains: ArrayLike | None = None,
     ) -> Score:
         """Sets the decisions against the truth, as `rt-sonar evaluate` does."""
-        model, files = (
-            self._model(),
-            LabelledFiles([], arrays=[self._rows(pings, label=labels, group=groups, train=trains)]),
-        )
-        data = files.load(self._settings(model), model.ear, spellings=model.labels)
-        evaluation = data.judged_by(model, self.criterion)
-        silent = sum(silent for _, silent in files.counts.values())
-        return Score(evaluation.scorecard().figures() | {"without_echo": silent}, report.as_text(evaluation))
+        model, rows = self._model(), self._rows(pings, label=labels, group=groups, train=trains)
+        evaluation = LabelledFiles([], arrays=[rows]).evaluated(self._settings(model), model)
+        return Score(evaluation.figures(), report.as_text(evaluation))
 
     def transform(self, pings: ArrayLike) -> np.ndarray:
         """The front end's response to each ping's echo, as rows × values. It is NaN if there is no echo."""

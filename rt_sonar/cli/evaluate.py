@@ -23,7 +23,6 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     missed trains and false decisions.
     """
     from rt_sonar.display.repeats import counting_repeats
-    from rt_sonar.evaluation.hearing import counts_table
     from rt_sonar.evaluation.report import as_json, as_text
     from rt_sonar.pipeline import Pipeline, settings_for_model
     from rt_sonar.training.data.loading import LabelledFiles
@@ -39,8 +38,6 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
         draw = drawing_into(plot, FIGURES, inputs=[*files.paths, Path(settings.model)])
     with counting_repeats():
         evaluation = files.evaluated(settings, model)
-    click.echo((as_json if form == "json" else as_text)(evaluation, files.surveys))
-    if form == "text" and any(silent for _, silent in files.counts.values()):
-        click.echo(f"\nWhat gave no echo is not scored above:\n\n{counts_table(files.counts)}")
+    click.echo((as_json if form == "json" else as_text)(evaluation))
     if plot:
         draw(evaluation)

@@ -75,7 +75,7 @@ class DetectionScore(Struct, frozen=True):
 
 
 def detection_score(
-    surveys: Sequence[MarkedRecording], decided: Mapping[tuple[str, int], str], targets: Sequence[str]
+    recordings: Sequence[MarkedRecording], decided: Mapping[tuple[str, int], str], targets: Sequence[str]
 ) -> DetectionScore:
     """Sets the labels that trains were `decided` as, by source and number, against the recordings' marks.
 
@@ -83,26 +83,26 @@ def detection_score(
     selection, or a train of a recording without selections, lies in it.
     """
     labels = {label: Detections() for label in targets}
-    for survey in surveys:
-        said = {n: label for n in survey.trains if (label := decided.get((survey.source, n)))}
+    for recording in recordings:
+        said = {n: label for n in recording.trains if (label := decided.get((recording.source, n)))}
         true_spans: dict[str, list[Span]] = defaultdict(list)
         owned = set()
-        for mark in (mark for mark in survey.marks if mark.label in labels):
+        for mark in (mark for mark in recording.marks if mark.label in labels):
             labels[mark.label].labelled += 1
             labels[mark.label].missed += all(said.get(number) != mark.label for number in mark.trains)
             true_spans[mark.label] += (
-                [mark.span_s] if mark.span_s else [survey.trains[n] for n in mark.trains]
+                [mark.span_s] if mark.span_s else [recording.trains[n] for n in mark.trains]
             )
             owned |= {(number, mark.label) for number in mark.trains}
         false = Counter(label for _, label in said.items() - owned)
         for label, counts in labels.items():
             true = _minutes(true_spans[label])
-            found = _minutes(survey.trains[number] for number in said if said[number] == label)
+            found = _minutes(recording.trains[number] for number in said if said[number] == label)
             counts.false_decisions += false[label]
             counts.minutes += len(true)
             counts.missed_minutes += len(true - found)
             counts.false_minutes += len(found - true)
-    return DetectionScore(sum(survey.duration_s for survey in surveys) / 3600, labels)
+    return DetectionScore(sum(recording.duration_s for recording in recordings) / 3600, labels)
 
 
 def _minutes(spans_s: Iterable[Span]) -> set[int]:

@@ -1,11 +1,14 @@
 """A model's outcome on each labelled train, set against the truth."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from rt_sonar.evaluation.detection import MarkedRecording
+from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.evaluation.score import Score, Scorecard
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.model import Model
@@ -50,7 +53,8 @@ class Evaluation:
     """A model's ratios on labelled trains, under the stopping rule. The properties have one value a train.
 
     `ratios` is echoes × outputs, and goes on past the echo at which a train stopped. `trained_on` counts the
-    trains that are known to have been in the model's training data.
+    trains that are known to have been in the model's training data. `counts` has the pings and recordings
+    that gave no echo, and so no train. `recordings` say what each recording should have given.
     """
 
     model: Model
@@ -58,11 +62,13 @@ class Evaluation:
     criterion: float
     ratios: np.ndarray
     trained_on: int = 0
+    counts: Counts = field(default_factory=dict)
+    recordings: Sequence[MarkedRecording] = ()
 
     @classmethod
-    def of_no_train(cls, model: Model, criterion: float) -> Self:
+    def of_no_train(cls, model: Model, criterion: float, recordings: Sequence[MarkedRecording]) -> Self:
         truth = GroundTruth(*(np.empty(0, kind) for kind in (object, int, object, int, float)))
-        return cls(model, truth, criterion, np.empty((0, len(model.labels))))
+        return cls(model, truth, criterion, np.empty((0, len(model.labels))), recordings=recordings)
 
     def at(self, criterion: float) -> Self:
         return replace(self, criterion=criterion)
@@ -104,6 +110,14 @@ class Evaluation:
     def right(self) -> np.ndarray:
         """Whether the leading label is the true one or, for a stranger, whether it was left undecided."""
         return np.where(self.truth == STRANGER, ~self.decided, self.stopped.choice == self.truth)
+
+    def figures(self) -> dict[str, object]:
+        """The score as JSON gives it, with the number of pings and recordings that could not be scored."""
+        return self.scorecard().figures() | {"without_echo": self.without_echo}
+
+    @property
+    def without_echo(self) -> int:
+        return sum(silent for _, silent in self.counts.values())
 
     def true_labels(self) -> list[str]:
         """The data's labels: the model's own first and in its order, then the strangers'."""

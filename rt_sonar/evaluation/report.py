@@ -1,7 +1,7 @@
 """What `evaluate` prints."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -10,7 +10,8 @@ import msgspec
 
 from rt_sonar.display.text_table import text_table
 from rt_sonar.display.wording import printable, ratio
-from rt_sonar.evaluation.detection import DetectionScore, MarkedRecording, detection_score
+from rt_sonar.evaluation.detection import DetectionScore, detection_score
+from rt_sonar.evaluation.hearing import counts_table
 from rt_sonar.evaluation.outcomes import STRANGER, Evaluation
 from rt_sonar.events.messages import UNKNOWN
 from rt_sonar.model.stopping import outcome_of
@@ -32,21 +33,21 @@ class TrainRow(msgspec.Struct, frozen=True, gc=False):
     right: bool
 
 
-def as_json(evaluation: Evaluation, surveys: Sequence[MarkedRecording] = ()) -> str:
+def as_json(evaluation: Evaluation) -> str:
     rows = train_rows(evaluation)
     report = {
         "model": evaluation.model.name,
         "criterion": evaluation.criterion,
         "cautions": list(cautions(evaluation)),
-        "score": evaluation.scorecard().figures(),
-        "detection": _detection(evaluation, rows, surveys).figures() if surveys else None,
+        "score": evaluation.figures(),
+        "detection": _detection(evaluation, rows).figures() if evaluation.recordings else None,
         "confusion": confusion(evaluation, rows),
         "trains": rows,
     }
     return msgspec.json.encode(report).decode()
 
 
-def as_text(evaluation: Evaluation, surveys: Sequence[MarkedRecording] = ()) -> str:
+def as_text(evaluation: Evaluation) -> str:
     """The report for a terminal. The long tables come first, so that the score stays on the screen."""
     rows = train_rows(evaluation)
     heading = f"The model {printable(evaluation.model.name)} at criterion {evaluation.criterion:g}. "
@@ -58,16 +59,16 @@ def as_text(evaluation: Evaluation, surveys: Sequence[MarkedRecording] = ()) -> 
     ]
     if not rows:
         parts = [heading + "No train was heard, and a pulse outside a train is never judged."]
-    if surveys:
-        parts.append(_detection(evaluation, rows, surveys).as_text())
+    if evaluation.recordings:
+        parts.append(_detection(evaluation, rows).as_text())
+    if evaluation.without_echo:
+        parts += ["What gave no echo is not scored above:", counts_table(evaluation.counts)]
     return "\n\n".join([*parts, *cautions(evaluation)])
 
 
-def _detection(
-    evaluation: Evaluation, rows: list[TrainRow], surveys: Sequence[MarkedRecording]
-) -> DetectionScore:
+def _detection(evaluation: Evaluation, rows: list[TrainRow]) -> DetectionScore:
     decided = {(row.source, row.train): row.label for row in rows if row.label and row.outcome == "decided"}
-    return detection_score(surveys, decided, evaluation.model.targets)
+    return detection_score(evaluation.recordings, decided, evaluation.model.targets)
 
 
 def train_rows(evaluation: Evaluation) -> list[TrainRow]:

@@ -101,7 +101,9 @@ def _first_pass(files: LabelledFiles, settings: Analysis) -> DataSet:
             if rates.lowest_hz == rates.highest_hz
             else Ear(window, band_hz, lowest_rate_hz=rates.lowest_hz)
         )
-        return files.require_labels(files.load(structs.replace(settings, band=band_hz), ear, quietly=True))
+        return files.require_labels(
+            files.load(structs.replace(settings, band=band_hz), ear, warn=lambda _: None)
+        )
 
     if settings.band or not (files.recordings or any(each.rows.pings for each in files.pings)):
         return heard_in(settings.band or _widest(rates))

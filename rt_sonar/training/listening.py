@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import structs
 
-from rt_sonar.evaluation.hearing import Counts, Hearing, hearing_of
+from rt_sonar.evaluation.hearing import Hearing, hearing_of
 from rt_sonar.events.internal import Source
 from rt_sonar.events.messages import folded
 from rt_sonar.model.front_end import Ear
@@ -35,24 +36,19 @@ def examples_of(
 
 
 def hearing(
-    model: Model,
-    examples: Sequence[tuple[Record, Example]],
-    data: DataSet,
-    counts: Counts,
-    steady: bool,
-    seed: int,
+    model: Model, examples: Sequence[tuple[Record, Example]], data: DataSet, steady: bool, seed: int
 ) -> Hearing:
     """Adds the counts and the control to what a new model records of its choice of front end."""
-    front_ends = hearing_of(model).front_ends
-    if not (examples and (ear := model.ear)):
-        return Hearing(
-            counts if any(silent for _, silent in counts.values()) else {}, None, steady, front_ends
+    found = structs.replace(hearing_of(model), steady=steady)
+    if examples and (ear := model.ear):
+        lead_s = ear.front_end.onset / ear.front_end.rate_hz
+        starts = np.array([(example.onset or -1) - lead_s * example.rate_hz for _, example in examples])
+        found = structs.replace(
+            found, control=control([record for record, _ in examples], starts, data, seed)
         )
-    lead_s = ear.front_end.onset / ear.front_end.rate_hz
-    starts = np.array([(example.onset or -1) - lead_s * example.rate_hz for _, example in examples])
-    return Hearing(
-        counts, control([record for record, _ in examples], starts, data, seed), steady, front_ends
-    )
+    if examples or any(silent for _, silent in data.counts.values()):
+        found = structs.replace(found, counts=data.counts)
+    return found
 
 
 def heard(examples: Sequence[tuple[Record, Example]], data: DataSet, ear: Ear | None) -> HeardExamples:

@@ -62,7 +62,7 @@ def train(
     model = train_on(data, ear, recipe, seed, estimate=estimate)
     model.provenance["data"] = [Path(source).name for source in dict.fromkeys(data.sources)][:100]
     examples = examples_of(records, settings, ear)
-    if (found := hearing(model, examples, data, files.counts, steady, seed)) != Hearing():
+    if (found := hearing(model, examples, data, steady, seed)) != Hearing():
         model.provenance["hearing"] = msgspec.to_builtins(found)
     if show:
         show(heard(examples, data, model.ear))

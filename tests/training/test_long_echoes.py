@@ -154,13 +154,11 @@ def test_pings_without_an_echo_are_counted_in_a_continuous_recording(classifier,
     spaced[[5, 20, 21, 22, 29], 500:] = RNG.normal(0, NOISE, (5, spaced.shape[1] - 500))
     ear = classifier.model_.ear if long else None
     files = recordings(tmp_path, [in_a_stream(spaced)], ["post"])
-    files.load(Analysis(**IN_AIR), ear)
-    assert files.counts == {"post": (30, 5)}
+    assert files.load(Analysis(**IN_AIR), ear).counts == {"post": (30, 5)}
 
     (tmp_path / "post" / "0.txt").write_text("0.15\t0.89\tnear\n1.0\t1.7\tfar\n")
     files = LabelledFiles([str(tmp_path / "post" / "0.wav")])
-    files.load(Analysis(**IN_AIR), ear)
-    assert files.counts == {"near": (15, 1), "far": (13, 4)}
+    assert files.load(Analysis(**IN_AIR), ear).counts == {"near": (15, 1), "far": (13, 4)}
 
 
 def test_long_windows_that_are_cut_already_get_the_long_recipe(classifier, tmp_path):

@@ -1,12 +1,14 @@
 """Labelled trains: one at a time as they are read, and all together as arrays."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from rt_sonar.evaluation.hearing import Counts
 from rt_sonar.evaluation.outcomes import Evaluation, GroundTruth
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.cues import Observed
@@ -45,12 +47,30 @@ class LabelledTrain:
     moment: int | None = None
 
 
+class Found(NamedTuple):
+    """The trains that one input gave, and each label's count of pings or recordings, with an echo or not."""
+
+    trains: list[LabelledTrain]
+    counts: Counts
+
+
+def with_channels_as_copies(trains: list[LabelledTrain]) -> list[LabelledTrain]:
+    """Marks the trains that have one number on several channels as copies of each other."""
+    channels = Counter(train.number for train in trains)
+    return [
+        replace(train, recording=(train.source, train.number), moment=0)
+        if channels[train.number] > 1
+        else train
+        for train in trains
+    ]
+
+
 @dataclass(frozen=True)
 class DataSet(GroundTruth):
     """Trains with their echoes. `rows` and `times_s` hold them train after train, as in `LabelledTrain`.
 
     Trains that share one of the `groups` are never split between fitting and validation. `units` says what
-    kind of group each train's is.
+    kind of group each train's is. `counts` says how many pings and recordings were read, and gave no echo.
     """
 
     groups: np.ndarray
@@ -58,6 +78,7 @@ class DataSet(GroundTruth):
     rows: np.ndarray
     times_s: np.ndarray
     rate_hz: int | None
+    counts: Counts = field(default_factory=dict)
 
     @classmethod
     def of(cls, trains: Sequence[LabelledTrain]) -> Self:
@@ -138,4 +159,4 @@ class DataSet(GroundTruth):
         ]
         known = model.provenance.get("fingerprints")
         seen = len(self.fingerprints().intersection(map(str, known))) if isinstance(known, list) else 0
-        return Evaluation(model, self, criterion, model.ratios_of(np.concatenate(scores)), seen)
+        return Evaluation(model, self, criterion, model.ratios_of(np.concatenate(scores)), seen, self.counts)

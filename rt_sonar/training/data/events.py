@@ -4,23 +4,20 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from rt_sonar.display.wording import counted
 from rt_sonar.errors import InputError
 from rt_sonar.formats.labels import Selection
 from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.pamguard_events import read_events
-from rt_sonar.training.data.recordings import LabelledRecording
+from rt_sonar.training.data.recordings import FolderLabel, LabelledRecording
 
 NAME_LENGTH = 80  # The database keeps no more of a file's name.
 
-Place = TypeVar("Place")
-
 
 def label_by_events(
-    files: dict[Path, Place], databases: Sequence[Path]
-) -> tuple[list[LabelledRecording], dict[Path, Place]]:
+    files: dict[Path, FolderLabel], databases: Sequence[Path]
+) -> tuple[list[LabelledRecording], dict[Path, FolderLabel]]:
     """The click files in which the databases mark events, and the files that are not PAMGuard's.
 
     Without a database, all the files are left to be labelled otherwise.

@@ -22,7 +22,7 @@ from rt_sonar.sources.reader import closed_after
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 from rt_sonar.stages.segmenter.segmenter import Segmenter
-from rt_sonar.training.data.data_set import LabelledTrain
+from rt_sonar.training.data.data_set import Found, LabelledTrain
 from rt_sonar.training.data.outgoing import OutgoingPings
 from rt_sonar.training.data.ownership import Holding, Pulses, holdings, rows_by_train, without_company
 from rt_sonar.training.data.recordings import (
@@ -48,6 +48,8 @@ class Lesson:
     others.
     """
 
+    recording: LabelledRecording
+    pings: Counts
     trains: list[LabelledTrain] = field(default_factory=list)
     scattered: list[LabelledTrain] = field(default_factory=list)
     votes: Counter[str] = field(default_factory=Counter)
@@ -109,7 +111,7 @@ class Heard:
         """Each selection teaches its own trains or, if it has none, its single click."""
         if not len(self.rows):
             warn(f"{self._name}: no echo was found in it, so it is left out: check --band and --threshold")
-            return Lesson()
+            return Lesson(self.recording, self.pings)
         parts: list[tuple[int, np.ndarray]] = []
         scattered: list[tuple[int, np.ndarray]] = []
         votes: Counter[str] = Counter()
@@ -136,11 +138,10 @@ class Heard:
             warn(f"{selections[0].where}: {fault} such selections ({len(selections)})")
         if strays:
             warn(f"{self._name}: leaving out the pings whose echoes belong to no train ({len(strays)})")
-        return Lesson(self._labelled(parts), self._labelled(scattered), votes)
+        return Lesson(self.recording, self.pings, self._labelled(parts), self._labelled(scattered), votes)
 
-    def as_classified(self, spellings: Sequence[str]) -> tuple[list[LabelledTrain], MarkedRecording]:
-        """Every train whole, under the label that owns most of it, and what the recording should have
-        given."""
+    def as_classified(self, spellings: Sequence[str]) -> tuple[Found, MarkedRecording]:
+        """Every train whole, under the label that owns most of it, and the marks to score them against."""
         whole = rows_by_train(self.pulses.train, np.arange(len(self.rows)))
         owners: dict[int, Counter[int]] = defaultdict(Counter)
         marks, spelled = [], {folded(label): label for label in spellings}
@@ -155,7 +156,8 @@ class Heard:
         spans_s = {
             n: (self.pulses.times_s[rows[0]], self.pulses.times_s[rows[-1]]) for n, rows in whole.items()
         }
-        return self._labelled(parts), MarkedRecording(self._name, self.duration_s, marks, spans_s)
+        found = _found(self.recording, self.pings, self._labelled(parts))
+        return found, MarkedRecording(self._name, self.duration_s, marks, spans_s)
 
     @property
     def _name(self) -> str:
@@ -182,10 +184,9 @@ class Heard:
         return next((selection.where for selection in selections if selection.uids), None)
 
     def _labelled(self, parts: Iterable[tuple[int | None, np.ndarray]]) -> list[LabelledTrain]:
-        """Makes trains of rows, each given with its selection's index. One label's parts of a train are
-        joined.
+        """Makes trains of rows, each given with its selection's index.
 
-        A stray gets a number that no train has.
+        One label's parts of a train are joined. A stray gets a number that no train has.
         """
         pulses, selections = self.pulses, self._selections
         first_free = int(pulses.train.max(initial=0)) + 1
@@ -221,7 +222,12 @@ def _selections_of(recording: LabelledRecording) -> Sequence[Selection]:
     return recording.selections or [Selection(recording.label, 0, inf, None, None, name_of(recording.path))]
 
 
-def taught(lessons: Sequence[Lesson], warn: Warn) -> list[list[LabelledTrain]]:
+def _found(recording: LabelledRecording, pings: Counts, trains: list[LabelledTrain]) -> Found:
+    """Counts a recording by its pings. Without pings or selections, it counts as one."""
+    return Found(trains, pings or ({} if recording.selections else {recording.label: (1, int(not trains))}))
+
+
+def taught(lessons: Sequence[Lesson], warn: Warn) -> list[Found]:
     """Each recording's trains. Scattered strays teach only a label of which most selections are like that."""
     votes: Counter[str] = Counter()
     for lesson in lessons:
@@ -234,4 +240,7 @@ def taught(lessons: Sequence[Lesson], warn: Warn) -> list[list[LabelledTrain]]:
                 f"{first.source}: leaving out stretches labelled {first.label!r} that hold stray pulses but "
                 "no train: check --band, --threshold and --train-gap"
             )
-    return [lesson.trains + strays for lesson, strays in zip(lessons, kept, strict=True)]
+    return [
+        _found(lesson.recording, lesson.pings, lesson.trains + strays)
+        for lesson, strays in zip(lessons, kept, strict=True)
+    ]

@@ -19,8 +19,7 @@ CLOSER = 0.5  # A selection wins a train if its ends miss the train's by this sh
 
 
 class Pulses(NamedTuple):
-    """A recording's pulses in time order. A stray's `train` is STRAY, and only PAMGuard's clicks have a
-    `uid`."""
+    """A recording's pulses in time order. A stray's `train` is STRAY. Only PAMGuard's clicks have a `uid`."""
 
     times_s: np.ndarray
     channel: np.ndarray

@@ -1,8 +1,9 @@
 """Labelled pings: finds each one's echo as `classify` would, and gathers the echoes into trains."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -16,9 +17,10 @@ from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.clips import BATCH_SAMPLES
 from rt_sonar.stages.segmenter.measuring import Measuring
-from rt_sonar.stages.segmenter.pings import echoes_in
+from rt_sonar.stages.segmenter.pings import advice_on_silent_pings, echoes_in
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
-from rt_sonar.training.data.data_set import LabelledTrain
+from rt_sonar.training.data.data_set import Found, LabelledTrain, with_channels_as_copies
+from rt_sonar.training.data.recordings import Warn
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,16 @@ class LabelledPings:
         labels: list[str] = self.rows.label.tolist()
         return labels
 
+    @cached_property
+    def _channels(self) -> np.ndarray:
+        return np.ones_like(self.rows.train) if self.rows.channel is None else self.rows.channel
+
     def wanted(self, settings: Analysis) -> np.ndarray:
         """The indices of the rows on the channels that are analysed."""
-        channel = np.ones_like(self.rows.train) if self.rows.channel is None else self.rows.channel
-        return np.flatnonzero(np.isin(channel, settings.channel or channel))
+        return np.flatnonzero(np.isin(self._channels, settings.channel or self._channels))
 
     def plan(self, settings: Analysis, ear: Ear | None) -> SegmenterPlan:
-        rows, channels = self.rows, 1 if self.rows.channel is None else int(self.rows.channel.max())
+        rows, channels = self.rows, int(self._channels.max())
         source = Source(
             self.name,
             rows.rate_hz,
@@ -63,18 +68,27 @@ class LabelledPings:
         )
         return SegmenterPlan.of(source, settings, ear)
 
+    def found(self, settings: Analysis, ear: Ear | None, warn: Warn) -> Found:
+        """The trains, with each label's count of pings. It warns of those that gave no echo."""
+        trains = list(self.trains(settings, ear))
+        given = Counter(np.array(self.labels)[self.wanted(settings)].tolist())
+        silent = given - Counter(train.label for train in trains for _ in train.rows)
+        if silent:
+            advice = advice_on_silent_pings(self.plan(settings, ear))
+            share = f"{silent.total()} of {given.total()}"
+            warn(f"{self.name}: leaving out the {share} pings that gave no echo: {advice}")
+        counts = {label: (total, silent[label]) for label, total in given.items()}
+        return Found(trains if self.recording else with_channels_as_copies(trains), counts)
+
     def trains(self, settings: Analysis, ear: Ear | None) -> Iterator[LabelledTrain]:
         """The trains that have any echo."""
         plan, rows, labels = self.plan(settings, ear), self.rows, self.labels
         as_envelopes = plan.front_end.takes_envelopes
         members = defaultdict(list)
         for indices, windows in self._windows(plan):
-            for row, echo in zip(
-                indices.tolist(), plan.front_end.respond(windows) if as_envelopes else windows, strict=True
-            ):
-                members[int(rows.train[row]), 1 if rows.channel is None else rows.channel[row]].append(
-                    (row, echo)
-                )
+            echoes = plan.front_end.respond(windows) if as_envelopes else windows
+            for row, echo in zip(indices.tolist(), echoes, strict=True):
+                members[int(rows.train[row]), self._channels[row]].append((row, echo))
         for (number, _), own in sorted(members.items()):
             indices, echoes = map(np.array, zip(*own, strict=True))
             yield LabelledTrain(

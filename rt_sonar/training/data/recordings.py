@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 ACROSS_ARRAY_S = 0.01  # one sound may reach two channels this far apart
 
 Warn = Callable[[str], None]
+FolderLabel = tuple[str, str | None]  # a label, and the sub-folder of its folder in which a file lies
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,9 @@ def rows_to_keep(echoes: Echoes, ear: Ear | None) -> tuple[np.ndarray, int | Non
 
 
 def label_recordings(
-    folder_labels: dict[Path, tuple[str, str | None]], tables: Sequence[Path]
+    folder_labels: dict[Path, FolderLabel], tables: Sequence[Path]
 ) -> tuple[list[LabelledRecording], list[Path]]:
-    """Pairs recordings with `tables` and with the label files beside them. Also returns all those files.
-
-    `folder_labels` has each recording's label and sub-folder, as its place among the folders gives them.
-    """
+    """Pairs recordings with `tables` and with the label files beside them. Also returns all those files."""
     beside = {resolved(table): (table, path) for path in folder_labels for table in label_files(path)}
     named = {resolved(table): (table, _namesake(table, list(folder_labels))) for table in tables}
     by_name = defaultdict(list)
