@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 SETTINGS = ("range", "sound_speed", "band", "threshold", "criterion")
 
 
-class Score(NamedTuple):
+class Assessment(NamedTuple):
     """What `rt-sonar evaluate` gives: its report, and the figures that its JSON has under `score`."""
 
     figures: dict[str, Any]
@@ -120,11 +120,11 @@ class Classifier:
         labels: ArrayLike,
         groups: ArrayLike | None = None,
         trains: ArrayLike | None = None,
-    ) -> Score:
+    ) -> Assessment:
         """Sets the decisions against the truth, as `rt-sonar evaluate` does."""
         model, rows = self._model(), self._rows(pings, label=labels, group=groups, train=trains)
         evaluation = LabelledFiles([], arrays=[rows]).evaluated(self._settings(model), model)
-        return Score(evaluation.figures(), report.as_text(evaluation))
+        return Assessment(evaluation.figures(), report.as_text(evaluation))
 
     def transform(self, pings: ArrayLike) -> np.ndarray:
         """The front end's response to each ping's echo, as rows × values. It is NaN if there is no echo."""
