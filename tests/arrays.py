@@ -1,7 +1,7 @@
 """Simulated scenes on arrays of hydrophones, and how far the told directions are from the truth."""
 
 import numpy as np
-from sounds import as_blocks, of, through
+from sounds import HISS, RATE_HZ, as_blocks, gabor, of, through
 
 from rt_sonar.bearings.geometry import unit_vectors
 from rt_sonar.events.messages import Echo
@@ -17,6 +17,15 @@ IRREGULAR = ((0, 0, 0), (0.3, 0, 0), (0, 0.1, 0), (0.05, 0.02, 0.6), (-0.2, 0.4,
 
 def scaled(places, factor):
     return tuple(tuple(factor * part for part in place) for place in places)
+
+
+def add_click(samples, places, source_m, at, snr_db=30, **shape):
+    """In place: a spherical wave, which peaks on the first hydrophone at sample `at`."""
+    paths = np.linalg.norm(np.array(places) - source_m, axis=1) / 1500 * RATE_HZ
+    for column, peak in enumerate(at + paths - paths[0]):
+        near = np.arange(round(peak) - 200, round(peak) + 200)
+        samples[near, column] += HISS * 10 ** (snr_db / 20) * gabor((near - peak) / RATE_HZ, **shape)
+    return samples
 
 
 def porpoises_on(places, seed=0, trains=2, snaps_per_s=20, snr_db=(38, 44), buzzing=0):

@@ -15,9 +15,9 @@ DEAD_AFTER = 48  # such pulses in a row that it did not hear: one animal's can b
 DEAD_FROM_THE_START = 8
 
 # Doubt in the places rises with each pulse that does not fit them, and falls by 1 with each that does. So it
-# grows if more than a third do not.
+# grows if more than a third do not. It can grow so high that one train which happens to fit does not clear it.
 MISFIT_DOUBT = 2
-LEAST_DOUBT, FIRST_DOUBT, MOST_DOUBT = -12, 4, 32
+LEAST_DOUBT, FIRST_DOUBT, MOST_DOUBT = -12, 4, 400
 WITHHOLDING_DOUBT, WARNING_DOUBT = 6, 16
 CLOSE_COST = 0.02  # while there is any doubt, only a pulse that fits this well keeps its direction
 CENTIMETRE = 0.012  # of a metre, with some room

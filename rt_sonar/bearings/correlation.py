@@ -15,10 +15,11 @@ CRESTS = 5
 GATE_UNDER_PEAK = 0.02  # the pulse lasts while its power is within 17 dB of its peak,
 GATE_OVER_NOISE = 6.0  # and this far over the noise
 GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
-FAINTER = 0.5  # of the pulse's energy: a fainter sound counts for less, however like the pulse it is
+# A sound counts for less, however like the pulse it is, if its energy is under or over these shares of the
+# pulse's. The reference hears its pulse most clearly, so a much louder sound is likely to be another.
+FAINTER, LOUDER = 0.5, 4.0
 CHANCE = 1e-3  # that noise alone passes for the pulse on a hydrophone
 LEAST_LIKENESS = 0.4
-LOUDER = 2.0  # The reference hears its pulse most clearly, so a match with this gain may be another pulse.
 RIVAL = 0.6  # of the highest crest: another pulse that correlates so well could be the right one
 
 
@@ -79,7 +80,7 @@ class Correlator:
         sums = runs(np.cumsum(powers, axis=2, dtype=np.float64), lags)
         energies = (sums[rows, :, stops - self.reach] - sums[rows, :, starts - self.reach]).astype(np.float32)
         energies /= np.maximum(energies[rows, references, self.reach], 1e-20)[:, None, None]
-        norms = np.sqrt(np.maximum(energies, FAINTER))
+        norms = np.sqrt(np.maximum(energies * np.maximum(energies / LOUDER, 1), FAINTER))
 
         # A crest is where the phase rises through zero.
         crossing = (products.imag[..., :-1] < 0) & (products.imag[..., 1:] >= 0)
@@ -103,7 +104,7 @@ class Correlator:
         likeness *= heard & (likeness > LEAST_LIKENESS)
         likeness[rows, references] = 1
         peak_db = decibels(2 * powers[rows, references].max(axis=1))
-        mistakable = (spreads > (stops - starts)[:, None]) | (gains[..., 0] > LOUDER)
+        mistakable = (spreads > (stops - starts)[:, None]) | (gains[..., 0] ** 2 > LOUDER)
         crowded = (mistakable & (likeness > 0)).any(axis=1)
         return Crests(delays, heights, gains, heard, likeness, peak_db, crowded)
 

@@ -15,7 +15,7 @@ MIN_SPACING_M = 0.001
 def split_places(written: object) -> list[list[object]]:
     """The coordinates in `0,0,0; 0,-0.25,0`, or in a list. Raises ValueError unless each place has three."""
     if isinstance(written, str):
-        written = [part for part in re.split(r"[;\n]", written) if part.strip()]
+        written = [part for part in re.split(r"[;\n]|[])]\s*,", written) if part.strip()]
     places = [_parts(place) for place in _parts(written)]
     for number, place in enumerate(places, 1):
         if len(place) != 3:
@@ -45,5 +45,6 @@ def check_places(places: Sequence[Sequence[float]]) -> None:
 
 def _parts(written: object) -> list[object]:
     if isinstance(written, str):
-        return [*written.replace("−", "-").strip().strip("()[]").split(",")]
+        text = written.replace("−", "-").strip("()[] \t\r")
+        return [*text.split("," if "," in text else None)]
     return [*written] if isinstance(written, Iterable) else [written]

@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from arrays import IRREGULAR, PAIR, TETRAHEDRON, TRIANGLE, echoes_of, errors_deg, porpoises_on, scaled
+from arrays import (
+    IRREGULAR,
+    PAIR,
+    TETRAHEDRON,
+    TRIANGLE,
+    add_click,
+    echoes_of,
+    errors_deg,
+    porpoises_on,
+    scaled,
+)
 from sounds import as_blocks, hiss, of, pcm, pipeline
 
 from rt_sonar.errors import InputError, UsageError
@@ -17,6 +27,9 @@ from rt_sonar.settings import settings_from
         " 0, 0, 0 ; +0, -.25, 0.0 ;",
         "(0, 0, 0); (0, −0.25, 0)",
         "0,0,0\r\n0,-25e-2,0\r\n",
+        "0 0 0; 0\t-0.25 0",
+        "[[0, 0, 0], [0, -0.25, 0]]",
+        "(0,0,0),(0,-0.25,0)",
         [[0, 0, 0], [0, -0.25, 0]],
         ["0,0,0", "0,-0.25,0"],
         np.array(PAIR),
@@ -65,6 +78,15 @@ def test_wrong_places_draw_one_warning_and_no_bearing(places, typed, caplog):
     assert len(echoes) > 20
     assert {echo.bearing_deg for echo in echoes} == {None}
     assert caplog.text.count("do not fit their places") == 1
+
+
+def test_a_train_that_happens_to_fit_does_not_clear_wrong_places(caplog):
+    samples = hiss(0.5, channels=2)
+    for click in range(80):
+        source_m = (0, 900, 0) if click < 40 else (900, 300, 0)
+        add_click(samples, PAIR, source_m, 2000 + 3000 * click)
+    assert {echo.bearing_deg for echo in echoes_of(pcm(samples), scaled(PAIR, 0.7))} == {None}
+    assert "do not fit their places" in caplog.text
 
 
 @pytest.fixture(scope="module")

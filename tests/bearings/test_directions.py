@@ -2,11 +2,21 @@
 
 import numpy as np
 import pytest
-from arrays import IRREGULAR, PAIR, TETRAHEDRON, TRIANGLE, echoes_of, errors_deg, porpoises_on, scaled
+from arrays import (
+    IRREGULAR,
+    PAIR,
+    TETRAHEDRON,
+    TRIANGLE,
+    add_click,
+    echoes_of,
+    errors_deg,
+    porpoises_on,
+    scaled,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recorders import clicks_of, pgdf
-from sounds import HISS, RATE_HZ, gabor, hiss, of, pcm
+from sounds import HISS, RATE_HZ, hiss, of, pcm
 
 import rt_sonar
 from rt_sonar.bearings import continuity
@@ -15,15 +25,6 @@ from rt_sonar.events.messages import Echo
 
 SIXTEEN = tuple(map(tuple, np.random.default_rng(0).uniform(-0.3, 0.3, (16, 3)).tolist()))
 TEN_METRES = scaled(PAIR, 40)
-
-
-def add_click(samples, places, source_m, at, snr_db=30, **shape):
-    """In place: a spherical wave, which peaks on the first hydrophone at sample `at`."""
-    paths = np.linalg.norm(np.array(places) - source_m, axis=1) / 1500 * RATE_HZ
-    for column, peak in enumerate(at + paths - paths[0]):
-        near = np.arange(round(peak) - 200, round(peak) + 200)
-        samples[near, column] += HISS * 10 ** (snr_db / 20) * gabor((near - peak) / RATE_HZ, **shape)
-    return samples
 
 
 def click_from(places, source_m, **click):
