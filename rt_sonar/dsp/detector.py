@@ -16,7 +16,7 @@ import numpy as np
 
 from rt_sonar.dsp.arrays import clipped, decibels, runs, vertex
 from rt_sonar.dsp.noise import NoiseFloor
-from rt_sonar.dsp.pulses import Pulses, taken
+from rt_sonar.dsp.pulses import Pulses, joined, taken
 from rt_sonar.dsp.trigger import POINTS, SPAN, Trigger
 from rt_sonar.events.internal import CLIPPING, full_scale
 
@@ -25,6 +25,7 @@ SIDE_MARGIN = 1.3  # so few levels are a rough measure: allow for that
 # A highlight is a little over halfway, in decibels, from the noise to the peak, and near enough the peak.
 HIGHLIGHT_OVER_HALFWAY = 1.4
 HIGHLIGHT_UNDER_PEAK = 1 / 16
+LONG_BLOCK = 200  # seams
 
 
 def first_highlights(envelope: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -56,6 +57,7 @@ class Detector:
         # The frames of samples that it needs before and after the frame that is judged.
         self._before = trigger.reach + math.ceil(self._lead / trigger.frame) + 1
         self._after = max(self._margin, math.ceil((trigger.delay + self._length) / trigger.frame))
+        self._seam = (self._before + self._after + SPAN) * trigger.frame + len(trigger.taps)  # > those kept
         self._judged, self._epoch = 0, trigger.epoch
         self._samples: np.ndarray | None = None  # from frame `_judged - _before`
         self._energies: np.ndarray = np.empty(0)  # from frame `_kept`; NaN outside the stream
@@ -80,9 +82,19 @@ class Detector:
             self._samples = np.repeat(samples[:1], self._before * self._trigger.frame, axis=0)
             self._energies = np.full((samples.shape[1], self._margin), np.nan, np.float32)
             self._estimates = np.empty((2, samples.shape[1], 0), np.float32)
-        self._samples = np.concatenate([self._samples, samples])
+        # Copying a long block would take time. Only its start is joined to the samples that were kept, and
+        # once that is judged, all that is still needed lies in the block itself.
+        seam = self._seam if self._epochs and len(samples) > LONG_BLOCK * self._seam else len(samples)
+        pulses = self._hear(np.concatenate([self._samples, samples[:seam]]))
+        if seam == len(samples):
+            return pulses
+        return joined([pulses, self._hear(samples[seam - len(self._samples) :])])
+
+    def _hear(self, samples: np.ndarray) -> Pulses:
+        """Filters and judges samples that begin with those that were kept."""
+        self._samples = samples
         filtered = self._kept + self._energies.shape[1] - self._judged + self._before
-        fresh = self._trigger.energies(self._samples[filtered * self._trigger.frame :])
+        fresh = self._trigger.energies(samples[filtered * self._trigger.frame :])
         self._energies = np.concatenate([self._energies, fresh], axis=1)
         levels = self._levels()
         known = self._kept + levels.shape[1]
@@ -167,7 +179,7 @@ class Detector:
         trigger, scale = self._trigger, full_scale(samples)
         starts = (frames + self._before - trigger.reach) * trigger.frame
         searched = (trigger.reach + SPAN) * trigger.frame + len(trigger.taps)
-        envelope = trigger.envelope(runs(samples.T, searched)[channels, starts].astype(np.float32))
+        envelope = trigger.envelope(runs(samples.T, searched)[channels, starts])
         powers, noise = envelope.max(axis=1), self._point_noise(floors)
         points = first_highlights(envelope, noise)
         onsets = starts + np.rint(points * trigger.step + trigger.delay).astype(np.int64)

@@ -35,8 +35,9 @@ class NoiseFloor:
 
         `levels` is channels × epochs × frames. The first call's answer starts with the first epoch's own.
         """
-        ranked = np.maximum(np.sort(levels), self.least)
-        medians, lows = ranked[..., ranked.shape[-1] // 2], ranked[..., round(0.159 * ranked.shape[-1])]
+        ranked = np.sort(levels)
+        ranks = ranked.shape[-1] // 2, round(0.159 * ranked.shape[-1])
+        medians, lows = (np.maximum(ranked[..., rank], self.least) for rank in ranks)
         newest = np.array([medians, np.log(medians / lows)])
         if self._history is None:
             history = np.repeat(newest[..., :1], MEMORY, axis=-1)

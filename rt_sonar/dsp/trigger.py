@@ -12,10 +12,13 @@ from typing import Self
 
 import numpy as np
 
+from rt_sonar.dsp.arrays import runs
+
 POINTS = 8  # envelope points in a frame
 SPAN = 3  # frames in a level: 96 samples hold both walls of an echo
 EPOCH = 128  # frames between estimates of the noise: 8 ms at 500 kHz
-CHUNK = 1 << 17  # samples filtered at once, to stay in the processor's cache
+CHUNK = 1 << 19  # samples filtered at once, to stay in the processor's cache
+_ONES = np.ones(2 * POINTS, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,42 +73,47 @@ class Trigger:
     def _matrix(self) -> np.ndarray:
         """From a frame and the samples that follow it to its eight real, then eight imaginary outputs."""
         shifts = range(0, self.frame, self.step)
-        columns = np.stack([np.pad(self.taps, (shift, self.frame - shift)) for shift in shifts], axis=1)
+        columns = np.stack([np.pad(self.taps, (shift, shifts[-1] - shift)) for shift in shifts], axis=1)
         return np.hstack([columns.real, columns.imag]).astype(np.float32)
 
     def frames_in(self, samples: int) -> int:
         return max(0, (samples - len(self.taps)) // self.frame)
 
     def _squared_outputs(self, rows: np.ndarray) -> np.ndarray:
-        """Rows × samples to rows × frames × 16."""
-        frames, span = self.frames_in(rows.shape[1]), len(self._matrix)
-        outputs = np.empty((len(rows), frames, 2 * POINTS), np.float32)
-        # Neighbouring frames share samples, but every `stride`th do not: those form a matrix with no copy.
-        stride = span // self.frame
-        for phase in range(min(stride, frames)):
-            own = outputs[:, phase::stride]
-            start = phase * self.frame
-            apart = rows[:, start : start + own.shape[1] * span].reshape(len(rows), -1, span)
-            np.matmul(apart, self._matrix, out=own)
+        """Filters rows × samples as one long row, in which each row takes a whole number of frames.
+
+        Neighbouring frames share samples, but every nth do not, and so form a matrix with no copy. The result
+        is therefore n × groups of n frames × 16. A frame whose taps run past its row's end means nothing.
+        """
+        width, span = -(-rows.shape[1] // self.frame) * self.frame, len(self.taps) + self.frame
+        groups = -(-len(rows) * width // span)
+        sound = np.empty((groups + 1) * span, np.float32)
+        laid_out = sound[: len(rows) * width].reshape(len(rows), width)
+        laid_out[:, : rows.shape[1]], laid_out[:, rows.shape[1] :], sound[laid_out.size :] = rows, 0, 0
+        apart = runs(sound, groups * span)[: span : self.frame].reshape(-1, groups, span)
+        outputs: np.ndarray = apart[..., : len(self._matrix)] @ self._matrix
         outputs *= outputs
         return outputs
 
+    def _by_row(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Puts values that are laid out like `_squared_outputs` in order, as rows × whole frames × the rest."""
+        width, each = -(-rows.shape[1] // self.frame), values.shape[2:]
+        in_order = values.swapaxes(0, 1).reshape(-1, *each)[: len(rows) * width]
+        return in_order.reshape(len(rows), width, *each)[:, : self.frames_in(rows.shape[1])]
+
     def envelope(self, rows: np.ndarray) -> np.ndarray:
-        """The squared envelope, as rows × points, of float32 rows × samples."""
+        """The squared envelope, as rows × points, of rows × samples."""
         squares = self._squared_outputs(rows)
-        envelope: np.ndarray = squares[..., :POINTS] + squares[..., POINTS:]
-        return envelope.reshape(len(rows), -1)
+        return self._by_row(squares[..., :POINTS] + squares[..., POINTS:], rows).reshape(len(rows), -1)
 
     def energies(self, samples: np.ndarray) -> np.ndarray:
         """The squared envelope summed over each whole frame, as channels × frames, of samples × channels."""
         frames, channels = self.frames_in(len(samples)), samples.shape[1]
         energies = np.empty((channels, frames), np.float32)
-        ones = np.ones(2 * POINTS, np.float32)
         at_once = max(CHUNK // channels, 64 * len(self.taps)) // self.frame
         for start in range(0, frames, at_once):
-            chunk = samples[start * self.frame : (start + at_once) * self.frame + len(self.taps)]
-            squares = self._squared_outputs(np.ascontiguousarray(chunk.T, np.float32))
-            np.matmul(squares, ones, out=energies[:, start : start + at_once])
+            rows = samples[start * self.frame : (start + at_once) * self.frame + len(self.taps)].T
+            energies[:, start : start + at_once] = self._by_row(self._squared_outputs(rows) @ _ONES, rows)
         return energies
 
     @cached_property

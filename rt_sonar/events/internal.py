@@ -33,7 +33,7 @@ from rt_sonar.events.messages import (
 from rt_sonar.settings import MAX_CHANNELS, Rate
 
 ENVELOPE = 60  # values in a spectral envelope
-BATCH = 512  # the most echoes in one item: larger arrays fall out of the processor's cache
+BATCH = 2048  # the most echoes in one item: larger arrays fall out of the processor's cache
 STRAY = -1
 CLIPPING = 0.99  # of full scale
 _NONE = np.empty(0, np.int64)

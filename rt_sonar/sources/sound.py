@@ -13,7 +13,7 @@ from rt_sonar.formats.start_times import Stamp, stamp_of
 from rt_sonar.settings import MAX_CHANNELS, Analysis
 from rt_sonar.sources.reader import Reader, TimedReader, file_of, given_start
 
-BLOCK_BYTES = 4 << 20  # four seconds of 16 bits at 500 kHz: enough to make each block's fixed cost small
+BLOCK_BYTES = 8 << 20  # eight seconds of 16 bits at 500 kHz: enough to make each block's fixed cost small
 
 
 def _block_frames(source: Source, span_s: float | None) -> int:
