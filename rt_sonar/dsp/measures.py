@@ -110,11 +110,11 @@ def _span(values: np.ndarray, first: np.ndarray, last: np.ndarray, bars: np.ndar
 
 def _widths(spectra: np.ndarray, top: np.ndarray) -> np.ndarray:
     """For each of `BANDWIDTHS`, the bins between the nearest points either side of the peak that low."""
-    rows, bins = np.arange(len(spectra)), spectra.shape[1]
-    bars = spectra[rows, top] * np.array([*BANDWIDTHS.values()], np.float32)[:, None]
-    fallen = np.ones((*bars.shape, 3 * bins), bool)  # past either end, the power counts as fallen
-    np.less(spectra, bars[..., None], out=fallen[..., bins : 2 * bins])
-    views = runs(fallen, bins)
-    above = views[:, rows, bins + top + 1].argmax(axis=-1)
-    below = views[:, rows, top][..., ::-1].argmax(axis=-1)
-    return _span(spectra, top - below, top + above, bars)
+    bars = spectra[np.arange(len(spectra)), top] * np.array([*BANDWIDTHS.values()], np.float32)[:, None]
+    # The rows lie end to end, with a fallen bin at either end of each. A peak lies between two crossings.
+    fallen = np.ones((*bars.shape, spectra.shape[1] + 2), bool)
+    np.less(spectra, bars[..., None], out=fallen[..., 1:-1])
+    flat, starts = fallen.ravel(), np.arange(0, fallen.size, fallen.shape[-1]).reshape(bars.shape)
+    crossings = np.flatnonzero(flat[1:] != flat[:-1])
+    falls = crossings.searchsorted(starts + top, "right")
+    return _span(spectra, crossings[falls - 1] - starts, crossings[falls] - starts - 1, bars)

@@ -50,7 +50,11 @@ class InTimeOrder:
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, int]:
         if not (pulses := joined([self._held, pulses])):
             return pulses, settled
+        samples = pulses["sample"]
+        if samples[-1] < settled and (samples[1:] > samples[:-1]).all():
+            self._held = {}
+            return pulses, settled
         order = np.lexsort((pulses["channel"], pulses["sample"]))
-        ready = np.count_nonzero(pulses["sample"] < settled)
+        ready = np.count_nonzero(samples < settled)
         self._held = taken(pulses, order[ready:])
         return taken(pulses, order[:ready]), settled

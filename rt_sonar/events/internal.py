@@ -33,11 +33,18 @@ from rt_sonar.events.messages import (
 from rt_sonar.settings import MAX_CHANNELS, Rate
 
 ENVELOPE = 60  # values in a spectral envelope
-BATCH = 2048  # the most echoes in one item: larger arrays fall out of the processor's cache
+# The most echoes in one item, and the most samples in their windows. More would fall out of the cache.
+BATCH = 2048
+BATCH_SAMPLES = 1 << 19
 STRAY = -1
 CLIPPING = 0.99  # of full scale
 _NONE = np.empty(0, np.int64)
 FLOAT_RESOLUTION = 2.0**-24  # the step between float32 samples near full scale
+
+
+def batch_size(length: int) -> int:
+    """The most echoes in one item, if each has this many samples."""
+    return min(BATCH, max(1, BATCH_SAMPLES // length))
 
 
 class File(Struct, frozen=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rt_sonar.errors import InputError
-from rt_sonar.events.internal import BATCH, ENVELOPE, Clips, Source
+from rt_sonar.events.internal import ENVELOPE, Clips, Source, batch_size
 from rt_sonar.formats.envelope_table import read_batches
 from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.pings import read_pings
@@ -17,7 +17,6 @@ from rt_sonar.sources.reader import Origin, Reader, file_of, given_start, pieces
 from rt_sonar.store.corrections import reviewed_trains
 
 ROW_INTERVAL_S = 0.03  # how a replay spaces echoes that have no times
-BATCH_SAMPLES = 1 << 20  # the most in one item, unless a single row has more
 
 
 class RecordedTrainsReader(Reader):
@@ -52,7 +51,7 @@ class RecordedTrainsReader(Reader):
         _, from_the_end = np.unique(np.c_[channel, train][::-1], axis=0, return_index=True)
         last = np.isin(np.arange(len(train)), len(train) - 1 - from_the_end)
         dues_s = np.nan_to_num(np.diff(time_s, prepend=time_s[:1]), nan=ROW_INTERVAL_S).clip(0).cumsum()
-        for rows in pieces(dues_s, span_s, min(BATCH, max(1, BATCH_SAMPLES // windows.shape[1]))):
+        for rows in pieces(dues_s, span_s, batch_size(windows.shape[1])):
             columns = windows[rows], channel[rows], train[rows], time_s[rows], last[rows]
             yield Clips(self.source, rows.start, float(dues_s[rows][-1]), *columns, self._origin_unix_s)
 

@@ -84,7 +84,7 @@ def direct(history: History, chain: list[int]) -> list[int]:
     A click is not taken if the pause after it would then be longer than the train gap.
     """
     wake = WAKE * history.interval(chain[0], chain[-1]) / (len(chain) - 1)
-    least = LIKE_THE_CHAIN * median(history.likeness(later, pulse) for pulse, later in pairwise(chain))
+    least = LIKE_THE_CHAIN * median(history.links(chain))
     clicks: list[int] = []  # from the last to the first
     for pulse, previous in pairwise([*reversed(chain), -1]):
         following = clicks[-1] if clicks else pulse

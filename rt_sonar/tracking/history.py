@@ -3,12 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from rt_sonar.tracking.chains import PREDECESSORS
-from rt_sonar.tracking.hypothesiser import LONG_AGO, MEMORY_GAPS, UNSEEN_WEIGHT, Hypotheses
+from rt_sonar.tracking.even_runs import LONG_AGO
+from rt_sonar.tracking.hypothesiser import MEMORY_GAPS, UNSEEN_WEIGHT, Hypotheses
 from rt_sonar.tracking.likeness import REACH
 
 HOLD_GAPS = 3.9  # train gaps for which a pulse may wait: the promised four, less room for a live block
@@ -84,6 +86,10 @@ class History:
             self._flat_likeness[(pulse - self._first_row + 1) * REACH - back] if back <= REACH else 0
         )
         return alike
+
+    def links(self, chain: list[int]) -> list[float]:
+        """The likeness of each pulse of a chain to the one before."""
+        return [self.likeness(later, pulse) for pulse, later in pairwise(chain)]
 
     def summed_likeness(self, pulse: int, earlier: Iterable[int]) -> float:
         """The sum of `likeness` over several earlier pulses."""

@@ -10,8 +10,8 @@ from statistics import median_high
 
 from rt_sonar.tracking.bounces import direct, is_weak_repeat
 from rt_sonar.tracking.chains import RIVAL, first_density, short_interval
+from rt_sonar.tracking.even_runs import LONG_RUN_IN_A_BUZZ
 from rt_sonar.tracking.history import QUIET_STRAYS, History
-from rt_sonar.tracking.hypothesiser import LONG_RUN_IN_A_BUZZ
 from rt_sonar.tracking.likeness import UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
 
@@ -49,7 +49,7 @@ class Initiator:
         else:
             chain = self._traced(scores)
         while len(chain) >= LEAST_PULSES:
-            first, *others = self._links(chain)
+            first, *others = history.links(chain)
             if first > FIRST_LIKENESS * median_high(others):
                 swamped = history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
                 self.has_refused |= swamped
@@ -79,13 +79,9 @@ class Initiator:
         history = self._history
         memory = min(history.memory, history.now - history.start)
         strays = history.unexplained_since(history.now - memory) - len(chain)
-        if strays <= 0 or (strays <= QUIET_STRAYS and median_high(self._links(chain)) > CLEAR_LIKENESS):
+        if strays <= 0 or (strays <= QUIET_STRAYS and median_high(history.links(chain)) > CLEAR_LIKENESS):
             return True
         return (len(chain) - 1) * log(memory / history.gap / strays) > QUIET_EVIDENCE
-
-    def _links(self, chain: list[int]) -> list[float]:
-        """Each pulse's likeness to the one before."""
-        return [self._history.likeness(later, pulse) for pulse, later in pairwise(chain)]
 
     def _traced(self, scores: list[float]) -> list[int]:
         """Follows the best links back from the newest pulse, for as long as each raises the chain's score."""

@@ -1,10 +1,7 @@
 """The ledger: numbers the trains, cuts those that last too long, and lists what is released and when."""
 
-from bisect import bisect_right
+from array import array
 from dataclasses import dataclass, field
-from itertools import chain, repeat
-from itertools import count as counting
-from operator import sub
 from statistics import median
 from typing import NamedTuple
 
@@ -46,6 +43,7 @@ class Released(NamedTuple):
     ends: tuple[EndedTrain, ...]
 
 
+_VALUES = 5  # in a row, as in `Released`
 _NONE = np.empty(0, np.int64)
 _NOTHING = Released(_NONE, _NONE, _NONE, _NONE, _NONE, ())
 
@@ -65,7 +63,7 @@ class Ledger:
         self._limit = limit
         self._open: dict[Track, _Train] = {}
         self._numbered = 0
-        self._rows: list[int] = []  # five values a row, as in `Released`
+        self._rows = array("q")
         self._ends: list[EndedTrain] = []
 
     def echo(self, track: Track, pulse: int, sample: int, now: int) -> None:
@@ -73,50 +71,46 @@ class Ledger:
         if train and sample - train.first_sample <= self._limit:
             interval, train.last_sample = sample - train.last_sample, sample
             train.intervals.append(interval)
-            self._rows += pulse, train.number, len(train.intervals), interval, now
+            self._rows.fromlist([pulse, train.number, len(train.intervals), interval, now])
             return
         if train:
             self.end(track, now)
         self._open[track] = _Train(self._numbered, sample, sample)
-        self._rows += pulse, self._numbered, 0, 0, now
+        self._rows.fromlist([pulse, self._numbered, 0, 0, now])
         self._numbered += 1
 
-    def run(self, track: Track, pulses: range, samples: list[int]) -> None:
-        """Does what `echo` does for each of some pulses that are released as they come, but faster."""
-        while samples:
-            self.echo(track, pulses[0], samples[0], samples[0])
+    def run(self, track: Track, pulse: int, samples: np.ndarray) -> None:
+        """Does what `echo` does for `pulse` and those after it, which are released as they come, but faster."""
+        while len(samples):
+            self.echo(track, pulse, int(samples[0]), int(samples[0]))
             train = self._open[track]
-            count = bisect_right(samples, train.first_sample + self._limit)
-            intervals = list(map(sub, samples[1:count], samples))
-            columns = (
-                pulses[1:],
-                repeat(train.number),
-                counting(len(train.intervals) + 1),
-                intervals,
-                samples[1:],
-            )
-            self._rows += chain.from_iterable(zip(*columns, strict=False))
-            train.intervals += intervals
-            train.last_sample = samples[count - 1]
-            pulses, samples = pulses[count:], samples[count:]
+            count = int(samples.searchsorted(train.first_sample + self._limit, "right"))
+            later, rows = np.arange(1, count), np.empty((count - 1, _VALUES), np.int64)
+            intervals = samples[1:count] - samples[: count - 1]
+            rows[:, 0], rows[:, 1], rows[:, 2] = pulse + later, train.number, len(train.intervals) + later
+            rows[:, 3], rows[:, 4] = intervals, samples[1:count]
+            self._rows.frombytes(rows.tobytes())
+            train.intervals += intervals.tolist()
+            train.last_sample = int(samples[count - 1])
+            pulse, samples = pulse + count, samples[count:]
 
     def stray(self, pulse: int, now: int) -> None:
-        self._rows += pulse, STRAY, STRAY, 0, now
+        self._rows.fromlist([pulse, STRAY, STRAY, 0, now])
 
     def end(self, track: Track, now: int) -> None:
         train = self._open.pop(track)
         interval = float(median(train.intervals)) if train.intervals else np.nan
         facts = train.number, train.first_sample, train.last_sample, len(train.intervals) + 1, interval
-        self._ends.append(EndedTrain(len(self._rows) // 5, now, *facts))
+        self._ends.append(EndedTrain(len(self._rows) // _VALUES, now, *facts))
 
     def release(self, strays: np.ndarray, strays_at: np.ndarray) -> Released:
         """The entries since the last call, merged with these strays, which come last at any one sample."""
         if not (self._rows or self._ends or len(strays)):
             return _NOTHING
-        columns, ends = np.array(self._rows, np.int64).reshape(-1, 5).T, self._ends
-        self._rows, self._ends = [], []
+        columns, ends = np.array(self._rows, np.int64).reshape(-1, _VALUES).T, self._ends
+        self._rows, self._ends = array("q"), []
         if len(strays):
-            lapsed = np.empty((5, len(strays)), np.int64)
+            lapsed = np.empty((_VALUES, len(strays)), np.int64)
             lapsed[0], lapsed[1:3], lapsed[3], lapsed[4] = strays, STRAY, 0, strays_at
             columns = np.concatenate([columns, lapsed], axis=1)
             columns = columns[:, columns[4].argsort(kind="stable")]

@@ -54,10 +54,11 @@ class Track:
         self.last, self.last_sample = pulse, sample
         self.echoes.append(pulse)
 
-    def keep_pace(self, pulses: range, last_sample: int, interval: int) -> None:
-        """Takes echoes of a long, even run, and learns only their last interval."""
-        self.rhythm.pace, self.usual_likeness, self._before_early = interval, LIKENESS_IN_A_RUN, None
-        self.last, self.last_sample = pulses[-1], last_sample
+    def keep_pace(self, pulses: range, history: History) -> None:
+        """Takes echoes of a long, even run without comparing them, and learns only their last interval."""
+        self.last, self.last_sample = pulses[-1], history.sample(pulses[-1])
+        self.rhythm.pace = history.interval(self.last - 1, self.last)
+        self.usual_likeness, self._before_early = LIKENESS_IN_A_RUN, None
         self.echoes.extend(pulses[-REMEMBERED:])
 
     def _keeps_the_old_beat(self, rhythm: Rhythm, before: int, sample: int) -> bool:

@@ -6,9 +6,10 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from rt_sonar.dsp.pulses import Pulses
+from rt_sonar.dsp.pulses import Pulses, taken
 from rt_sonar.tracking.associator import Associator
 from rt_sonar.tracking.bounces import Bounces, doublets
+from rt_sonar.tracking.even_runs import Evenness, EvenRuns
 from rt_sonar.tracking.history import History
 from rt_sonar.tracking.hypothesiser import Hypotheses, Hypothesiser
 from rt_sonar.tracking.initiator import SWAMPED_PER_S, Initiator
@@ -37,6 +38,7 @@ class Tracker:
         self, rate_hz: int, train_gap_s: float, train_limit_s: float, start: int = 0, ranged: bool = False
     ) -> None:
         self._rate_hz, gap = rate_hz, max(1, round(train_gap_s * rate_hz))
+        self._even_runs = EvenRuns(gap)
         self._hypothesiser = Hypothesiser(rate_hz, gap, start)
         self._history = History(gap, start, ranged)
         self._ledger = Ledger(round(train_limit_s * rate_hz))
@@ -72,14 +74,17 @@ class Tracker:
 
         It reads `sample`, `level_db` and `shape`, and any `bearing_deg`, `elevation_deg` and `range_m`.
         """
-        if pulses:
-            alone = self._hears_one_track_alone()
-            hypotheses = self._hypothesiser.push(pulses, alone)
-            self._history.extend(pulses["sample"], pulses["level_db"], hypotheses)
-            if alone and hypotheses.in_long_run.all():
-                self._add_run(self._tracks[0], self._history.newest + 1, pulses["sample"].tolist())
+        for evenness in self._even_runs.push(pulses["sample"]) if pulses else ():
+            part = taken(pulses, evenness.rows)
+            samples, levels_db = part["sample"], part["level_db"]
+            if self._hears_one_track_alone() and evenness.in_long_run.all():
+                self._history.extend(samples, levels_db, self._hypothesiser.skip(part))
+                self._add_run(self._tracks[0], samples)
             else:
-                self._judge(pulses["sample"], hypotheses)
+                self._history.extend(
+                    samples, levels_db, hypotheses := self._hypothesiser.push(part, evenness)
+                )
+                self._judge(samples, hypotheses, evenness)
         self._expire(settled)
         return self._ledger.release(*self._history.lapse(settled))
 
@@ -88,14 +93,14 @@ class Tracker:
         tracks, newest = self._tracks, self._history.newest
         return len(tracks) == 1 and tracks[0].echoes[-2] == newest - 1 and not self._bounces.paths
 
-    def _judge(self, samples: np.ndarray, hypotheses: Hypotheses) -> None:
+    def _judge(self, samples: np.ndarray, hypotheses: Hypotheses, evenness: Evenness) -> None:
         """Gives each new pulse its fate. The cheap cases, of a steady train heard alone, are tried first."""
         history, tracks, bounces = self._history, self._tracks, self._bounces
         first = history.newest + 1
         columns = (
             samples,
             hypotheses.in_step,
-            hypotheses.in_long_run,
+            evenness.in_long_run,
             hypotheses.lookalike_rate,
             doublets(hypotheses, history.gap),
             hypotheses.promising,
@@ -111,7 +116,9 @@ class Tracker:
             if in_long_run and (track := next((own for own in tracks if own.last >= pulse - 2), None)):
                 if history.is_held(pulse - 1):  # The track had settled on every other pulse.
                     self._add(track, pulse - 1)
-                self._add_run(track, pulse, [sample])
+                history.explain(pulse)
+                track.keep_pace(range(pulse, pulse + 1), history)
+                self._ledger.echo(track, pulse, sample, sample)
             elif in_step and len(tracks) == 1 and tracks[0].echoes[-2] == pulse - 2:
                 self._add(tracks[0], pulse)
             elif tracks and (track := self._associator.best_track(tracks, rate)):
@@ -128,12 +135,13 @@ class Tracker:
         history.explain(pulse)
         self._ledger.echo(track, pulse, sample, history.now)
 
-    def _add_run(self, track: Track, first: int, samples: list[int]) -> None:
-        """Gives a track pulses of a long, even run. They are not compared, so a buzz is cheap."""
-        history, pulses = self._history, range(first, first + len(samples))
-        track.keep_pace(pulses, samples[-1], history.interval(pulses[-1] - 1, pulses[-1]))
+    def _add_run(self, track: Track, samples: np.ndarray) -> None:
+        """Gives a track all the new pulses, which continue its long run. This is what makes a buzz cheap."""
+        history = self._history
+        pulses = range(history.newest + 1, history.newest + 1 + len(samples))
         history.explain_up_to(pulses)
-        self._ledger.run(track, pulses, samples)
+        track.keep_pace(pulses, history)
+        self._ledger.run(track, pulses.start, samples)
 
     def _continue(self, track: Track, pulse: int) -> None:
         """Gives a track a pulse, after any held pulses that it must have passed over on the way."""
@@ -164,7 +172,7 @@ class Tracker:
         for pulse in chain:
             history.explain(pulse)
         rhythm = Rhythm.of([history.interval(*link) for link in pairwise(chain)][::-1])
-        usual = geometric_mean(history.likeness(later, pulse) + UNLIKE for pulse, later in pairwise(chain))
+        usual = geometric_mean([likeness + UNLIKE for likeness in history.links(chain)])
         backward = Track(chain[0], history.sample(chain[0]), rhythm, usual)
         while (pulse_before := associator.before(backward, chain[0])) is not None:
             backward.rhythm = backward.rhythm.after(history.interval(pulse_before, chain[0]))

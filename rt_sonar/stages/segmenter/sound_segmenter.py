@@ -12,7 +12,7 @@ from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.long_detector import LongDetector
 from rt_sonar.dsp.pulses import FOREVER, InTimeOrder, Pulses, Step, count, joined, taken
 from rt_sonar.dsp.ranging import Ranging
-from rt_sonar.events.internal import BATCH, Block, Clicks, Item, full_scale
+from rt_sonar.events.internal import Block, Clicks, Item, batch_size, full_scale
 from rt_sonar.events.messages import Gap, Status
 from rt_sonar.stages.segmenter.background import BackgroundMeter
 from rt_sonar.stages.segmenter.batches import Batches
@@ -26,7 +26,7 @@ from rt_sonar.stages.segmenter.non_finite import NonFiniteGuard
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 HEARTBEAT_S = 0.25  # in quiet, an empty batch follows this much sound, so that later stages see no hole
-MOST_GATHERED_S = 60  # of a file whose pulses wait for a full batch
+MOST_GATHERED_S = 120  # of a file whose pulses wait for a full batch
 
 
 class SoundSegmenter:
@@ -59,7 +59,8 @@ class SoundSegmenter:
         self.settled = start  # Every pulse before this sample has reached the grouper.
         self.grouper = Grouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
-        self._gathered: Pulses = {}
+        self._gathered: list[Pulses] = []
+        self._batch_size = batch_size(plan.front_end.length)
         self._was_swamped = False
 
     def takes(self, block: Block | Clicks) -> bool:
@@ -150,12 +151,15 @@ class SoundSegmenter:
     def _echoes(self, pulses: Pulses, settled: int, can_wait: bool = False) -> list[Item]:
         """Sends the detector's pulses through the steps, a batch at a time."""
         pulses, settled = self._empty_band.push(*self._in_order.push(pulses, settled))
-        pulses = joined([self._gathered, pulses])
+        self._gathered.append(pulses)
+        if can_wait and sum(map(count, self._gathered)) <= self._batch_size:
+            return []
+        pulses, size = joined(self._gathered), self._batch_size
         items: list[Item] = []
-        while count(pulses) > BATCH:
-            items += self._batch(taken(pulses, slice(BATCH)), int(pulses["sample"][BATCH]))
-            pulses = taken(pulses, slice(BATCH, None))
-        self._gathered = pulses if can_wait else {}
+        while count(pulses) > size:
+            items += self._batch(taken(pulses, slice(size)), int(pulses["sample"][size]))
+            pulses = taken(pulses, slice(size, None))
+        self._gathered = [pulses] if can_wait else []
         return items if can_wait else items + self._batch(pulses, settled)
 
     def _batch(self, pulses: Pulses, settled: int) -> list[Item]:
