@@ -22,7 +22,7 @@ class Step(Protocol):
 
 
 def count(pulses: Pulses) -> int:
-    return len(pulses["channel"]) if pulses else 0
+    return len(next(iter(pulses.values()))) if pulses else 0
 
 
 def taken(pulses: Pulses, rows: slice | np.ndarray) -> Pulses:

@@ -96,7 +96,7 @@ class Trigger:
         return outputs
 
     def _by_row(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Puts values that are laid out like `_squared_outputs` in order, as rows × whole frames × the rest."""
+        """Puts values that are laid out like `_squared_outputs` in order, as rows × whole frames."""
         width, each = -(-rows.shape[1] // self.frame), values.shape[2:]
         in_order = values.swapaxes(0, 1).reshape(-1, *each)[: len(rows) * width]
         return in_order.reshape(len(rows), width, *each)[:, : self.frames_in(rows.shape[1])]

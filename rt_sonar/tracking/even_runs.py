@@ -16,7 +16,7 @@ LONG_AGO = -(1 << 52)  # the sample of the imaginary pulses that fill the memory
 
 
 class Evenness(NamedTuple):
-    """For some `rows` of a batch: whether each pulse repeats the interval before it, and whether many have."""
+    """For some `rows` of a batch: whether each pulse repeats the last interval, and whether many have."""
 
     rows: slice
     even: np.ndarray

@@ -80,7 +80,7 @@ class Ledger:
         self._numbered += 1
 
     def run(self, track: Track, pulse: int, samples: np.ndarray) -> None:
-        """Does what `echo` does for `pulse` and those after it, which are released as they come, but faster."""
+        """Does what `echo` does, but faster, for the pulses from `pulse` on. They have not waited."""
         while len(samples):
             self.echo(track, pulse, int(samples[0]), int(samples[0]))
             train = self._open[track]

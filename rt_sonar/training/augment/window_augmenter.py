@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rt_sonar.events.internal import BATCH
+from rt_sonar.events.internal import batch_size
 from rt_sonar.model.front_end import Ear
 from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, mixed
 from rt_sonar.training.augment.synthetic_unknowns import unknown_windows
@@ -71,8 +71,8 @@ class WindowAugmenter:
         colours, rms = np.repeat(rng.integers(COLOURS, size=trains), lengths), each_echo(noise_rms, lengths)
         offsets = rng.integers(self._noises.shape[1], size=echoes)
         responses = np.empty((echoes, len(front_end.centres_hz)), np.float32)
-        for start in range(0, echoes, BATCH):
-            rows = slice(start, start + BATCH)
+        for start in range(0, echoes, at_once := batch_size(length)):
+            rows = slice(start, start + at_once)
             rolled = sliding_window_view(np.tile(windows[rows], 2), length, axis=1)
             noisy = rolled[np.arange(len(rolled)), shifts[rows] % length]
             noisy += rms[rows] * self._noises[colours[rows], offsets[rows]]

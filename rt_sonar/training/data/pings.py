@@ -9,13 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from rt_sonar.events.internal import Source
+from rt_sonar.events.internal import Source, batch_size
 from rt_sonar.formats.opening import name_of
 from rt_sonar.formats.pings import read_pings
 from rt_sonar.formats.recorded_trains import RecordedTrains
 from rt_sonar.model.front_end import Ear
 from rt_sonar.settings import Analysis
-from rt_sonar.sources.clips import BATCH_SAMPLES
 from rt_sonar.stages.segmenter.measuring import Measuring
 from rt_sonar.stages.segmenter.pings import advice_on_silent_pings, echoes_in
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
@@ -106,7 +105,7 @@ class LabelledPings:
     def _windows(self, plan: SegmenterPlan) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A few rows at a time: the indices of those that hold an echo, and their windows."""
         wanted, records = self.wanted(plan.analysis), self.rows.windows
-        at_once = max(1, BATCH_SAMPLES // records.shape[1])
+        at_once = batch_size(records.shape[1])
         for indices in np.split(wanted, range(at_once, len(wanted), at_once)) if len(wanted) else ():
             if self.rows.pings:
                 heard, echoes = echoes_in(records[indices], plan)
