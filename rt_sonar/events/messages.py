@@ -264,7 +264,17 @@ class End(Stamped, frozen=True):
     strays: int = 0
 
 
-Message = Opened | Echo | Confidence | Decision | Train | Gap | Status | Background | Closed | End
+class Recap(Stamped, frozen=True):
+    """What a subscriber that has just joined may have missed. It is published only when one asks for it.
+
+    It holds the run's `latest` decisions, and those of the trains that are `unended`, as they were published.
+    """
+
+    latest: list[Decision]
+    unended: list[Decision]
+
+
+Message = Opened | Echo | Confidence | Decision | Train | Gap | Status | Background | Closed | End | Recap
 
 
 def fields_of(kind: type[Struct], beyond: type[Struct] = Stamped) -> tuple[str, ...]:

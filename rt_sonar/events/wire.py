@@ -49,17 +49,21 @@ _UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Stamper:
-    """Makes the two frames of each message of one run."""
+    """Gives each message of one run its version, its run and its number."""
 
     def __init__(self, run: str) -> None:
         self._run = run
         self._sent: Counter[bytes] = Counter()
 
-    def frames(self, message: Message) -> tuple[bytes, bytes]:
+    def stamp(self, message: Message) -> Message:
         topic = TOPICS[type(message)]
         stamped = structs.replace(message, v=VERSION, run=self._run, seq=self._sent[topic])
         self._sent[topic] += 1
-        return topic, encode(stamped)
+        return stamped
+
+
+def encode_message(message: Message) -> tuple[bytes, bytes]:
+    return TOPICS[type(message)], encode(message)
 
 
 def decode_message(frames: Sequence[bytes]) -> Message | None:

@@ -111,8 +111,8 @@ class Channel:
             case Confidence():
                 train.add_step(message)
             case Decision():
-                train.decision = message
-            case Train():  # A monitor that joined during the train learns its decision only now.
+                train.echoes, train.decision = max(train.echoes, message.echoes), message
+            case Train():  # It carries the decision, whose own message may have been missed.
                 train.echoes, train.decision = message.echoes or train.echoes, known or message.decision
                 self._end(message.key, serial)
         return None if known else train.decision

@@ -25,6 +25,7 @@ from rt_sonar.monitor.watch import Watch
 from rt_sonar.net.subscriber import Subscription
 from rt_sonar.settings import Alerts, Keys
 
+TOPICS = ("", "recap")  # Every message, and a recap on each joining.
 PATIENCE_S = 0.1
 GATHER_S = 0.01  # lets a buzz's messages come in batches: waking for them costs more than taking them
 RETRY_S = 3.0
@@ -63,27 +64,30 @@ class LiveFeed:
         """Until cancelled. A station that refuses is tried again, as its keys may yet be put right."""
         while True:
             try:
-                with opened or Subscription(station.endpoint, self._keys) as subscription:
+                with opened or Subscription(station.endpoint, self._keys, TOPICS) as subscription:
                     await self._listen(station, subscription)
             except SonarError as error:
                 if station.refusal != str(error):
                     logging.getLogger(__name__).warning("%s", error)
                 station.refusal, opened = str(error), None
-                self.watch.take(station, ())
+                self.watch.take(station, (), ())
                 await asyncio.sleep(RETRY_S)
 
     async def _listen(self, station: Station, subscription: Subscription) -> None:
+        await self.watch.catch_up(station)
         with ThreadPoolExecutor(1, "subscription") as thread:
             while True:
                 joined, breaks = subscription.connected, subscription.breaks
                 messages = await asyncio.wrap_future(thread.submit(subscription.receive, PATIENCE_S))
                 station.holes += subscription.breaks - breaks if joined else 0
+                if (subscription.connected, subscription.breaks) != (joined, breaks):
+                    await self.watch.catch_up(station)
                 if messages:  # The last of them may be read after the link has gone.
-                    self.watch.take(station, station.take(messages, self._announce()))
+                    self.watch.take(station, messages, station.take(messages, self._announce()))
                     await asyncio.sleep(GATHER_S)
                 else:
                     station.connected = subscription.connected
-                    self.watch.take(station, ())
+                    self.watch.take(station, (), ())
 
     async def serve(self, page: WebSocket) -> None:
         await page.accept()

@@ -5,7 +5,7 @@ import logging
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,10 @@ def new_entry(kind: Kind, **fields: Any) -> LogbookEntry:
     return LogbookEntry(uuid.uuid4().hex, utc_now(), kind, **fields)
 
 
+def _for_people(entries: Iterable[LogbookEntry]) -> Iterator[LogbookEntry]:
+    return (entry for entry in entries if entry.kind != "bookmark")
+
+
 class Logbook:
     """Is kept in the log `db`. Without one that may be written, it is in the user's own folder of state.
 
@@ -47,7 +51,7 @@ class Logbook:
         self._writer = ThreadPoolExecutor(1, "logbook")  # One thread keeps an entry's versions in order.
         entries = self._read()
         self.latest: dict[Topic, LogbookEntry] = {entry.topic: entry for entry in entries}
-        self._recent = {entry.id: entry for entry in entries[-RECENT:]}
+        self._recent = {entry.id: entry for entry in list(_for_people(entries))[-RECENT:]}
 
     @property
     def recent(self) -> list[LogbookEntry]:
@@ -77,7 +81,7 @@ class Logbook:
                 yield unstored.pop(entry.id, entry)
             yield from unstored.values()
 
-        return entries()
+        return _for_people(entries())
 
     async def keep(self) -> None:
         """Stores entries until it is cancelled. A locked log or a full disk is tried again and again."""

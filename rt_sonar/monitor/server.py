@@ -29,7 +29,7 @@ with needs_extra("monitor"):
     from rt_sonar.monitor.bodies import json, wording
     from rt_sonar.monitor.guard import Guard, token_for
     from rt_sonar.monitor.history_routes import HistoryRoutes
-    from rt_sonar.monitor.live_feed import LiveFeed
+    from rt_sonar.monitor.live_feed import TOPICS, LiveFeed
     from rt_sonar.monitor.metrics import Metrics
     from rt_sonar.monitor.station import Station
     from rt_sonar.monitor.watch_routes import watch_routes
@@ -59,7 +59,7 @@ def serving(
     """
     endpoints = list(dict.fromkeys(endpoints))
     with ExitStack() as stack:
-        subscriptions = [stack.enter_context(Subscription(endpoint, keys)) for endpoint in endpoints]
+        subscriptions = [stack.enter_context(Subscription(endpoint, keys, TOPICS)) for endpoint in endpoints]
         listener = stack.enter_context(_listener(host, port))
         address, port = listener.getsockname()[:2]
         token = token_for(address)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 from rt_sonar.events.messages import (
@@ -16,6 +16,7 @@ from rt_sonar.events.messages import (
     Gap,
     Message,
     Opened,
+    Recap,
     Status,
     Train,
     iso_utc,
@@ -139,31 +140,16 @@ class Station:
         if state in get_args(State) and state != "listening":
             self._recalled, self._deaf = state, state == "deaf"  # type: ignore[assignment]
 
-    def take(self, messages: Iterable[Message], serial: int) -> list[Decision | Clipping]:
-        """Returns the news that the watch may have to raise."""
-        silent_s = self.silent_s or 0.0
-        if self._end or self.state in ("quiet", "refused"):
-            self._lose(self.clock.now_s, self.clock.now_s + silent_s)
-        self._heard_at, self._heard_utc = time.monotonic(), iso_utc(time.time())
-        self.connected, self.refusal = True, None
-        news: list[Decision | Clipping] = []
+    def take(self, messages: Sequence[Message], serial: int) -> list[Clipping]:
+        """Takes a batch of messages, and returns the clippings that they tell of."""
+        # A recap is no sign of life, since a station that has no input gives one too.
+        silent_s = 0.0 if all(isinstance(message, Recap) for message in messages) else self._end_silence()
+        clippings: list[Clipping] = []
         for message in messages:
-            if message.run != self._run:
+            if message.run != self._run and not isinstance(message, Recap):
                 self._begin_run(message.run, serial, silent_s)
-            match message:
-                case Opened():
-                    self._open(message, serial)
-                case Echo() | Confidence() | Decision() | Train():
-                    news += self._take_of_train(message, serial)
-                case Status():
-                    news += self._take_status(message, serial)
-                case Gap():
-                    self._take_gap(message)
-                case Closed():
-                    self._stopped_early = (message.error or "").endswith(STOPPED_EARLY)
-                case End():
-                    self._finish(message, serial)
-        return news
+            clippings += self._take(message, serial)
+        return clippings
 
     def summary(self, since: int) -> dict[str, Any]:
         status, opened = self.status, self.opened
@@ -189,6 +175,35 @@ class Station:
                 n: channel.summary(since) for n, channel in self.channels.items() if channel.present
             },
         }
+
+    def _take(self, message: Message, serial: int) -> Iterable[Clipping]:
+        match message:
+            case Echo() | Confidence() | Decision() | Train():
+                self._take_of_train(message, serial)
+                if isinstance(message, Echo) and message.clipped:
+                    yield Clipping(*message.key, message.time_s, message.utc)
+            case Recap() if message.run == self._run:
+                for decision in message.unended:
+                    self._take_of_train(decision, serial)
+            case Opened():
+                self._open(message, serial)
+            case Status():
+                yield from self._take_status(message, serial)
+            case Gap():
+                self._take_gap(message)
+            case Closed():
+                self._stopped_early = (message.error or "").endswith(STOPPED_EARLY)
+            case End():
+                self._finish(message, serial)
+
+    def _end_silence(self) -> float:
+        """Notes that the station has been heard, and returns how long it was silent."""
+        silent_s = self.silent_s or 0.0
+        if self._end or self.state in ("quiet", "refused"):
+            self._lose(self.clock.now_s, self.clock.now_s + silent_s)
+        self._heard_at, self._heard_utc = time.monotonic(), iso_utc(time.time())
+        self.connected, self.refusal = True, None
+        return silent_s
 
     def _begin_run(self, run: object, serial: int, after_s: float) -> None:
         self._run, self._run_gaps, self._stopped_early, self.began = run, 0, False, serial
@@ -220,18 +235,13 @@ class Station:
         self.channels[number].present = True
         return self.channels[number]
 
-    def _take_of_train(
-        self, message: Echo | Confidence | Decision | Train, serial: int
-    ) -> Iterable[Decision | Clipping]:
+    def _take_of_train(self, message: Echo | Confidence | Decision | Train, serial: int) -> None:
         self._source, now_s = message.source, self.clock.now_s
         if isinstance(message, Echo):
             self.echoes += 1
             now_s = self.clock.place(message.time_s)
-            if message.clipped:
-                yield Clipping(*message.key, message.time_s, message.utc)
         if decision := self._channel(message.channel or 0).take(message, serial, now_s):
             self.decisions[decision.label or UNKNOWN, decision.outcome] += 1
-            yield decision
 
     def _take_status(self, status: Status, serial: int) -> Iterable[Clipping]:
         self.status, self._source = status, status.source

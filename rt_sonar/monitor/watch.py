@@ -2,23 +2,31 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from rt_sonar.errors import InputError, UsageError
-from rt_sonar.events.messages import UNKNOWN, Decision, unix_s_of
+from rt_sonar.errors import InputError, SonarError, UsageError
+from rt_sonar.events.messages import UNKNOWN, Decision, Message, Recap, unix_s_of
+from rt_sonar.monitor.bookmark import Bookmark
 from rt_sonar.monitor.command import Command
 from rt_sonar.monitor.logbook import Logbook, new_entry, utc_now
 from rt_sonar.monitor.station import ALARMS, Clipping, Station
 from rt_sonar.settings import Alerts
-from rt_sonar.store.logbook import Kind, LogbookEntry
+from rt_sonar.store.logbook import Kind, LogbookEntry, unseen_decisions
 
 LONGEST_NOTE = 2000
 MOST_LABELS = 1000
+
+
+def _place(event: Decision | Clipping) -> dict[str, Any]:
+    """Where in the input an event was, as the fields of an entry."""
+    place = {name: getattr(event, name) for name in ("source", "channel", "train", "time_s")}
+    return place | {"input_utc": event.utc}
 
 
 class Watch:
@@ -33,7 +41,8 @@ class Watch:
         self._on_alert = Command(alerts.on_alert, "--on-alert", self._changed) if alerts.on_alert else None
         self._on_alarm = Command(alerts.on_alarm, "--on-alarm", self._changed) if alerts.on_alarm else None
         self._commands = list(filter(None, (self._on_alert, self._on_alarm)))
-        self.logbook = Logbook(db, self._changed)
+        self._db, self.logbook = db, Logbook(db, self._changed)
+        self._bookmarks = {station: Bookmark(self.logbook, station.name) for station in stations}
         self._labels: set[str] = set()  # of the stations' models
         self._last_utc: dict[str, str] = {}  # when each label was last decided
         for entry in sorted(self._latest("alert"), key=lambda entry: entry.last_utc or ""):
@@ -45,13 +54,26 @@ class Watch:
             if entry := self.logbook.latest.get((station.name, "state", None)):
                 station.recall(entry.subject or "")
 
-    def take(self, station: Station, news: Iterable[Decision | Clipping]) -> None:
-        """Raises what is due after a station's news, or after a moment without any."""
-        for event in news:
-            if isinstance(event, Clipping):
-                self._count("clipping", station, str(event.channel), event)
-            elif event.outcome != "undecided":
-                self._detected(station, event.label or UNKNOWN, event)
+    async def catch_up(self, station: Station) -> None:
+        """Raises what the log holds of a station's decisions that the watch has not seen."""
+        bookmark = self._bookmarks[station]
+        with suppress(SonarError, OSError):  # What no log can give is counted as missed when the next comes.
+            while self._db and bookmark.run:
+                where = Path(self._db), bookmark.run, bookmark.seen
+                if not (decisions := await asyncio.to_thread(unseen_decisions, *where)):
+                    return
+                for decision in decisions:
+                    self._see(station, decision, late=True)
+
+    def take(self, station: Station, messages: Iterable[Message], clippings: Iterable[Clipping]) -> None:
+        """Raises what is due after a station's messages, or after a moment without any."""
+        for message in messages:
+            if isinstance(message, Decision):
+                self._see(station, message, late=False)
+            elif isinstance(message, Recap):
+                self._see_recap(station, message)
+        for clipping in clippings:
+            self._count("clipping", station, str(clipping.channel), last_utc=utc_now(), **_place(clipping))
         self._check_state(station)
         if station.opened and not self._labels.issuperset(station.opened.labels):
             self._labels.update(station.opened.labels[: MOST_LABELS - len(self._labels)])
@@ -104,35 +126,57 @@ class Watch:
         self.logbook.close()
         await asyncio.gather(*(command.finish() for command in self._commands))
 
-    def _detected(self, station: Station, label: str, decision: Decision) -> None:
+    def _see_recap(self, station: Station, recap: Recap) -> None:
+        """A watch that meets a station for the first time begins with the trains that are going on."""
+        bookmark = self._bookmarks[station]
+        if bookmark.run:
+            for decision in recap.latest:
+                self._see(station, decision, late=True)
+        else:
+            for decision in recap.unended:
+                self._alert(station, decision, utc_now(), late=True)
+        bookmark.move_to(str(recap.run), (recap.latest[-1].seq or 0) + 1 if recap.latest else 0, utc_now())
+
+    def _see(self, station: Station, decision: Decision, late: bool) -> None:
+        """Raises a decision unless it has been seen, and counts any before it that never were."""
+        bookmark, run, number, utc = self._bookmarks[station], str(decision.run), decision.seq or 0, utc_now()
+        if late and decision.utc:  # A replay's decisions have the times of its recordings.
+            utc = min(max(decision.utc, bookmark.utc), utc)
+        if (missed := bookmark.move_to(run, number, utc)) and self._wants_any():
+            self._count("missed", station, None, missed, last_utc=utc)
+        if bookmark.move_to(run, number + 1, utc):
+            self._alert(station, decision, utc, late)
+
+    def _alert(self, station: Station, decision: Decision, utc: str, late: bool) -> None:
+        if decision.outcome == "undecided":
+            return
+        label = decision.label or UNKNOWN
         if label in self._last_utc or len(self._last_utc) < MOST_LABELS:
-            self._last_utc[label] = utc_now()
+            self._last_utc[label] = max(utc, self._last_utc.get(label, ""))
             self._changed()
         if not self._is_wanted(label):
             return
         last = self.logbook.latest.get((station.name, "alert", label))
-        goes_on = bool(last and 0 <= time.time() - unix_s_of(last.last_utc or last.utc) < self._pause_s)
-        self._count("alert", station, label, decision, goes_on)
+        goes_on = bool(last and 0 <= unix_s_of(utc) - unix_s_of(last.last_utc or last.utc) < self._pause_s)
+        self._count("alert", station, label, goes_on=goes_on, last_utc=utc, **_place(decision))
         if self._on_alert and not goes_on:
-            self._on_alert.tell(msgspec.to_builtins(decision) | {"station": station.name})
+            self._on_alert.tell(msgspec.to_builtins(decision) | {"station": station.name, "late": late})
 
     def _count(
-        self, kind: Kind, station: Station, subject: str, event: Decision | Clipping, goes_on: bool = False
+        self,
+        kind: Kind,
+        station: Station,
+        subject: str | None,
+        count: int = 1,
+        goes_on: bool = False,
+        **latest: Any,
     ) -> None:
         """Counts an event in the entry that stands, or that it `goes_on` from, or else in a new one."""
-        latest: dict[str, Any] = {
-            "last_utc": utc_now(),
-            "source": event.source,
-            "channel": event.channel,
-            "train": event.train,
-            "time_s": event.time_s,
-            "input_utc": event.utc,
-        }
         entry = self.logbook.latest.get((station.name, kind, subject))
         if entry and (goes_on or not entry.acknowledged_utc):
-            self.logbook.update(replace(entry, count=entry.count + 1, **latest), urgent=False)
+            self.logbook.update(replace(entry, count=entry.count + count, **latest), urgent=False)
         else:
-            self.logbook.add(new_entry(kind, station=station.name, subject=subject, **latest))
+            self.logbook.add(new_entry(kind, station=station.name, subject=subject, count=count, **latest))
 
     def _check_state(self, station: Station) -> None:
         state, last = station.state, self.logbook.latest.get((station.name, "state", None))
@@ -154,12 +198,16 @@ class Watch:
         """Alarms stand for as long as they last, and the others until they are acknowledged."""
         waiting = {station.name for station in self._stations if station.state == "waiting"}
         alarms = [e for e in self._latest("state") if e.subject in ALARMS and e.station not in waiting]
-        others = [*self._latest("alert"), *self._latest("clipping")]
+        others = [*self._latest("alert"), *self._latest("clipping"), *self._latest("missed")]
         return alarms + [entry for entry in others if not entry.acknowledged_utc]
 
     def _is_wanted(self, label: str) -> bool:
         choice = self.logbook.latest.get((None, "choice", label))
         return label.casefold() in self._fixed or bool(choice and choice.text == "on")
+
+    def _wants_any(self) -> bool:
+        choices = (entry.text for entry in self.logbook.latest.values() if entry.kind == "choice")
+        return bool(self._fixed) or "on" in choices
 
     def _known_labels(self) -> set[str]:
         heard = {label.casefold(): label for label in (*self._last_utc, *self._labels)}

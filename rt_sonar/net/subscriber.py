@@ -11,7 +11,7 @@ import zmq
 from msgspec import UNSET, structs
 
 from rt_sonar.errors import SonarError
-from rt_sonar.events.messages import Closed, End, Message, Opened
+from rt_sonar.events.messages import Closed, End, Message, Opened, Recap
 from rt_sonar.events.wire import MalformedError, decode_message
 from rt_sonar.net.connection import RETRY_S, Answer, Connection
 from rt_sonar.net.endpoints import new_socket
@@ -29,10 +29,10 @@ class Subscription:
     """Follows a publisher through its restarts, and warns of whatever is missed or malformed."""
 
     def __init__(self, endpoint: str, keys: Keys, topics: Iterable[str] = ("",)) -> None:
-        self._endpoint = endpoint
+        self._endpoint, self._topics = endpoint, set(topics)
         with ExitStack() as stack:
             self._socket = stack.enter_context(new_socket(zmq.SUB, BACKLOG, MAX_BYTES))
-            for topic in topics:
+            for topic in self._topics:
                 self._socket.subscribe(topic)
             self._connection = Connection(stack, self._socket, endpoint, keys)
             self._stack = stack.pop_all()
@@ -120,7 +120,7 @@ class Subscription:
                     "%s: missed %d %s messages", self._endpoint, missed, type(message).__name__.lower()
                 )
         if not isinstance(message, Opened | Closed):
-            return True
+            return "recap" in self._topics or not isinstance(message, Recap)
         known = self._opened
         self._opened = structs.replace(message, seq=UNSET) if isinstance(message, Opened) else None
         return known is None or known != self._opened

@@ -18,7 +18,7 @@ from rt_sonar.formats.start_times import parse_time
 from rt_sonar.net.endpoints import exclusive
 from rt_sonar.processes import Watchdog
 from rt_sonar.sources.reader import closed_after
-from rt_sonar.station.links import Outbox
+from rt_sonar.station.links import DEVICE_BACKLOG, Outbox
 from rt_sonar.station.node_config import NodeConfig
 
 PACE_S = 0.01  # A paced replay sends an item this often.
@@ -29,7 +29,7 @@ TOO_SLOW = "a later node did not keep up"
 
 def run_capture(config: NodeConfig, outbox: Outbox, watchdog: Watchdog) -> None:
     """Sends the input to the segmenter, and then `end`."""
-    dropping = _DropWhenFull(outbox) if config.settings.live_input.device else None
+    dropping = DropWhenFull(outbox) if config.settings.live_input.device else None
     with exclusive(config.clock):
         watchdog.ready()
         for item in _live(config, watchdog) if config.settings.live else _replayed(config, watchdog):
@@ -96,33 +96,44 @@ def _live(config: NodeConfig, watchdog: Watchdog) -> Iterator[Item]:
             yield item
 
 
-class _DropWhenFull:
-    """Sends a device's items. It cannot wait, so blocks that find the link full are dropped, as one gap."""
+class DropWhenFull:
+    """Sends a device's items, and holds about a second of them while the link is full or down.
+
+    A device cannot wait, so later blocks are dropped, as one gap, until all that is held has gone.
+    """
 
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        self._unreported: deque[Gap] = deque()
+        self._held: deque[Item] = deque()
 
     def send(self, item: Item) -> None:
-        if isinstance(item, Gap):
-            self._unreported.append(item)
-        elif isinstance(item, Block):
-            while self._unreported and self._outbox.offer(encode_item(self._unreported[0])):
-                self._unreported.popleft()
-            if self._unreported or not self._outbox.offer(encode_item(item)):
-                self._drop(item)
-        else:
-            for waiting in (*self._unreported, item):
+        held = self._held
+        if not isinstance(item, Block | Gap):
+            for waiting in (*held, item):
                 self._outbox.send(encode_item(waiting))
-            self._unreported.clear()
+            held.clear()
+            return
+        self._send_held()
+        if isinstance(item, Block) and held and (len(held) >= DEVICE_BACKLOG or self._dropped):
+            self._drop(item)
+        else:
+            held.append(item)
+            self._send_held()
+
+    @property
+    def _dropped(self) -> Gap | None:
+        """The gap that is still growing, if there is one."""
+        return last if isinstance(last := self._held[-1], Gap) and last.reason == TOO_SLOW else None
+
+    def _send_held(self) -> None:
+        while self._held and self._outbox.offer(encode_item(self._held[0])):
+            self._held.popleft()
 
     def _drop(self, block: Block) -> None:
         if not (frames := len(block.samples)):
             return
-        if self._unreported and (gap := self._unreported[-1]).reason == TOO_SLOW:
-            self._unreported[-1] = replace(gap, lost_samples=(gap.lost_samples or 0) + frames)
+        if gap := self._dropped:
+            self._held[-1] = replace(gap, lost_samples=(gap.lost_samples or 0) + frames)
         else:
-            self._unreported.append(
-                Gap(block.source.name, block.sample, iso_utc(block.unix_s), frames, TOO_SLOW)
-            )
+            self._held.append(Gap(block.source.name, block.sample, iso_utc(block.unix_s), frames, TOO_SLOW))
             logging.getLogger(__name__).warning("%s: dropping input, as %s", block.source.name, TOO_SLOW)

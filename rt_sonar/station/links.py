@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 64 << 20
 TICK_MS = 250
+DEVICE_BACKLOG = 300  # blocks, which is about a second
 WARN_AFTER_S = 5.0  # A node that starts or restarts is there sooner.
 GIVE_UP_S = 6.0  # A node that is told to stop waits this long for the next one to take its messages.
 
@@ -33,7 +34,7 @@ def _backlog(settings: Settings) -> int:
 
     A device's blocks are tiny and cannot wait. Other input comes in large blocks, and can.
     """
-    return 300 if settings.live_input.device else 2
+    return DEVICE_BACKLOG if settings.live_input.device else 2
 
 
 class Inbox:
@@ -131,12 +132,12 @@ class Outbox:
             self._warned = True
 
     def offer(self, content: bytes, flags: int = zmq.NOBLOCK) -> bool:
-        """Sends unless the link is full or its last handshake failed, and says whether it did.
+        """Sends unless the link is full or down, and says whether it did.
 
-        A refusal makes ZeroMQ discard its queue, and may at first look like any other failed handshake.
+        ZeroMQ would queue for a link that is down, but it discards that queue if a handshake is refused.
         """
         self.tend()
-        if self._connection.failures:
+        if not self._connection.connected:
             return False
         try:
             self._socket.send(content, flags, copy=False)
@@ -145,8 +146,10 @@ class Outbox:
         return True
 
     def send(self, content: bytes) -> None:
-        """Sends, and waits for as long as the link is full or the next node has not admitted this one."""
-        while not (self._admitted() and self.offer(content, 0)):
+        """Sends, and waits for as long as the link is full or down."""
+        while not self.offer(content, 0):
+            if not self._connection.connected:
+                self._connection.wait(TICK_MS)
             self._watchdog.beat()  # Waiting for the next node is not a hang.
             if self._watchdog.stopping_for(GIVE_UP_S):
                 raise SonarError(f"stopped with messages unsent: nothing takes them at {self._endpoint}")
@@ -164,11 +167,3 @@ class Outbox:
             self._watchdog.beat()
             connection.wait(TICK_MS)
         return connection.hang_ups > earlier
-
-    def _admitted(self) -> bool:
-        """Whether the last handshake succeeded. ZeroMQ discards what it has queued when one is refused."""
-        self.tend()
-        if self._connection.handshakes and not self._connection.failures:
-            return True
-        self._connection.wait(TICK_MS)
-        return False

@@ -1,19 +1,22 @@
 """The watch's logbook: what the monitor raised, when it was acknowledged, and the operator's notes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
+from rt_sonar.events.messages import Decision
+from rt_sonar.store.columns import columns_of, stored_decision
 from rt_sonar.store.database import connect, explained, transaction
 from rt_sonar.store.reader import LogReader
 
 PAGE = 1000
+DECISIONS_PAGE = 10_000
 
-Kind = Literal["alert", "clipping", "state", "choice", "note"]
+Kind = Literal["alert", "clipping", "missed", "state", "choice", "note", "bookmark"]
 Topic = tuple[str | None, Kind, str | None]
 
 
@@ -23,6 +26,7 @@ class LogbookEntry(Struct, frozen=True):
     The `subject` of an alert is its label, of clipping its channel, and of a state its name. That of a choice
     is a label whose alerts were turned "on" or "off", as `text` says. What happens again before it is
     acknowledged is counted in the same entry. `last_utc` and the fields after it describe the latest time.
+    A station's one bookmark says that the watch has seen `count` decisions of the run named in `text`.
     """
 
     id: str
@@ -52,6 +56,13 @@ _STORE = (
     f"INSERT INTO logbook ({_NAMES}) VALUES ({', '.join('?' * len(COLUMNS))}) ON CONFLICT (id) DO UPDATE SET "
     + ", ".join(f"{name} = excluded.{name}" for name in COLUMNS[1:])
 )
+_LATER_RUNS = """
+    SELECT later.id FROM runs JOIN runs AS later ON later.started_utc >= runs.started_utc
+        AND json_extract(later.settings, '$.publish') IS json_extract(runs.settings, '$.publish')
+    WHERE runs.id = ? ORDER BY later.started_utc"""
+_DECISIONS = f"""
+    SELECT name, {columns_of("decisions")} FROM sources CROSS JOIN decisions AS m ON source_id = sources.id
+    WHERE run = ? ORDER BY number, sources.id, position LIMIT {DECISIONS_PAGE} OFFSET ?"""
 
 
 def store_entries(path: Path, entries: Iterable[LogbookEntry], *, create: bool = False) -> None:
@@ -82,3 +93,17 @@ def all_entries(path: Path) -> Iterator[LogbookEntry]:
         while rows := log.rows(query, [last]):
             last = rows[-1][0]
             yield from (LogbookEntry(*row[1:]) for row in rows)
+
+
+def unseen_decisions(path: Path, since_run: str, seen: Mapping[str, int]) -> list[Decision]:
+    """The next page of a station's decisions, with the `run` and `seq` under which they were published.
+
+    The station's runs are `since_run` and those that later published on the same endpoint. `seen` says how
+    many decisions of each to skip.
+    """
+    with LogReader(path) as log:
+        for (run,) in log.rows(_LATER_RUNS, [since_run]):
+            first = seen.get(run, 0)
+            if rows := log.rows(_DECISIONS, [run, first]):
+                return [replace(stored_decision(*row, run=run), seq=n) for n, row in enumerate(rows, first)]
+    return []

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import uuid
 from contextlib import ExitStack, closing
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -81,17 +82,21 @@ def monitor(stack):
 
 @pytest.fixture
 def new_station(stack):
-    """A real publisher of the test's own messages. The first ones wait for a subscriber."""
+    """A real publisher of the test's own messages, with a log if it is given a `db`.
 
-    def new(endpoint=None, **settings):
-        endpoint = endpoint or free_endpoint()
-        own = stack.enter_context(ExitStack())
-        publisher = Publisher(own, endpoint, configured(**settings).keys, uuid.uuid4().hex, echo_bytes=2000)
+    It waits for a subscriber, unless the messages may go `unheard`.
+    """
 
-        def publish(messages):
-            if not publisher.tend():
+    def new(endpoint=None, **values):
+        endpoint, run = endpoint or free_endpoint(), uuid.uuid4().hex
+        own, settings = stack.enter_context(ExitStack()), configured(publish=endpoint, **values)
+        publisher = Publisher(own, endpoint, settings.keys, run, echo_bytes=2000)
+        log = settings.storage.db and own.enter_context(closing(LogWriter(Path(values["db"]), run, settings)))
+
+        def publish(messages, unheard=False):
+            if not (unheard or publisher.tend()):
                 publisher.wait_for(1, lambda: True)
-            publisher.publish(messages)
+            publisher.publish(log.store(messages) if log else messages)
 
         return SimpleNamespace(endpoint=endpoint, publish=publish, close=own.close)
 

@@ -119,6 +119,16 @@ def test_every_open_train_is_listed_and_one_is_followed_steadily(page, watched):
     expect(verdict).to_have_text("glycerol")
 
 
+def test_a_monitor_that_joins_after_a_decision_shows_and_raises_it(page, serve, new_station):
+    station, stream = new_station(), clean(train(1, 2.0))
+    station.publish([OPENED, *clean(train(0, 1.0)), *stream[:-2]], unheard=True)
+    page.goto(serve(station.endpoint, alert="saline"))
+    station.publish(stream[-2:-1])
+    expect(page.locator(".trains button")).to_have_text(["Train 1 saline 3 echoes"])
+    expect(page.locator("[data-part=reason]")).to_contain_text("Decided at 0.970")
+    expect(page.locator(".banner")).to_contain_text("saline detected 1 train")
+
+
 def test_listening_slows_each_click_and_keeps_the_rhythm(page, watched):
     tone = (0.001 * np.sin(2 * np.pi * 120 / 500 * np.arange(256))).astype("<f4").tobytes()
     watched.publish(clean(train(0, 1.0)))

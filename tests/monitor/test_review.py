@@ -242,6 +242,24 @@ def test_a_double_click_opens_that_train_and_labels_only_that(page, serve, log_o
     assert labels_in(db) == [*[None] * 4, "unknown", *[None] * 4]
 
 
+@pytest.mark.parametrize("scrolled", [0, 400])
+def test_what_appears_above_the_list_does_not_move_it_under_the_pointer(
+    scrolled, page, serve, log_of, new_station
+):
+    station = new_station()
+    page.goto(serve(station.endpoint, db=log_of(recording(labels=["saline"] * 9))))
+    expect(page.locator("#empty")).to_be_visible()
+    expect(row(page, 8)).to_be_visible()
+    page.evaluate(f"() => scrollTo(0, {scrolled})")
+    row(page, 8).hover()
+    before = row(page, 8).bounding_box()
+    station.publish(recording())
+    expect(page.locator("#echo-charts")).to_be_visible()
+    expect(page.locator(".banner")).to_contain_text("Clipped")
+    page.evaluate("() => new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))")
+    assert row(page, 8).bounding_box() == pytest.approx(before, abs=2)
+
+
 def test_a_label_goes_to_the_train_that_is_shown_or_to_none(page, serve, log_of):
     db, held = log_of(recording(labels=["saline"] * 3)), []
     page.goto(serve(db=db))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from streams import interleaved, of_kind, train
 
-from rt_sonar.events.messages import ChannelStatus, Confidence, Decision, End, Opened, Status
+from rt_sonar.events.messages import ChannelStatus, Confidence, Decision, End, Opened, Recap, Status
 from rt_sonar.model.model_file import load_model
 from rt_sonar.monitor import station as stations
 from rt_sonar.monitor.channel import MOST_RESPONSES, MOST_STEPS, QUANTITIES, SeenTrain
@@ -85,12 +85,17 @@ def test_a_clipped_echo_is_news_without_a_status():
     assert (clipping.time_s, clipping.utc) == (1.03, "2024-06-01T12:00:01.030000Z")
 
 
-def test_a_decision_is_news_once_even_to_a_monitor_that_joined_after_it():
+def test_a_train_that_was_joined_late_has_its_verdict_from_the_recap_or_its_end():
     stream = train(0, 1.0)
-    for heard in (stream, stream[-2:]):
-        news = (station := Station("here")).take(heard, 1)
-        assert of_kind(Decision, news) == of_kind(Decision, stream)
-        assert station.summary(0)["channels"][1]["trains"][0]["decision"].label == "saline"
+    decisions = of_kind(Decision, stream)
+    for heard in (stream, stream[-2:], [stream[-2], Recap(decisions, decisions)]):
+        station = after(heard)
+        assert station.decisions == {("saline", "decided"): 1}
+        assert [seen["decision"] for seen in station.summary(0)["channels"][1]["trains"]] == decisions
+
+
+def test_a_recap_is_no_sign_of_life():
+    assert after([Recap([], [])]).state == "waiting"
 
 
 def test_a_deaf_station_stays_deaf_through_its_own_restart():

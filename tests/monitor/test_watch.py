@@ -9,6 +9,7 @@ import shlex
 import signal
 import sqlite3
 import sys
+import time
 from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
@@ -22,8 +23,9 @@ from streams import recording, train
 from websockets.sync.client import connect
 
 from rt_sonar.errors import UsageError
-from rt_sonar.events.messages import ChannelStatus, End, Opened, Status
+from rt_sonar.events.messages import ChannelStatus, End, Opened, Status, unix_s_of
 from rt_sonar.monitor import command, logbook
+from rt_sonar.net import publisher
 from rt_sonar.store.logbook import all_entries
 
 LIVE = Opened("adc", "sound", 500_000, 1, live=True, model="bottles", labels=("saline", "glycerol"))
@@ -31,6 +33,10 @@ LIVE = Opened("adc", "sound", 500_000, 1, live=True, model="bottles", labels=("s
 
 def status(clipped=0, dead=False):
     return Status("adc", 2.0, None, [ChannelStatus(1, -3, -40, -60, clipped, dead)], 0, 0, 0, 0.01)
+
+
+def decided(*numbers, **options):
+    return [message for n in numbers for message in train(n, n, echoes=1, used=1, **options)]
 
 
 def frame(address):
@@ -90,10 +96,10 @@ def test_only_decided_trains_of_a_wanted_label_alert(serve, new_station, recorde
 def test_an_encounter_alerts_once(serve, new_station, recorder, acknowledge, ask):
     station, (line, told) = new_station(), recorder
     address = serve(station.endpoint, alert="saline", alert_pause=600, on_alert=line)
-    station.publish(train(0, 1, echoes=1, used=1))
+    station.publish(decided(0))
     stands(address, ("alert", "saline", 1))
     acknowledge(address, "alert")
-    station.publish(train(1, 2, echoes=1, used=1))
+    station.publish(decided(1))
     eventually(
         lambda: [e["count"] for e in frame(address)["watch"]["logbook"] if e["kind"] == "alert"] == [2]
     )
@@ -111,7 +117,7 @@ def test_what_stands_outlasts_the_monitor(with_log, serve, new_station, log_of, 
         eventually(
             lambda: ask(address, "/logbook/choices", {"label": "saline", "wanted": True}).status == 200
         )
-        station.publish([status(clipped=5), *train(0, 1, echoes=1, used=1), End()])
+        station.publish([status(clipped=5), *decided(0), End()])
         stands(address, *everything)
         ask(address, "/logbook/notes", {"text": "=Ferry passing, sjø 3"})
     station.close()
@@ -123,13 +129,59 @@ def test_what_stands_outlasts_the_monitor(with_log, serve, new_station, log_of, 
             acknowledge(address, kind)
     address = serve(station.endpoint, **settings)
     assert standing(address) == everything[:1]  # An alarm is silenced, and still stands.
-    new_station(station.endpoint).publish([LIVE, *train(0, 1, echoes=1, used=1)])
+    new_station(station.endpoint).publish([LIVE, *decided(0)])
     stands(address, everything[1])
     assert ask(address, "/healthz").status == 200
     eventually(lambda: [event["type"] for event in told()] == ["alarm", "all-clear"])
     rows = list(csv.DictReader(io.StringIO(ask(address, "/logbook.csv").content.decode("utf-8-sig"))))
     assert {row["kind"] for row in rows if row["acknowledged_utc"]} == {"state", "alert", "clipping"}
     assert [row["text"] for row in rows if row["kind"] == "note"] == ["'=Ferry passing, sjø 3"]
+
+
+def test_the_log_gives_what_was_decided_while_the_monitor_was_down(
+    serve, new_station, recorder, log_of, acknowledge, tmp_path
+):
+    db, (line, told) = str(tmp_path / "log.db"), recorder
+    station, settings = new_station(db=db), {"db": db, "alert": "saline", "on_alert": line}
+    station.publish([LIVE, *decided(0)], unheard=True)  # before the watch began
+    with ExitStack() as first:
+        address = serve(station.endpoint, stack=first, **settings)
+        station.publish(decided(1))
+        stands(address, ("alert", "saline", 1))
+        acknowledge(address, "alert")
+    station.publish(decided(2, origin=(down_s := time.time()) - 2), unheard=True)
+    station.close()
+    log_of(recording())  # Neither files that were classified nor another station's runs are this station's.
+    new_station(db=db).publish(decided(9), unheard=True)
+    (station := new_station(station.endpoint, db=db)).publish(decided(3, origin=down_s - 3), unheard=True)
+    with ExitStack() as second:
+        address = serve(station.endpoint, stack=second, **settings)
+        stands(address, ("alert", "saline", 2))
+        assert unix_s_of(frame(address)["watch"]["labels"][0]["last_utc"]) == pytest.approx(down_s, abs=1e-3)
+        station.publish(decided(4))
+        stands(address, ("alert", "saline", 3))
+    address = serve(station.endpoint, **settings)
+    station.publish(decided(5))
+    stands(address, ("alert", "saline", 4))
+    eventually(lambda: len(told()) == 5)
+    assert [decision["train"] for decision in told()] == [1, 2, 3, 4, 5]
+    assert [decision["late"] for decision in told()[:3]] == [False, True, True]
+    assert "bookmark" not in {entry["kind"] for entry in frame(address)["watch"]["logbook"]}
+
+
+def test_without_a_log_the_station_gives_its_latest_decisions_and_the_rest_are_counted(
+    serve, new_station, monkeypatch
+):
+    monkeypatch.setattr(publisher, "RECAP_DECISIONS", 3)
+    station = new_station()
+    with ExitStack() as first:
+        address = serve(station.endpoint, stack=first, alert="saline")
+        station.publish([LIVE])
+        eventually(lambda: frame(address)["stations"][0]["state"] == "listening")
+    station.publish(decided(*range(5)), unheard=True)
+    address = serve(station.endpoint, alert="saline")
+    eventually(lambda: station.publish([]) or standing(address))
+    assert standing(address) == [("alert", "saline", 3), ("missed", None, 2)]
 
 
 @pytest.mark.parametrize(
@@ -142,7 +194,7 @@ def test_a_command_that_fails_or_hangs_is_shown_and_holds_nothing_up(
     monkeypatch.setattr(command, "TIMEOUT_S", 1.0)
     station, child = new_station(), tmp_path / "child"
     address = serve(station.endpoint, alert="saline", on_alert=shlex.join(["sh", "-c", script, str(child)]))
-    station.publish(train(0, 1, echoes=1, used=1))
+    station.publish(decided(0))
     stands(address, ("alert", "saline", 1))
     complains(address, words)
     if "sleep" in script:
@@ -156,7 +208,7 @@ def test_a_slow_command_misses_the_oldest_and_says_so(serve, new_station, record
     monkeypatch.setattr(command, "MOST_WAITING", 3)
     station, (line, told) = new_station(), recorder
     address = serve(station.endpoint, alert="saline", on_alert=line)
-    station.publish([message for n in range(200) for message in train(n, n, echoes=1, used=1)])
+    station.publish(decided(*range(200)))
     eventually(lambda: told() and told()[-1]["train"] == 199)
     complains(address, f"has missed {200 - len(told())}")
 

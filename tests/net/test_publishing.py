@@ -13,6 +13,7 @@ import soundfile
 import zmq
 from commands import PATIENCE_S, free_endpoint, messages, only, run, started
 from sounds import add_clicks, hiss, pcm
+from streams import train
 
 import rt_sonar
 from rt_sonar import End, Opened
@@ -175,6 +176,23 @@ def test_a_late_subscriber_is_told_the_source_and_an_early_one_is_not_told_twice
         for subscription in (early, late):
             assert [type(message) for batch in subscription.batches() for message in batch] == [Opened, End]
             subscription.__exit__()
+
+
+def test_only_a_subscriber_that_asks_is_given_a_recap():
+    endpoint = free_endpoint()
+    with ExitStack() as stack:
+        publisher = Publisher(stack, endpoint, Keys(), "run", echo_bytes=2000)
+        publisher.publish([*train(0, 1.0), *train(1, 2.0)[:-1]])
+        plain = stack.enter_context(Subscription(endpoint, Keys()))
+        publisher.wait_for(1, lambda: True)
+        asking = stack.enter_context(Subscription(endpoint, Keys(), ["", "recap"]))
+        publisher.wait_for(2, lambda: True)
+        publisher.publish([End()])
+        [_], [recap, _] = (
+            [message for batch in one.batches() for message in batch] for one in (plain, asking)
+        )
+    assert [(decision.run, decision.seq) for decision in recap.latest] == [("run", 0), ("run", 1)]
+    assert recap.unended == recap.latest[1:]
 
 
 def test_a_message_of_a_later_release_is_ignored():

@@ -8,20 +8,23 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import zmq
 from commands import configured, eventually, free_endpoint, free_port
 from hosts import cut, two_hosts
 
 from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.events.internal import Block, Source
 from rt_sonar.events.messages import End, Gap
-from rt_sonar.events.wire import Stamper
+from rt_sonar.events.wire import Stamper, decode_item, encode_message
 from rt_sonar.net import connection, endpoints, subscriber
 from rt_sonar.net.curve import make_keys
 from rt_sonar.net.publisher import Publisher
 from rt_sonar.net.subscriber import Subscription
 from rt_sonar.settings import Keys
 from rt_sonar.station import links
+from rt_sonar.station.capture_node import DropWhenFull
 from rt_sonar.station.links import Outbox
 
 NEVER_STOPPED = SimpleNamespace(beat=lambda: None, stopping_for=lambda _: False)
@@ -95,24 +98,27 @@ def test_a_link_with_unlike_keys_says_so_and_loses_nothing_once_they_agree(
     assert ["is up" in line for line in caplog.messages] == [False, True]
 
 
-def test_a_refused_link_takes_nothing_from_a_device_so_that_the_loss_is_counted(stack, tmp_path, caplog):
-    listening(stack, endpoint := free_endpoint(), Keys(key=secret(tmp_path, "station")))
+def test_a_devices_blocks_are_sent_or_counted_when_a_link_is_refused_from_the_start(stack, tmp_path, caplog):
+    endpoint, numbers = free_endpoint(), count()
     outbox = Outbox(stack, endpoint, configured(device="sonar"), NEVER_STOPPED)
-    eventually(lambda: outbox.tend() or "same key" in caplog.text)
-    until_s = time.monotonic() + 5 * connection.RETRY_S
-    assert eventually(lambda: "taken" if outbox.offer(b"block") else time.monotonic() > until_s) is True
+    device, source = DropWhenFull(outbox), Source("sonar", 500_000, 1)
 
+    def capture():
+        device.send(Block(source, next(numbers), 0.0, np.zeros((1, 1), "<i2")))
 
-def test_nor_does_a_link_whose_handshakes_fail_without_a_reason(stack):
-    with socket.create_server(("127.0.0.1", 0)) as mute:
-        endpoint = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
-        outbox = Outbox(stack, endpoint, configured(device="sonar"), NEVER_STOPPED)
-        for _ in range(2):  # The second try shows that ZeroMQ has seen the first fail.
-            mute.accept()[0].close()
-    assert not outbox.offer(b"counted")
-    receiver = listening(stack, endpoint)
-    eventually(lambda: outbox.offer(b"taken"))
-    assert receiver.recv() == b"taken"
+    for _ in range(links.DEVICE_BACKLOG + 5):
+        capture()
+    with ExitStack() as earlier:
+        listening(earlier, endpoint, Keys(key=secret(tmp_path, "station")))
+        eventually(lambda: capture() or "same key" in caplog.text)
+    receiver, items = listening(stack, endpoint), []
+    while sum(isinstance(item, Block) for item in items) <= links.DEVICE_BACKLOG:
+        capture()
+        while receiver.poll(5):
+            items.append(decode_item(receiver.recv()))
+    *held, gap, following = items[: links.DEVICE_BACKLOG + 2]
+    assert [item.sample for item in (*held, gap)] == list(range(links.DEVICE_BACKLOG + 1))
+    assert following.sample == gap.sample + gap.lost_samples
 
 
 def test_a_link_waits_for_a_name_and_follows_it_to_another_address(names, stack, caplog):
@@ -219,8 +225,8 @@ def test_an_end_that_is_repeated_for_a_stalled_subscriber_counts_once(stack, cap
     publisher.bind(endpoint)
     subscription = stack.enter_context(Subscription(endpoint, Keys()))
     publisher.recv()
-    for frames in [*[stamper.frames(End())] * 3, Stamper("next").frames(GAP)]:
-        publisher.send_multipart(frames)
+    for message in [*[stamper.stamp(End())] * 3, Stamper("next").stamp(GAP)]:
+        publisher.send_multipart(encode_message(message))
     kinds = []
     eventually(lambda: kinds.extend(map(type, subscription.receive(0.1))) or Gap in kinds)
     assert (kinds, subscription.breaks, caplog.text) == ([End, Gap], 1, "")

@@ -4,7 +4,7 @@ import { byId, copyOf, joined, request, write } from "../page.js";
 import { ring } from "./chime.js";
 import { ago, channelName, described, stationName } from "./wording.js";
 
-const TONES = { state: "alarm", alert: "alert", clipping: "caution" };
+const TONES = { state: "alarm", alert: "alert", clipping: "caution", missed: "caution" };
 const ORDER = ["alarm", "alert", "caution", "plain"];
 const NO_LINK = {
   key: "no link",

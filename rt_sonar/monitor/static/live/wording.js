@@ -12,6 +12,8 @@ export const STATES = {
   refused: "Refused",
 };
 
+const MISSED = "never reached this monitor: look in the station’s own log.";
+
 export const channelName = (number) => (+number ? `Channel ${number}` : "Input");
 
 export const stationName = ({ source, endpoint }, several) =>
@@ -42,6 +44,7 @@ export function described(entry) {
   const { kind, subject, text, count } = entry;
   if (kind === "alert") return [`${subject} detected`, joined(counted(count, "train", "trains"), placeOf(entry))];
   if (kind === "clipping") return ["Clipped", placeOf(entry)];
+  if (kind === "missed") return ["Alerts may be missing", `${counted(count, "decision", "decisions")} ${MISSED}`];
   if (kind === "state") return [stateTitle(subject), text ?? ""];
   return kind === "choice" ? [`Alerts ${text}`, subject] : ["Note", text];
 }

@@ -9,6 +9,7 @@ import { Latest } from "./latest.js";
 import * as list from "./list.js";
 import { at, FILTERS, go, here, onMove, queryOf } from "./place.js";
 import { loadProgress } from "./progress.js";
+import "./steady.js";
 import { dropOldNews, say, store, undo } from "./storing.js";
 import { closeSubject, openSubject, subject, updateSubject } from "./subject.js";
 import { play } from "./train.js";
