@@ -5,7 +5,8 @@
 The station is `live --stdin --monitor --db`, fed in real time, so the page is served from the launcher's own
 process. A delay ends with the first paint that counts the echo, or the alert. It is given from the moment at
 which another subscriber got the message, and from the writing of the echo's samples, which includes the wait
-until the tracker knows its train. It needs an idle machine, the test extra and chromium.
+until the tracker knows its train. A minute of sound is fed at full speed first, so that the chart over time is
+full. It needs an idle machine, the test extra and chromium.
 """
 
 import argparse
@@ -28,7 +29,8 @@ from playwright.sync_api import sync_playwright
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from rt_sonar.events.messages import Decision, Echo, Status
+from rt_sonar.events.messages import Decision, Echo
+from rt_sonar.monitor.channel import SPAN_S
 from rt_sonar.net.subscriber import Subscription
 from rt_sonar.settings import Keys
 from rt_sonar.sim.company import with_company
@@ -70,16 +72,24 @@ class Station:
         self.process = stack.enter_context(subprocess.Popen(command, bufsize=0, **pipes))
         self.address = self.process.stderr.readline().split()[-1].decode()
         self.label, self.written_s, self._stop = label, [], threading.Event()
-        self.echoes, self.alerts, self._lags_s = [], [], []
+        self.echoes, self.alerts = [], []
         self._feeder = threading.Thread(target=self._feed)
         self._subscriber = threading.Thread(target=self._subscribe, args=[endpoint], daemon=True)
-        self._feeder.start()
+        threading.Thread(target=sys.stderr.buffer.writelines, args=[self.process.stderr], daemon=True).start()
         self._subscriber.start()
+        self._fill()
+        self._feeder.start()
         stack.callback(self._stop_feeding)
 
+    def _fill(self):
+        """Feeds the chart's span as fast as the station and its monitor take it."""
+        for _ in range(round(SPAN_S)):
+            for _ in range(RATE_HZ // BLOCK):
+                self._write()
+            while self._heard()["echoes_total"] < len(self.echoes) - 2000:
+                time.sleep(0.05)
+
     def _feed(self):
-        for _ in range(RATE_HZ // BLOCK):  # more than a pipe holds, so the clock starts once it listens
-            self._write()
         began, done = time.monotonic(), len(self.written_s)
         while not self._stop.wait(began + (len(self.written_s) - done) * BLOCK / RATE_HZ - time.monotonic()):
             self._write()
@@ -103,9 +113,6 @@ class Station:
                             noted = self.echoes
                         case Decision(outcome="decided", label=self.label):
                             noted = self.alerts
-                        case Status():
-                            self._lags_s.append(message.lag_s)
-                            continue
                         case _:
                             continue
                     noted.append((now_s, self.written_s[message.sample // BLOCK], message.train is not None))
@@ -119,8 +126,7 @@ class Station:
         self._subscriber.join()
         self.process.wait()
         return (
-            f"the station's median lag was {1000 * np.median(self._lags_s):.0f} ms, and it had "
-            f"{health['gaps_total']:.0f} gaps\n  the monitor heard {health['echoes_total']:,.0f} of its "
+            f"the station had {health['gaps_total']:.0f} gaps; the monitor heard {health['echoes_total']:,.0f} of its "
             f"{len(self.echoes):,} echoes, with {health['stream_holes_total']:.0f} holes"
         )
 
@@ -156,7 +162,7 @@ def print_delays(name, noted, counts, painted_s, of_trains=True):
 def watching(browser, station, name):
     """Gives a page, and afterwards ends the station and prints how the page did."""
     page = opened(browser, station.address)
-    time.sleep(3)
+    time.sleep(2)
     page.evaluate(WATCH)
     server = psutil.Process(station.process.pid)
     server.cpu_percent()
@@ -185,11 +191,10 @@ def delay(browser, stack, seconds):
 
 
 def snaps(browser, stack, seconds):
-    """Two porpoises at once among 200 snaps a second, timed once the chart over time is full."""
+    """Two porpoises at once among 200 snaps a second."""
     rng = np.random.default_rng(11)
     scene = with_company(porpoise_scene(rng, 20, at_once=2), rng, snaps_per_s=200)
     station = Station(stack, scene, "porpoise", "porpoise")
-    time.sleep(60)
     with watching(browser, station, "among snaps"):
         time.sleep(seconds)
 
@@ -198,7 +203,6 @@ def buzz(browser, stack, seconds):
     station, sizes = Station(stack, buzzing()), []
     with watching(browser, station, "a buzz") as page:
         tools = page.context.new_cdp_session(page)
-        time.sleep(60)  # until the chart over time is full
         for _ in range(4):
             tools.send("HeapProfiler.collectGarbage")
             heap = tools.send("Runtime.getHeapUsage")["usedSize"]
@@ -234,13 +238,15 @@ def main():
     sections = {section.__name__: section for section in (delay, snaps, buzz, pages)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}")
-    parser.add_argument("--seconds", type=float, default=30, help="of each measurement")
+    parser.add_argument("--seconds", type=float, default=12, help="of each measurement")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"there is no section {unknown.pop()}")
+    sys.stdout.reconfigure(line_buffering=True)
     with sync_playwright() as driver:
         for name in arguments.sections or sections:
             with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
+                print(f"[{name}]")
                 browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
                 sections[name](stack.enter_context(browser), stack, arguments.seconds)
 
