@@ -15,7 +15,7 @@ DEAD_AFTER = 48  # such pulses in a row that it did not hear: one animal's can b
 DEAD_FROM_THE_START = 8
 
 # Doubt in the places rises with each pulse that does not fit them, and falls by 1 with each that does. So it
-# grows if more than a third do not. It can grow so high that one train which happens to fit does not clear it.
+# grows if more than a third do not. Its limit is high, so that a train which happens to fit cannot clear it.
 MISFIT_DOUBT = 2
 LEAST_DOUBT, FIRST_DOUBT, MOST_DOUBT = -12, 4, 400
 WITHHOLDING_DOUBT, WARNING_DOUBT = 6, 16
