@@ -73,7 +73,7 @@ def main(way, interpreter=sys.executable):
         require_every_file(folder)
         run(sonar, "simulate", "-o", "scene.wav", "--trains", "3", "--seed", "1", folder=folder)
         expected = {
-            "demo --seed 1": "truth: saline",
+            "demo": "truth: saline",
             "classify scene.wav --db log.db": "1 kerosene",
             "models": "porpoise",
         }
