@@ -12,7 +12,7 @@ from rt_sonar.tracking.bounces import direct, is_weak_repeat
 from rt_sonar.tracking.chains import RIVAL, first_density, short_interval
 from rt_sonar.tracking.even_runs import LONG_RUN_IN_A_BUZZ
 from rt_sonar.tracking.history import QUIET_STRAYS, History
-from rt_sonar.tracking.likeness import UNLIKE
+from rt_sonar.tracking.likeness import REACH, UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
 
 LEAST_PULSES = 4
@@ -25,6 +25,13 @@ LINK_COST = 0.3  # the evidence that each link loses for having been picked from
 EVIDENCE = 3.3
 LEAST_STRAYS_PER_S = 0.5
 SWAMPED_PER_S = 350  # among more strays than this, no chain begins a track
+
+# A *flurry* is a sudden rise in the rate of pulses, as when a shower begins. The rate of look-alikes has not
+# caught up with it, so a chain within it must stand out by its rhythm or by a close likeness. The flurry is
+# what exceeds USUAL_TIMES × the rate of the last `REACH` pulses + USUAL_ADDED_PER_S.
+USUAL_TIMES = 2
+USUAL_ADDED_PER_S = 100
+FLURRY_LIKENESS = 0.005  # what each of its pulses adds to the rate of look-alikes
 
 # A *quiet burst* is a few pulses between two pauses, in water that has almost no strays.
 QUIET_LIKENESS = 0.001  # the likeness that each of its pulses needs to one of the three before
@@ -53,7 +60,7 @@ class Initiator:
             if first > FIRST_LIKENESS * median_high(others):
                 swamped = history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
                 self.has_refused |= swamped
-                return [] if swamped else self._proved(direct(history, chain))
+                return [] if swamped else self._proved(direct(history, chain), in_long_run)
             del chain[0]
         return []
 
@@ -100,7 +107,7 @@ class Initiator:
             chain.append(pulse)
         return chain[::-1]
 
-    def _proved(self, chain: list[int]) -> list[int]:
+    def _proved(self, chain: list[int], in_long_run: bool) -> list[int]:
         """The chain, if its evidence is enough, less any first pulses that only weaken it."""
         history = self._history
         since = history.sample(chain[0])
@@ -108,19 +115,28 @@ class Initiator:
         evidence, most, count, rhythm = 0.0, -inf, 0, None
         with history.supposing_explained(self._with_wakes(chain)):
             stray_rate = history.unexplained_since(since) / (history.now - since + 1)
+            flurry_rate = 0 if in_long_run else self._flurry_rate(chain, stray_rate)
+            others = STRANGER_LIKENESS * stray_rate + FLURRY_LIKENESS * flurry_rate
             for pulses, (pulse, earlier) in enumerate(pairwise(reversed(chain)), 2):
                 if (interval := history.interval(earlier, pulse)) > history.gap:
                     break
                 density = rhythm.density(interval) if rhythm else first_density(interval, self._short)
                 likeness = history.likeness(pulse, earlier) + UNLIKE
                 rivals = RIVAL * likeness / rhythm.pace if rhythm else 0
-                rate = history.lookalike_rate(pulse) + STRANGER_LIKENESS * stray_rate + rivals
+                rate = history.lookalike_rate(pulse) + others + rivals
                 evidence += log(density * likeness / rate) - LINK_COST
                 if evidence > most:
                     most, count = evidence, pulses
                 rhythm = rhythm.after(interval) if rhythm else Rhythm.first(interval)
         needed = EVIDENCE + log(stray_rate * self._rate_hz + LEAST_STRAYS_PER_S)
         return chain[-count:] if count >= LEAST_PULSES and most > needed else []
+
+    def _flurry_rate(self, chain: list[int], stray_rate: float) -> float:
+        """How far the rate of strays and of the chain's own pulses exceeds what is usual."""
+        history = self._history
+        rate = stray_rate + (len(chain) - 1) / (history.interval(chain[0], chain[-1]) + 1)
+        usual = REACH / (history.interval(history.newest - REACH, history.newest) + 1)
+        return max(0, rate - USUAL_TIMES * usual - USUAL_ADDED_PER_S / self._rate_hz)
 
     def _with_wakes(self, chain: list[int]) -> list[int]:
         """The chain's pulses, and the held pulses that follow each so soon as to be its reverberation."""

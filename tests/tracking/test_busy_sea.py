@@ -107,10 +107,7 @@ def test_snaps_make_no_train_and_a_swamped_channel_says_so_once(per_s, swamped, 
     blocks = as_blocks(snaps_alone(per_s, 4), range(0, 4 * RATE_HZ, 50_000), live=True)
     with caplog.at_level(logging.WARNING):
         items = [item for block in blocks for item in segmenter.push(block)]
-    settled = [
-        echoes.position[echoes.time_s > 0.25] for echoes in of(Echoes, items)
-    ]  # the noise is known by then
-    assert set(np.concatenate(settled)) == {STRAY}
+    assert {position for echoes in of(Echoes, items) for position in echoes.position} == {STRAY}
     status = of(Status, items)[-1]
     assert (status.channels[0].swamped, caplog.text.count("swamped")) == (swamped, swamped)
     assert status.strays > 0.9 * status.echoes
@@ -121,8 +118,14 @@ def test_snaps_make_no_train_and_a_swamped_channel_says_so_once(per_s, swamped, 
 def test_a_file_that_is_swamped_only_for_a_while_says_so(per_s, seconds, caplog):
     samples = np.concatenate([quiet := snaps_alone(2, 1), snaps_alone(per_s, seconds), quiet, quiet])
     with caplog.at_level(logging.WARNING):
-        through(as_blocks(samples), model="porpoise")
+        results = through(as_blocks(samples), model="porpoise")
     assert caplog.text.count("swamped") == 1
+    assert not of(Train, results)
+
+
+@pytest.mark.parametrize("per_s", [300, 600, 1500, 4000, 30_000])
+def test_snaps_that_begin_suddenly_make_no_train(per_s):
+    assert not of(Train, through(as_blocks(np.concatenate([snaps_alone(2, 1), snaps_alone(per_s, 1)]))))
 
 
 @cache
