@@ -18,7 +18,7 @@ from rt_sonar.settings import Settings
 from rt_sonar.sources.reader import file_of
 from rt_sonar.sources.stretches import Leg
 
-ANALYSIS_VERSION = 5  # Raise it whenever the same file and settings would give other results.
+ANALYSIS_VERSION = 6  # Raise it whenever the same file and settings would give other results.
 # Below both of these, starting workers takes longer than they save.
 WORTH_WORKERS_BYTES = 200e6
 WORTH_WORKERS_FILES = 200

@@ -46,7 +46,7 @@ class Initiator:
     def __init__(self, history: History, rate_hz: int) -> None:
         self._history, self._rate_hz = history, rate_hz
         self._short = short_interval(rate_hz, history.gap)
-        self.has_refused = False  # whether a chain has ever been passed over because of too many strays
+        self.has_refused = False  # set when a chain is passed over because of too many strays
 
     def source(self, scores: list[float], in_long_run: bool) -> list[int]:
         """The source whose latest pulse is the newest. `scores` are those of that pulse's links."""
@@ -60,7 +60,7 @@ class Initiator:
             if first > FIRST_LIKENESS * median_high(others):
                 swamped = history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
                 self.has_refused |= swamped
-                return [] if swamped else self._proved(direct(history, chain), in_long_run)
+                return [] if swamped else self._proved(direct(history, chain))
             del chain[0]
         return []
 
@@ -107,7 +107,7 @@ class Initiator:
             chain.append(pulse)
         return chain[::-1]
 
-    def _proved(self, chain: list[int], in_long_run: bool) -> list[int]:
+    def _proved(self, chain: list[int]) -> list[int]:
         """The chain, if its evidence is enough, less any first pulses that only weaken it."""
         history = self._history
         since = history.sample(chain[0])
@@ -115,8 +115,7 @@ class Initiator:
         evidence, most, count, rhythm = 0.0, -inf, 0, None
         with history.supposing_explained(self._with_wakes(chain)):
             stray_rate = history.unexplained_since(since) / (history.now - since + 1)
-            flurry_rate = 0 if in_long_run else self._flurry_rate(chain, stray_rate)
-            others = STRANGER_LIKENESS * stray_rate + FLURRY_LIKENESS * flurry_rate
+            others = STRANGER_LIKENESS * stray_rate + FLURRY_LIKENESS * self._flurry_rate(chain, stray_rate)
             for pulses, (pulse, earlier) in enumerate(pairwise(reversed(chain)), 2):
                 if (interval := history.interval(earlier, pulse)) > history.gap:
                     break

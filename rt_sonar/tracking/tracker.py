@@ -55,25 +55,23 @@ class Tracker:
         return self._history.first_held
 
     def is_swamped(self, crackling: bool) -> bool:
-        """Whether strays now come too thickly for a new train to be told from chance.
+        """Whether strays came too thickly, in the latest push, for a new train to be told from chance.
 
         In `crackling` noise most pulses have merged, and only the loudest are still heard as strays.
         """
         history = self._history
+        if self._initiator.has_refused:
+            return True
         if crackling:
             return history.strays_crowded(CRACKLING_STRAYS, CRACKLING_S * self._rate_hz)
         return history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
-
-    @property
-    def has_refused(self) -> bool:
-        """Whether strays have ever kept it from beginning a train, even in the middle of a batch."""
-        return self._initiator.has_refused
 
     def push(self, pulses: Pulses, settled: int) -> Released:
         """Takes pulses in time order, and releases all that is decided before the sample `settled`.
 
         It reads `sample`, `level_db` and `shape`, and any `bearing_deg`, `elevation_deg` and `range_m`.
         """
+        self._initiator.has_refused = False
         for evenness in self._even_runs.push(pulses["sample"]) if pulses else ():
             part = taken(pulses, evenness.rows)
             samples, levels_db = part["sample"], part["level_db"]

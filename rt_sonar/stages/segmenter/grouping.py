@@ -36,10 +36,6 @@ class Grouper:
             number for number, own in self._channels.items() if own.tracker.is_swamped(number in crackling)
         ]
 
-    def once_swamped(self) -> list[int]:
-        """The channels on which a train may have been missed for that reason at some time."""
-        return [number for number, own in self._channels.items() if own.tracker.has_refused]
-
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, list[Ended]]:
         if pulses and self._plan.source.kind == "clicks":  # A channel is not known of until it clicks.
             for number in set(pulses["channel"].tolist()) - self._channels.keys():

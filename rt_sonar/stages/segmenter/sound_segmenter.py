@@ -190,7 +190,7 @@ class SoundSegmenter:
         return self.grouper.swamped(self._crackling())
 
     def _warn_if_swamped(self) -> None:
-        if channels := self._swamped() or self.grouper.once_swamped():
+        if channels := self._swamped():
             self._was_swamped = True
             logging.getLogger(__name__).warning(
                 "%s: channel %d is swamped by stray pulses, and trains are missed while that lasts: "
