@@ -12,7 +12,7 @@ import rt_sonar
 from rt_sonar.sim.scoring import grouping_score
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from arrays import PAIR, TETRAHEDRON, errors_deg, porpoises_on, scaled
+from arrays import PAIR, TETRAHEDRON, echoes_of, errors_deg, porpoises_on, scaled
 
 TRAINS = 24
 ARRAYS = {"0.25 m pair": PAIR, "5 cm tetrahedron": TETRAHEDRON, "7.5 m tetrahedron": scaled(TETRAHEDRON, 150)}
@@ -34,8 +34,18 @@ def score(scene, samples, **settings):
     return f"{figures}, median error {median:.3f}°, 90% within {most:.2f}°"
 
 
+def score_buzzes(places, seed):
+    """Six porpoises that buzz, in turn and with no snaps, so that every echo is of one known source."""
+    scenes = (porpoises_on(places, seed + number, 1, snaps_per_s=0, buzzing=1) for number in range(6))
+    errors = np.concatenate([errors_deg(scene, echoes_of(samples, places)) for scene, samples in scenes])
+    return f"{len(errors)} echoes, {sum(np.isnan(errors))} without a direction, {sum(errors > 1)} over 1° off"
+
+
 if __name__ == "__main__":
+    seed = int((sys.argv[1:] or [101])[0])
     for name, places in ARRAYS.items():
-        scene, samples = porpoises_on(places, int((sys.argv[1:] or [101])[0]), TRAINS, snr_db=(32, 44))
+        scene, samples = porpoises_on(places, seed, TRAINS, snr_db=(32, 44))
         print(f"{name}: {score(scene, samples, hydrophones=places)}")
     print(f"one hydrophone: {score(scene, samples, channel=1)}")
+    for metres in (3, 10):
+        print(f"buzzes on a {metres} m pair: {score_buzzes(scaled(PAIR, 4 * metres), seed)}")
