@@ -64,7 +64,7 @@ class Correlator:
     def _analytic(self, spectra: np.ndarray) -> np.ndarray:
         """The sound inside the band as a complex signal, whose magnitude is its envelope."""
         # numpy transforms several rows at once, three times as fast, only if it need not pad them itself.
-        padded = np.zeros((*spectra.shape[:-1], self.size), np.complex64)
+        padded: np.ndarray = np.zeros((*spectra.shape[:-1], self.size), np.complex64)
         np.multiply(spectra, self._filter, out=padded[..., : len(self._filter)])
         return np.fft.ifft(padded, out=padded)
 
