@@ -2,16 +2,19 @@
 
 import hashlib
 import os
+import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
 
 from rt_sonar.delivery import Delivery
 from rt_sonar.events.internal import Batch
-from rt_sonar.events.messages import Closed, End
+from rt_sonar.events.messages import Closed, End, Message
 from rt_sonar.formats.opening import STANDARD_INPUT
 from rt_sonar.pipeline import Pipeline
 from rt_sonar.settings import Settings
@@ -22,7 +25,9 @@ ANALYSIS_VERSION = 5  # Raise it whenever the same file and settings would give 
 # Below both of these, starting workers takes longer than they save.
 WORTH_WORKERS_BYTES = 200e6
 WORTH_WORKERS_FILES = 200
-CLICKS_WORK = {".pgdf": 30, ".bcl": 400}  # bytes of sound that take as long as one of these
+# Each delivery to a log waits for the disk, so batches are gathered up to either of these.
+GATHER_S = 0.25
+GATHER_MESSAGES = 2000
 
 
 def classify_files(settings: Settings, pipeline: Pipeline) -> Generator[Batch]:
@@ -50,14 +55,35 @@ def classify_files(settings: Settings, pipeline: Pipeline) -> Generator[Batch]:
         )
         stack.enter_context(closing(fresh))
         delivery.wait_for(settings.network.wait_for)
-        for leg, done in zip(legs, reused, strict=True):
-            names = deque(part.name for part in leg.own)
-            stored = (Batch(page) for name in tuple(names) for page in log.messages_of(finished[name], name))
-            for batch in stored if done else next(fresh):
-                yield delivery.deliver(batch, stored_already=names[0] in finished)
-                if batch.messages and isinstance(batch.messages[-1], Closed):
-                    names.popleft()
+
+        def in_order() -> Iterator[tuple[bool, Batch]]:
+            """Each batch, after whether the log holds its file already."""
+            for leg, done in zip(legs, reused, strict=True):
+                names = deque(part.name for part in leg.own)
+                pages = (page for name in tuple(names) for page in log.messages_of(finished[name], name))
+                for batch in map(Batch, pages) if done else next(fresh):
+                    yield names[0] in finished, batch
+                    if batch.messages and isinstance(batch.messages[-1], Closed):
+                        names.popleft()
+
+        is_streamed = settings.network.publish or str(STANDARD_INPUT) in settings.files.inputs
+        for stored_already, pairs in groupby(in_order(), itemgetter(0)):
+            batches = map(itemgetter(1), pairs)
+            for batch in _gathered(batches) if db and not is_streamed else batches:
+                yield delivery.deliver(batch, stored_already)
         yield delivery.deliver(Batch([End()]))
+
+
+def _gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The same messages in fewer batches."""
+    messages: list[Message] = []
+    since_s = time.monotonic()
+    for batch in batches:
+        messages += batch.messages
+        if len(messages) >= GATHER_MESSAGES or time.monotonic() - since_s >= GATHER_S:
+            yield Batch(messages, batch.progress)
+            messages, since_s = [], time.monotonic()
+    yield Batch(messages)
 
 
 def _analysed(legs: list[Leg], settings: Settings, pipeline: Pipeline) -> Generator[Iterator[Batch]]:
@@ -77,17 +103,11 @@ def _analysed(legs: list[Leg], settings: Settings, pipeline: Pipeline) -> Genera
 
 def _workers(legs: list[Leg], jobs: int | None) -> int:
     paths = [part.path for leg in legs for part in leg.own]
-    sizes = (_work_bytes(path) for path in paths if path.exists())  # read only if they are needed
-    worth_it = jobs or len(paths) >= WORTH_WORKERS_FILES or sum(sizes) >= WORTH_WORKERS_BYTES
+    worth_it = jobs or len(paths) >= WORTH_WORKERS_FILES or sum(map(Leg.work_bytes, legs)) >= WORTH_WORKERS_BYTES
     if STANDARD_INPUT in paths or not worth_it:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(jobs or cores or 1, len(legs))
-
-
-def _work_bytes(path: Path) -> int:
-    """The size of a recording that takes about as long as this file."""
-    return path.stat().st_size * CLICKS_WORK.get(path.suffix.lower(), 1)
 
 
 def _fingerprints(pipeline: Pipeline, legs: list[Leg]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -20,7 +21,10 @@ from rt_sonar.sources.stretches import Leg, Part
 with needs_extra("cluster"):
     import distributed
 
-AHEAD = 1000  # legs: enough for a large cluster, while the results that wait stay bounded
+# A task costs Dask as much as many short files do, so small legs travel together, up to either limit.
+BUNDLE_BYTES = 100e6
+BUNDLE_LEGS = 64
+AHEAD = 1000  # bundles: enough for a large cluster, while the results that wait stay bounded
 LOOK_EVERY_S = 2.0
 
 dask: Any = distributed
@@ -56,23 +60,21 @@ class _Cluster:
 
     def analysed(self, legs: list[Leg]) -> Iterator[Iterator[Batch]]:
         self._look_for_workers()
-        submissions = (self._submit(leg, -number) for number, leg in enumerate(legs))
-        for leg in legs:
+        bundles = _bundled(legs)
+        submissions = (self._submit(bundle, -number) for number, bundle in enumerate(bundles))
+        for bundle in bundles:
             self._submitted.extend(islice(submissions, AHEAD - len(self._submitted)))
-            yield self._batches(self._submitted.popleft()) or self._tried_alone(leg)
+            yield from self._batches(self._submitted.popleft()) or map(self._tried_alone, bundle)
 
-    def _submit(self, leg: Leg, priority: int = 0) -> Any:
+    def _submit(self, legs: list[Leg], priority: int = 0) -> Any:
         if self._shared is None or self._shared.status == "error":
             # A task, so that Dask can make it again if its worker dies.
-            parts = self._pipeline.analysis, self._pipeline.model, self._pipeline.with_windows
-            self._shared = self._client.submit(Pipeline, *parts, pure=False)
-        files = [part._replace(path=part.path.absolute()) for part in leg.parts]
-        return self._client.submit(
-            partial(_spool, Leg(tuple(files))), self._shared, pure=False, priority=priority
-        )
+            self._shared = self._client.submit(partial(replace, self._pipeline), pure=False)
+        absolute = [Leg(tuple(part._replace(path=part.path.absolute()) for part in leg.parts)) for leg in legs]
+        return self._client.submit(partial(_spooled, absolute), self._shared, pure=False, priority=priority)
 
-    def _batches(self, future: Any) -> Iterator[Batch] | None:
-        """A leg's batches, or None if several workers died while they had it."""
+    def _batches(self, future: Any) -> list[Iterator[Batch]] | None:
+        """The batches of each leg of a task, or None if several workers died while they had it."""
         error = self._wait(future)
         if isinstance(error, dask.KilledWorker):
             return None
@@ -81,14 +83,14 @@ class _Cluster:
         if error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
             raise SonarError(f"the cluster failed ({cause}): check rt-sonar on its workers") from error
-        return unspool(io.BytesIO(future.result()))
+        return [unspool(io.BytesIO(spooled)) for spooled in future.result()]
 
     def _tried_alone(self, leg: Leg) -> Iterator[Batch]:
         """Finds out which file kills workers, if any does. Dask suspects all that such a worker was given."""
         for future in self._submitted:
             self._wait(future)
-        if batches := self._batches(self._submit(leg)):
-            return batches
+        if batches := self._batches(self._submit([leg])):
+            return batches[0]
         if len(leg.parts) == 1:
             name = leg.parts[0].name
             return iter([Batch([Closed(name, error=f"{name}: several workers died on it")])])
@@ -112,6 +114,20 @@ class _Cluster:
             log.warning("the cluster at %s has no workers: waiting for some to join", self._address)
 
 
-def _spool(leg: Leg, pipeline: Pipeline) -> bytes:
-    spool(pipeline, leg, file := io.BytesIO())
-    return file.getvalue()
+def _bundled(legs: list[Leg]) -> list[list[Leg]]:
+    bundles: list[list[Leg]] = []
+    room_bytes = -1.0
+    for leg in legs:
+        if (size := leg.work_bytes()) > room_bytes or len(bundles[-1]) == BUNDLE_LEGS:
+            bundles.append([])
+            room_bytes = BUNDLE_BYTES
+        bundles[-1].append(leg)
+        room_bytes -= size
+    return bundles
+
+
+def _spooled(legs: list[Leg], pipeline: Pipeline) -> list[bytes]:
+    files = [io.BytesIO() for _ in legs]
+    for leg, file in zip(legs, files, strict=True):
+        spool(pipeline, leg, file)
+    return [file.getvalue() for file in files]

@@ -24,12 +24,9 @@ def with_progress(batches: Iterable[Batch], paths: Sequence[Path]) -> Generator[
             if printing:
                 bar.clear()
             yield batch
-            reached = bar.n
-            if batch.messages and isinstance(batch.messages[-1], Closed):
-                files, done = files + 1, done + sizes[files]
-                reached = done
-            elif batch.progress:
-                reached = done + batch.progress * sizes[files]
+            closed = sum(type(message) is Closed for message in batch.messages)
+            files, done = files + closed, done + sum(sizes[files : files + closed])
+            reached = max(bar.n, done + (batch.progress * sizes[files] if batch.progress else 0))
             bar.set_description_str(f"file {min(files + 1, len(sizes))} of {len(sizes)}", refresh=False)
             shown |= bool(bar.update(reached - bar.n))
             if printing:

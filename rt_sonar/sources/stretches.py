@@ -25,6 +25,7 @@ from rt_sonar.sources.reader import Reader, TimedReader, file_of
 from rt_sonar.sources.registry import is_timed, open_input
 
 LEG_MARGINS = 20  # A leg is at least this many times as long as the margins that it hears beyond its ends.
+WORK = {".pgdf": 30, ".bcl": 400, ".flac": 6}  # bytes of a WAV file that take as long as one of these
 STAMP_ERROR_S = 0.005
 CLOCK_DRIFT = 1e-4  # the share by which a converter and its recorder's clock can differ
 
@@ -63,6 +64,11 @@ class Leg(NamedTuple):
     @property
     def own(self) -> list[Part]:
         return [part for part in self.parts if part.is_own]
+
+    def work_bytes(self) -> int:
+        """The size of a WAV file that takes about as long to analyse."""
+        paths = [part.path for part in self.own if part.path.is_file()]
+        return sum(path.stat().st_size * WORK.get(path.suffix.lower(), 1) for path in paths)
 
     def digest(self) -> str:
         """Changes with whatever in other files a file's results depend on. It is empty for a file alone."""

@@ -49,63 +49,27 @@ def stored(log, query):
 
 
 def test_a_killed_run_resumes_without_redoing_or_doubling(bottles, tmp_path):
-    folder, log = deploy(tmp_path / "sea", bottles[0], 60), tmp_path / "log.db"
+    folder, log = deploy(tmp_path / "sea", bottles[0], 90), tmp_path / "log.db"
     job = ("classify", folder, "--db", log, "--jobs", 2)
     with started(*job, "--format", "json", stdout=subprocess.PIPE) as first:
         for _ in range(200):  # it cannot get far ahead of its reader
             first.stdout.readline()
     before = stored(log, "SELECT count(*) FROM decisions")
-    assert 6 < before < 180
+    assert 6 < before < 270
     resumed = messages(*job)
     assert json.loads(json.dumps(resumed).replace(', "stored": true', "")) == messages("classify", folder)
-    assert stored(log, "SELECT count(*) FROM decisions") == 180
+    assert stored(log, "SELECT count(*) FROM decisions") == 270
     assert stored(log, "SELECT min(id) FROM decisions") == 1
 
     run(*job, "--windows", tmp_path / "windows.npz")
     assert len(np.load(tmp_path / "windows.npz")["train"]) == resumed[-1]["echoes"]
-    assert stored(log, "SELECT count(*) FROM decisions") == 180
+    assert stored(log, "SELECT count(*) FROM decisions") == 270
     run(*job[:2], folder / "day0", *job[2:], "--criterion", 0.99)
-    assert stored(log, "SELECT count(*) FROM decisions") == 360
-
-
-def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(bottles, tmp_path):
-    deploy(tmp_path / "sea", bottles[0], 600)
-    (tmp_path / "sea/bad.wav").touch()
-    address = free_endpoint()
-    with ExitStack() as stack:
-
-        def service(*arguments):
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            local = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-            process = stack.enter_context(
-                subprocess.Popen([*DASK, *arguments, *local], cwd=tmp_path.parent, **quiet)
-            )
-            stack.callback(process.kill)
-            return process
-
-        service("scheduler", "--host", address)
-        workers = [
-            service("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny")
-            for _ in range(2)
-        ]
-        from distributed import Client
-
-        with Client(address, timeout=PATIENCE_S) as client:
-            client.wait_for_workers(2, timeout=PATIENCE_S)
-            job = ("classify", "sea", "--format", "json")
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-            remote = stack.enter_context(started(*job, "--cluster", address, cwd=tmp_path, **pipes))
-            eventually(
-                lambda: all(map(len, client.has_what().values())) and all(client.processing().values())
-            )
-            workers[0].kill()
-        output, errors = remote.communicate(timeout=PATIENCE_S)
-    assert (remote.returncode, "bad.wav" in errors, "Traceback" in errors) == (1, True, False)
-    assert output == run(*job, cwd=tmp_path, status=1).stdout
+    assert stored(log, "SELECT count(*) FROM decisions") == 540
 
 
 def test_a_cluster_that_is_not_there_is_named(bottles):
-    env = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
+    env = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.1s"}
     errors = run("classify", bottles[0], "--cluster", free_endpoint(), status=1, env=env).stderr
     assert (errors.count("\n"), "no Dask scheduler" in errors) == (1, True)
 
@@ -121,29 +85,38 @@ def test_ctrl_c_while_workers_start_stops_the_run(bottles, tmp_path):
 
 DEADLY = """
 import os
+import pathlib
 import rt_sonar.pipeline
 
 def open_input(path, analysis, real=rt_sonar.pipeline.open_input):
-    return os._exit(1) if path.name == "PAM_20250810_120001_000.wav" else real(path, analysis)
+    if path.name == "deadly.wav" or (path.name == "unlucky.wav" and not pathlib.Path("died").exists()):
+        pathlib.Path("died").touch()
+        os._exit(1)
+    return real(path, analysis)
 
 rt_sonar.pipeline.open_input = open_input
 """
 
 
-def test_a_cluster_that_falls_apart(tmp_path):
-    """A file kills its only worker, which Dask restarts; then the worker goes, and then the scheduler."""
-    (sea := tmp_path / "sea").mkdir()
-    for second in range(3):
-        soundfile.write(sea / f"PAM_20250810_12000{second}_000.wav", pcm(hiss(0.1)), RATE_HZ)
+def test_a_cluster_gives_a_local_runs_results_until_it_falls_apart(bottles, tmp_path):
+    """Its worker dies once by chance and always on one file. Then the worker goes, and then the scheduler."""
+    sea = deploy(tmp_path / "sea", bottles[0], 3)
+    (sea / "bad.wav").touch()
+    soundfile.write(sea / "dead_20250813_120000.wav", np.zeros(50_000), RATE_HZ)
+    soundfile.write(sea / "unlucky.wav", pcm(hiss(0.1)), RATE_HZ)
     (tmp_path / "deadly.py").write_text(DEADLY)
+    job = ("classify", "sea", "--format", "json", "--minutes")
+    local = run(*job, "local.csv", cwd=tmp_path, status=1).stdout.splitlines()
+    soundfile.write(tmp_path / "deadly.wav", pcm(hiss(0.1)), RATE_HZ)
     address = free_endpoint()
     env = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    (elsewhere := tmp_path / "worker").mkdir()
     with ExitStack() as stack:
 
         def service(*arguments):
-            local = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+            command = [*DASK, *arguments, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            process = subprocess.Popen([*DASK, *arguments, *local], env=env, start_new_session=True, **quiet)
+            process = subprocess.Popen(command, cwd=elsewhere, env=env, start_new_session=True, **quiet)
             stack.enter_context(process)
             stack.callback(lambda: process.poll() or os.killpg(process.pid, signal.SIGKILL))
             return process
@@ -152,13 +125,12 @@ def test_a_cluster_that_falls_apart(tmp_path):
         worker = service(
             "worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--preload", tmp_path / "deadly.py"
         )
-        job = ("classify", sea, "--cluster", address)
-        done = run(*job, "--format", "json", status=1)
-        errors = [end["error"] for end in only("closed", map(json.loads, done.stdout.splitlines()))]
-        assert [bool(error and "workers died" in error) for error in errors] == [False, True, False], (
-            done.stderr
-        )
+        done = run(*job, "remote.csv", "deadly.wav", "--cluster", address, cwd=tmp_path, status=1)
+        *remote, deadly, _ = done.stdout.splitlines()
+        assert (remote, "workers died" in deadly, "bad.wav" in done.stderr) == (local[:-1], True, True)
+        assert (tmp_path / "remote.csv").read_text() == (tmp_path / "local.csv").read_text()
 
+        job = ("classify", sea, "--cluster", address)
         os.killpg(worker.pid, signal.SIGKILL)
         waiting = stack.enter_context(started(*job, stderr=subprocess.PIPE, text=True))
         assert "has no workers" in waiting.stderr.readline()
