@@ -22,15 +22,16 @@ from rt_sonar.sources.finding import find_inputs
 from rt_sonar.sources.sound import ArrayReader
 from rt_sonar.store.reader import LogReader
 
+Name = str | os.PathLike[str]
+Input = Name | Iterable[Name] | np.ndarray
 
-def classify(
-    source: str | os.PathLike[str] | np.ndarray, rate_hz: float | None = None, **settings: Any
-) -> Iterator[Message]:
+
+def classify(source: Input, rate_hz: float | None = None, **settings: Any) -> Iterator[Message]:
     """The messages that `rt-sonar classify` gives, as they come, with each echo's window and response.
 
-    `source` is a file or folder, or an array of frames or frames × channels at `rate_hz`: int16 or int32
-    at full scale, or floats with full scale 1. `settings` are the analysis options, such as
-    `model="porpoise"`, `band=(100e3, 160e3)` or `channel=2`. What cannot be done raises `SonarError`.
+    `source` is a file, a folder, a list of them, or an array of frames or frames × channels at `rate_hz`:
+    int16 or int32 at full scale, or floats with full scale 1. `settings` are the analysis options, such
+    as `model="porpoise"`, `band=(100e3, 160e3)` or `channel=2`. What cannot be done raises `SonarError`.
     """
     return chain.from_iterable(_analysed(source, rate_hz, settings, with_windows=True))
 
@@ -43,7 +44,7 @@ class Tables(NamedTuple):
 
 
 def tables(
-    source: str | os.PathLike[str] | np.ndarray,
+    source: Input,
     rate_hz: float | None = None,
     *,
     echoes: bool = True,
@@ -55,7 +56,7 @@ def tables(
     takes, with its `settings`. Without `echoes` their table stays empty, which saves most of the memory.
     """
     with ExitStack() as stack:
-        if not isinstance(source, np.ndarray) and content_of(Path(source)) == Content.LOG:
+        if isinstance(source, str | os.PathLike) and content_of(Path(source)) == Content.LOG:
             if rate_hz or settings:
                 raise UsageError(f"{source} is a log, which is analysed already: give it no settings")
             batches = stack.enter_context(LogReader(Path(source))).messages(details=echoes)
@@ -87,7 +88,7 @@ def subscribe(
 
 
 def _analysed(
-    source: str | os.PathLike[str] | np.ndarray,
+    source: Input,
     rate_hz: float | None,
     settings: dict[str, Any],
     with_windows: bool,
@@ -100,7 +101,10 @@ def _analysed(
         raise UsageError("give rate_hz with an array, and only then: a file knows its own rate")
     pipeline = Pipeline.prepare(checked.analysis, with_windows)
     if not isinstance(source, np.ndarray):
-        paths = find_inputs([os.fspath(source)])
+        names = [source] if isinstance(source, str | os.PathLike) else list(source)
+        if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+            raise UsageError("give a file, a folder, a list of at least one of them, or a numpy array")
+        paths = find_inputs(os.fspath(name) for name in names)
         pipeline = pipeline.for_files(paths)
         return _messages(pipeline, chain.from_iterable(map(pipeline.read, pipeline.legs(paths))))
     reader = ArrayReader(source, checked.live_input.rate, checked.analysis)

@@ -38,6 +38,8 @@ def test_an_array_gives_what_its_file_does(bottles, dtype):
     [
         ((np.zeros(9),), {}, "rate_hz"),
         (("missing.wav",), {}, "missing.wav"),
+        ((["missing.wav", "other.wav"],), {}, "missing.wav"),
+        (([],), {}, "at least one"),
         ((np.zeros((2, 9000)), 5e5), {}, "frames × channels"),
         ((np.zeros(9, np.int64), 5e5), {}, "int64"),
         ((np.zeros(9), 48_000), {}, "too low"),
@@ -53,22 +55,10 @@ def test_mistakes_raise_at_once(arguments, settings, named):
 def test_the_tables_are_the_commands_and_a_log_adds_its_reviews(bottles, tmp_path):
     db, trains_csv, echoes_csv = (tmp_path / name for name in ("log.db", "trains.csv", "echoes.csv"))
     start = "2024-06-01T12:00"
-    run(
-        "classify",
-        bottles[0],
-        "--start",
-        start,
-        "--db",
-        db,
-        "--format",
-        "csv",
-        "-o",
-        trains_csv,
-        "--echoes",
-        echoes_csv,
-    )
+    exports = "--format", "csv", "-o", trains_csv, "--echoes", echoes_csv
+    run("classify", bottles[0], "--start", start, "--db", db, *exports)
     found = rt_sonar.tables(bottles[0], start=start)
-    assert rt_sonar.tables(db) == found
+    assert rt_sonar.tables(db) == rt_sonar.tables([bottles[0]], start=start) == found
     for table, path in zip(found, (trains_csv, echoes_csv), strict=True):
         assert pl.read_csv(path, try_parse_dates=True).to_dict(as_series=False) == table
         assert pl.DataFrame(table).schema["utc"] == pl.Datetime("us", "UTC")

@@ -103,7 +103,9 @@ def _analysed(legs: list[Leg], settings: Settings, pipeline: Pipeline) -> Genera
 
 def _workers(legs: list[Leg], jobs: int | None) -> int:
     paths = [part.path for leg in legs for part in leg.own]
-    worth_it = jobs or len(paths) >= WORTH_WORKERS_FILES or sum(map(Leg.work_bytes, legs)) >= WORTH_WORKERS_BYTES
+    worth_it = (
+        jobs or len(paths) >= WORTH_WORKERS_FILES or sum(map(Leg.work_bytes, legs)) >= WORTH_WORKERS_BYTES
+    )
     if STANDARD_INPUT in paths or not worth_it:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

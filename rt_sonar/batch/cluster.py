@@ -70,7 +70,9 @@ class _Cluster:
         if self._shared is None or self._shared.status == "error":
             # A task, so that Dask can make it again if its worker dies.
             self._shared = self._client.submit(partial(replace, self._pipeline), pure=False)
-        absolute = [Leg(tuple(part._replace(path=part.path.absolute()) for part in leg.parts)) for leg in legs]
+        absolute = [
+            Leg(tuple(part._replace(path=part.path.absolute()) for part in leg.parts)) for leg in legs
+        ]
         return self._client.submit(partial(_spooled, absolute), self._shared, pure=False, priority=priority)
 
     def _batches(self, future: Any) -> list[Iterator[Batch]] | None:

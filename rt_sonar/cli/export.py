@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rt_sonar.cli.options import EXPORTS, setting_options, settings_of
+from rt_sonar.errors import UsageError
 
 if TYPE_CHECKING:
     from rt_sonar.store.reader import Run
 
 OUTCOMES = click.Choice(["decided", "undecided", "unknown"], case_sensitive=False)
+run_option = click.option(
+    "--run", metavar="ID", help="This run, even if it is outdated. [each recording's latest analysis]"
+)
 
 
 @click.command()
 @click.argument("db", type=click.Path(path_type=Path))
 @click.option("--runs", is_flag=True, help="List the runs instead.")
-@click.option(
-    "--run", metavar="ID", help="This run, even if it is outdated. [each recording's latest analysis]"
-)
+@run_option
 @click.option("--since", metavar="TIME", help="Only trains decided from then on, such as 2024-06-01T14:00.")
 @click.option("--until", metavar="TIME", help="Only trains decided before then.")
 @click.option(
@@ -43,7 +45,6 @@ def export(
     **options: Any,
 ) -> None:
     """Print what a log holds, even while a run writes it."""
-    from rt_sonar.errors import UsageError
     from rt_sonar.events.messages import UNKNOWN
     from rt_sonar.outputs.outputs import open_outputs
     from rt_sonar.store.history import TrainHistory
@@ -62,10 +63,7 @@ def export(
         reviewed = [label for (label,) in log.rows("SELECT DISTINCT label FROM reviews")]
         labels = _as_stored(labels, sorted({*log.labels(run), *reviewed} - {UNKNOWN}))
         details = exports.format in ("text", "json") or any((exports.echoes, exports.windows, exports.plot))
-        guesses, final_labels = (labels, ()) if outcomes else ((), labels)
-        batches = log.messages(
-            run, since_s, until_s, guesses, outcomes, details=details, final_labels=final_labels
-        )
+        batches = log.messages(run, since_s, until_s, labels, outcomes, details=details)
         first = next(batches, [])  # a wrong --run is refused before any output is touched
         with open_outputs(exports, [db]) as sink:
             for batch in chain([first], batches):
@@ -74,7 +72,6 @@ def export(
 
 def times_of(since: str | None, until: str | None, timezone: str | None) -> tuple[float | None, float | None]:
     """The Unix times of `--since` and `--until`."""
-    from rt_sonar.errors import UsageError
     from rt_sonar.formats.start_times import parse_time
 
     since_s, until_s = (None if text is None else parse_time(text, timezone) for text in (since, until))
@@ -103,18 +100,8 @@ def _table_of(runs: "list[Run]") -> str:
     def to_seconds(utc: str | None) -> str:
         return f"{utc[:19]}Z" if utc else "not ended"
 
-    return text_table(
-        ("run", "started", "ended", "decisions", "sources", "current", "first source"),
-        (
-            (
-                r.id,
-                to_seconds(r.started_utc),
-                to_seconds(r.ended_utc),
-                r.decisions,
-                r.sources,
-                r.current,
-                r.first_source or "",
-            )
-            for r in runs
-        ),
-    )
+    rows = []
+    for run in runs:
+        times, counts = map(to_seconds, (run.started_utc, run.ended_utc)), (run.sources, run.current)
+        rows.append((run.id, *times, run.decisions, *counts, run.first_source or ""))
+    return text_table(("run", "started", "ended", "decisions", "sources", "current", "first source"), rows)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from rt_sonar.cli.export import times_of
+from rt_sonar.cli.export import run_option, times_of
+from rt_sonar.errors import UsageError
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -33,9 +34,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--since", metavar="TIME", help="Leave out what came before, such as the time on deck.")
 @click.option("--until", metavar="TIME", help="Leave out what came from then on.")
-@click.option(
-    "--run", metavar="ID", help="This run, even if it is outdated. [each recording's latest analysis]"
-)
+@run_option
 @click.option(
     "--timezone", metavar="ZONE", help="Of the report's days and times, and of those typed here. [UTC]"
 )
@@ -52,7 +51,6 @@ def report(
     timezone: str | None,
 ) -> None:
     """Write one page on when each label was heard, for how long anyone listened, and how far to trust it."""
-    from rt_sonar.errors import UsageError
     from rt_sonar.formats.overwriting import Output, refuse_overwriting
     from rt_sonar.formats.start_times import zone
     from rt_sonar.formats.writing import replacing

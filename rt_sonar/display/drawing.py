@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from rt_sonar.errors import UsageError, needs_extra
 from rt_sonar.formats.overwriting import Output, refuse_overwriting
-from rt_sonar.formats.writing import replacing
+from rt_sonar.formats.writing import FIGURE_SUFFIXES, replacing
 
 with needs_extra("plot"):
     import matplotlib.style
@@ -17,7 +17,6 @@ Subject = TypeVar("Subject")
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart; the faint yellow comes last.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
-SUFFIXES = (".png", ".pdf", ".svg")
 STYLE = {
     "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.right": False,
@@ -38,8 +37,8 @@ def figure(path: Path, width_in: float, height_in: float) -> Iterator[Figure]:
 
     All text is shown as written, so a logarithmic axis needs a plain tick formatter such as "{x:g}".
     """
-    if path.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"{path}: a figure's name must end in one of {', '.join(SUFFIXES)}")
+    if path.suffix.lower() not in FIGURE_SUFFIXES:
+        raise UsageError(f"{path}: a figure's name must end in one of {', '.join(FIGURE_SUFFIXES)}")
     with replacing(path) as partial, matplotlib.style.context(STYLE, after_reset=True):
         drawing = Figure(figsize=(width_in, height_in), layout="constrained")
         yield drawing
@@ -55,7 +54,7 @@ def drawing_into(
     several become `run-NAME.pdf`.
     """
     paths = {name: place / f"{name}.png" for name in figures}
-    if place.suffix.lower() in SUFFIXES:
+    if place.suffix.lower() in FIGURE_SUFFIXES:
         paths = {
             name: place.with_stem(f"{place.stem}-{name}") if len(figures) > 1 else place for name in figures
         }

@@ -188,10 +188,8 @@ class Recording:
         if width == 1:
             raw = {"format": "RAW", "subtype": self._decoder.subtype, "channels": 1, "samplerate": 1}
             return np.asarray(soundfile.read(io.BytesIO(stored), dtype=self._encoding.dtype, **raw)[0])
-        big_endian = self._decoder.endian == "BIG" or (self._decoder.format, self._decoder.endian) == (
-            "AIFF",
-            "FILE",
-        )
+        order = self._decoder.endian
+        big_endian = order == "BIG" or (order == "FILE" and self._decoder.format == "AIFF")
         return pcm.decode(stored, width, self._encoding.dtype, big_endian)
 
     def _decoded_blocks(self, frames: int, first: int, stop: int) -> Iterator[np.ndarray]:

@@ -9,7 +9,18 @@ from typing import NamedTuple
 
 from rt_sonar.errors import InputError
 from rt_sonar.events.internal import ENVELOPE
-from rt_sonar.formats.grid import NUMBER, Grid, Lines, Row, RowError, is_fraction, number
+from rt_sonar.formats.grid import (
+    DIGITS,
+    LABEL_NAME,
+    NUMBER,
+    Grid,
+    Lines,
+    Row,
+    RowError,
+    check_order,
+    is_fraction,
+    number,
+)
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +31,7 @@ HEAD_LINES = 1000  # the most lines above the first row, and the most rows that 
 
 ARFF_ATTRIBUTE = re.compile(r"@attribute\s+('[^']*'|\S+)", re.IGNORECASE)
 MISSING = re.compile(r"[-+]?(nan|inf)|n/?a|null|none|[-?.]|#[A-Z/0]+[!?]?", re.IGNORECASE)
-LABEL_NAME = re.compile(r"class|label|target", re.IGNORECASE)
 ROW_NAME = re.compile(r"|unnamed: 0|id|index|row ?(names?)?", re.IGNORECASE)
-DIGITS = re.compile(r"\d+(?:[.,]\d+)?")
 
 
 class EnvelopeLayout(NamedTuple):
@@ -170,7 +179,7 @@ def _find_layout(header: list[str], quote: str, lines: Lines) -> EnvelopeLayout 
         fault = f"{apart.name!r} is not named like the bands, and without it there are fewer than {BANDS}"
         raise RowError(line, fault, apart.at)
     before, after = bands[0].at, width - 1 - bands[-1].at
-    _check_band_order(header[before : before + BANDS], line)
+    check_order(header[before : before + BANDS], line)
     return EnvelopeLayout(
         grid, before, after, {kind: at if at < before else at - width for kind, at in named.items()}
     )
@@ -213,11 +222,3 @@ def _label_and_group(others: list[Column], line: int) -> dict[str, int]:
         raise RowError(line, fault, found[0].at)
     kinds = {"label": found, "group": [column for column in groups if column not in found]}
     return {kind: columns[0].at for kind, columns in kinds.items() if columns}
-
-
-def _check_band_order(names: list[str], line: int) -> None:
-    """Refuses bands whose names differ only in a number that falls, as when V10 is sorted before V2."""
-    for pair in pairwise(names):
-        earlier, later = ([number(digits) or 0 for digits in DIGITS.findall(name)] for name in pair)
-        if DIGITS.split(pair[0]) == DIGITS.split(pair[1]) and later < earlier:
-            raise RowError(line, f"{pair[1]!r} follows {pair[0]!r} in the header: put the bands in order")

@@ -11,13 +11,10 @@ import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.formats.envelope_layout import BANDS, EnvelopeLayout, read_layout
-from rt_sonar.formats.grid import Lines, RowError, check_name, is_fraction, read_lines
+from rt_sonar.formats.grid import COMMENTS, Lines, RowError, check_name, is_fraction, read_lines
 from rt_sonar.formats.opening import STANDARD_INPUT, name_of
 
-__all__ = ["BANDS", "TABLE_SUFFIXES", "Envelopes", "read_batches", "read_table"]
-
 TABLE_SUFFIXES = frozenset({".all-data", ".arff", ".csv", ".dat", ".data", ".tab", ".tsv", ".txt"})
-COMMENTS = ("%", "# ", "#\t")
 LARGEST = float(np.finfo(np.float32).max)
 
 

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain, pairwise, takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,10 +15,13 @@ CHUNK_BYTES = 1 << 20
 LONGEST_LINE = 1 << 20
 LONGEST_LABEL = 100
 BREAK = "\0"  # stands between a line's cells once it is split, as no line can hold it
+COMMENTS = ("%", "# ", "#\t")  # how such lines start in a table of numbers
 CSV: dict[str, Any] = {"skipinitialspace": True, "strict": True}
 
 EMPTY_ROW = re.compile(r'(?:[\s,;]|"")*+')
 NUMBER = re.compile(r"[-+]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][-+]?\d++)?", re.ASCII)
+DIGITS = re.compile(r"\d+(?:[.,]\d+)?")
+LABEL_NAME = re.compile(r"class|label|target", re.IGNORECASE)
 THOUSANDS = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
 
 Lines = list[tuple[int, str]]  # each line's number, from 1, and its text
@@ -153,3 +156,20 @@ def check_name(cell: str, line: int, column: int, kind: str = "label") -> None:
         raise RowError(line, f"the {kind} is over {LONGEST_LABEL} characters long: shorten it", column)
     if "\N{REPLACEMENT CHARACTER}" in cell:
         raise RowError(line, f"the {kind} is not UTF-8 text: save the table as UTF-8", column)
+
+
+def check_order(names: list[str], line: int) -> None:
+    """Refuses columns whose names differ only in a number that falls, as when V10 is sorted before V2."""
+    for pair in pairwise(names):
+        stems, values = zip(*map(_stem_and_numbers, pair), strict=True)
+        if stems[0] == stems[1] and values[1] < values[0]:
+            raise RowError(line, f"{pair[1]!r} follows {pair[0]!r} in the header: put the columns in order")
+
+
+def _stem_and_numbers(name: str) -> tuple[list[str], list[float]]:
+    """Parts a column's name. A number is taken whole, but a dash in any other name may be a minus sign."""
+    if (value := number(name)) is not None:
+        return [], [value]
+    if "-" in name:
+        return [name], []
+    return DIGITS.split(name), [number(digits) or 0 for digits in DIGITS.findall(name)]

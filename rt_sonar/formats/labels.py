@@ -49,12 +49,14 @@ class Selection:
     where: str = field(compare=False)
     uids: frozenset[int] = field(default=frozenset(), kw_only=True)
 
+    @property
+    def is_firm(self) -> bool:
+        """Whether it has a label that is no guess. People, and rt-sonar's exports, end a guess in `?`."""
+        return self.label[-1:] not in ("", "?")
+
 
 def read_selections(path: Path) -> list[Selection]:
-    """Reads each selection once, in order. Those without a firm label are left out, with a warning.
-
-    A label that ends in `?` is a guess, as people write it and as rt-sonar exports an undecided train.
-    """
+    """Reads each selection once, in order. Those without a firm label are left out, with a warning."""
     name = name_of(path)
     try:
         with reading(path) as file:
@@ -67,8 +69,8 @@ def read_selections(path: Path) -> list[Selection]:
         raise InputError(f"{name}, {error}") from None
     if not selections:
         log.warning("%s: holds no selections", name)
-    firm = [selection for selection in selections if selection.label[-1:] not in ("", "?")]
-    unlabelled = [selection.where for selection in selections if selection.label[-1:] in ("", "?")]
+    firm = [selection for selection in selections if selection.is_firm]
+    unlabelled = [selection.where for selection in selections if not selection.is_firm]
     if unlabelled and not firm:
         raise InputError(f"{unlabelled[0]}: no selection has a label: add them")
     if unlabelled:

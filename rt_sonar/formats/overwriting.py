@@ -55,6 +55,8 @@ def refuse_overwriting(outputs: Iterable[Output], inputs: Iterable[Path] = ()) -
     claimed: dict[object, Output] = {}
     for output in outputs:
         require_folder(output.path)
+        if output.path.is_dir():
+            raise UsageError(f"{output.path} is a folder: name a file")
         for path in _with_companions(output):
             if claimed.setdefault(_identity(path), output) is not output:
                 raise UsageError(f"{path} is named for two outputs: give each its own file")

@@ -40,8 +40,8 @@ def read_events(path: Path) -> list[Selection]:
         Selection(label, 0, 0, None, PureWindowsPath(file).name, where, uids=frozenset(own))
         for (where, label, file), own in uids.items()
     ]
-    unlabelled = list(dict.fromkeys(each.where for each in selections if each.label[-1:] in ("", "?")))
-    if not (firm := [each for each in selections if each.where not in unlabelled]):
+    unlabelled = list(dict.fromkeys(each.where for each in selections if not each.is_firm))
+    if not (firm := [each for each in selections if each.is_firm]):
         raise InputError(f"{name}: has no event with a type and clicks: mark some in PAMGuard's viewer")
     if unlabelled:
         logging.getLogger(__name__).warning(

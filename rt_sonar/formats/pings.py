@@ -1,5 +1,6 @@
 """Reads matrices of pings, one record a row, as NumPy, MATLAB or a spreadsheet saves them."""
 
+import math
 from itertools import chain, takewhile
 from pathlib import Path
 from zipfile import BadZipFile
@@ -8,7 +9,19 @@ import numpy as np
 
 from rt_sonar.errors import InputError
 from rt_sonar.formats.envelope_table import TABLE_SUFFIXES
-from rt_sonar.formats.grid import Grid, Lines, RowError, number, read_lines
+from rt_sonar.formats.grid import (
+    COMMENTS,
+    DIGITS,
+    LABEL_NAME,
+    Grid,
+    Lines,
+    RowError,
+    check_name,
+    check_order,
+    is_fraction,
+    number,
+    read_lines,
+)
 from rt_sonar.formats.npz import MAX_BYTES, array_names, read_array
 from rt_sonar.formats.opening import name_of, reading
 from rt_sonar.formats.ping_matrix import FEWEST_SAMPLES, RAGGED
@@ -18,7 +31,7 @@ MATRIX_SUFFIXES = frozenset({".mat", ".npy"})
 RATE_NAMES = ("sample_rate_hz", "fs", "sample_rate", "samplerate", "sampling_rate", "sr")
 OPENING_BYTES = 1 << 18
 LONGEST_LINE = 1 << 25
-COMMENTS = ("%", "# ", "#\t")
+LOOKED_AT = 8  # rows from which the columns are told
 MOST_HEADINGS = 30  # lines before the samples, such as a title or an oscilloscope's settings
 
 
@@ -80,36 +93,54 @@ def _text_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def _parsed(lines: Lines) -> dict[str, np.ndarray]:
     """The samples, and the columns beside them that a header names or that hold text."""
+    if not lines:
+        raise RowError(1, "there are no rows: save one ping a row")
     grid = Grid.of(lines[-1][1], _numbers_among)
-    last = grid.cells(lines[-1][1])
+    width = len(last := grid.cells(lines[-1][1]))
     grid = grid.with_decimal_mark_of(last[:FEWEST_SAMPLES])
     opening = (grid.cells(text) for _, text in lines[:-1][:MOST_HEADINGS])
     headings = list(takewhile(_is_heading, opening))
-    header = next((cells for cells in headings if len(cells) == len(last)), [])
-    lines, names = lines[len(headings) :], dict(enumerate(map(str.lower, header)))
+    header = next(([cell.lower() for cell in cells] for cells in headings if len(cells) == width), [])
+    lines = lines[len(headings) :]
+    samples = _sample_columns(header, [last, *(grid.cells(text) for _, text in lines[:LOOKED_AT])])
+    check_order(header[samples.start : samples.stop], lines[0][0])
+    try:
+        pings, others = grid.values(lines, samples.start, width - samples.stop)
+    except ValueError:
+        _name_the_fault(grid, lines, samples, width)
+        raise RowError(lines[0][0], "is not a row of numbers: save one ping a row") from None
+    arrays, beside = {"pings": pings}, [*range(samples.start), *range(samples.stop, width)]
+    for at, column in enumerate(beside):
+        cells = {line: row[at].strip() for (line, _), row in zip(lines, others, strict=True)}
+        name = header[column] if header else "label" if len(beside) == 1 else ""
+        name = "label" if LABEL_NAME.fullmatch(name) and "label" not in header else name
+        if name in ("label", "group"):
+            for line, cell in cells.items():
+                check_name(cell, line, column, name)
+            arrays[name] = np.array(list(cells.values()))
+        elif name in OPTIONAL:
+            arrays[name] = np.array([grid.value(cell, line, column) for line, cell in cells.items()])
+    return arrays
+
+
+def _sample_columns(header: list[str], rows: list[list[str]]) -> range:
+    """Leaves out the columns at either end that hold text, or whose names or values are unlike samples'."""
+    width = len(rows[0])
+    rows = [row for row in rows if len(row) == width]
+    numbered = bool(header and DIGITS.search(header[width // 2]))
+    fractional = sum(is_fraction(row[width // 2]) for row in rows) > len(rows) / 2
 
     def is_sample(column: int) -> bool:
-        return number(last[column]) is not None and names.get(column, "sample") not in ("", *OPTIONAL)
+        if number(rows[0][column]) is None:
+            return False
+        if header:
+            name = header[column]
+            return name not in ("", "unnamed: 0", *OPTIONAL) and (not numbered or bool(DIGITS.search(name)))
+        cells = {row[column] for row in rows}
+        return not (fractional and len(cells) > 1 and all(map(str.isdigit, cells)))
 
-    before = next(filter(is_sample, range(len(last))), 0)
-    stop = next(filter(is_sample, reversed(range(len(last)))), 0) + 1
-    beside = [*range(before), *range(stop, len(last))]
-    try:
-        pings, others = grid.values(lines, before, len(last) - stop)
-    except ValueError:
-        _name_the_fault(grid, lines, range(before, stop), len(last))
-        raise RowError(lines[0][0], "is not a row of numbers: save one ping a row") from None
-    arrays = {"pings": pings}
-    for at, column in enumerate(beside):
-        name = names.get(column, "") if header else "label" if len(beside) == 1 else ""
-        cells = [row[at].strip() for row in others]
-        if name in ("label", "group"):
-            arrays[name] = np.array(cells)
-        elif name in OPTIONAL:
-            arrays[name] = np.array(
-                [grid.value(c, n, column) for c, (n, _) in zip(cells, lines, strict=True)]
-            )
-    return arrays
+    first = next(filter(is_sample, range(width)), 0)
+    return range(first, next(filter(is_sample, reversed(range(width))), 0) + 1)
 
 
 def _is_heading(first: list[str]) -> bool:
@@ -123,8 +154,7 @@ def _name_the_fault(grid: Grid, lines: Lines, samples: range, width: int) -> Non
     for line, text in lines:
         if len(cells := grid.cells(text)) != width:
             raise RowError(
-                line,
-                f"has {len(cells):,} values, but line {lines[-1][0]} has {width:,}: {RAGGED}",
+                line, f"has {len(cells):,} values, but line {lines[-1][0]} has {width:,}: {RAGGED}"
             )
         for column in samples:
             grid.value(cells[column], line, column)
@@ -137,10 +167,8 @@ def _matlab_arrays(path: Path) -> dict[str, np.ndarray]:
     name = name_of(path)
     with reading(path):
         try:
-            if (
-                8 * sum(np.prod(shape, dtype=float) for _, shape, _ in whosmat(path, chars_as_strings=False))
-                > MAX_BYTES
-            ):
+            shapes = [shape for _, shape, _ in whosmat(path, chars_as_strings=False)]
+            if 8 * sum(map(math.prod, shapes)) > MAX_BYTES:
                 raise MemoryError
             stored = loadmat(path, squeeze_me=True)
         except NotImplementedError:

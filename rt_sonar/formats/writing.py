@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rt_sonar.errors import UsageError
 
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 SECOND_NS = 10**9
 TICK_NS = 100  # the finest time that NTFS keeps
 

@@ -8,10 +8,10 @@ from typing import TextIO
 from rt_sonar.events.messages import UNKNOWN, Background, Closed, Gap, Message, Opened, Status, Train, iso_utc
 from rt_sonar.outputs.effort import Effort, Span, merged, repeated
 from rt_sonar.outputs.spreadsheet import csv_rows, safe_text
+from rt_sonar.settings import LONGEST_TRAIN_S
 
 ANY_TRAIN = "any_train_minutes"
 OTHERS = ("undecided_minutes", "unknown_minutes", ANY_TRAIN)
-LONGEST_TRAIN_MIN = 24 * 60  # as in the settings; a recorded train's times can be anything
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,8 @@ class PositiveMinutes:
         self._reviewed |= train.reviewed_label is not None
         columns = _columns(train)
         positive = self._dated if effort.dated else self._undated[train.source]
-        for minute in range(int(start // 60), int((start + length_s) // 60) + 1)[: LONGEST_TRAIN_MIN + 1]:
+        end = start + min(length_s, LONGEST_TRAIN_S)  # A recorded train's times can be anything.
+        for minute in range(int(start // 60), int(end // 60) + 1):
             for column in columns:
                 positive[minute // 60, column] |= 1 << minute % 60
 

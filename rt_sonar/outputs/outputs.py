@@ -14,7 +14,7 @@ from rt_sonar.events.internal import Sink
 from rt_sonar.events.messages import PAUSED, Closed, End, Gap, Message
 from rt_sonar.formats.audio import AUDIO_SUFFIXES
 from rt_sonar.formats.overwriting import Content, Output, refuse_overwriting
-from rt_sonar.formats.writing import seal
+from rt_sonar.formats.writing import FIGURE_SUFFIXES, seal
 from rt_sonar.outputs.json_lines import JsonLines
 from rt_sonar.outputs.minutes import PositiveMinutes
 from rt_sonar.outputs.missed_ends import MissedEnds
@@ -35,6 +35,7 @@ FORMATS: dict[str, Callable[[TextIO], Sink]] = {
     "audacity": AudacityLabels,
 }
 TABLES: dict[str, Callable[[TextIO], Sink]] = {"echoes": EchoCsv, "minutes": PositiveMinutes}
+SUFFIXES = {"windows": (".npz",), "plot": FIGURE_SUFFIXES}
 
 
 class Outputs:
@@ -152,10 +153,7 @@ def open_outputs(
     written = [Output(path, name, Content.LABELS if append else None) for name, path in files.items()]
     refuse_overwriting([*written, Output(Path(db), "db", Content.LOG)] if db else written, inputs)
     for name, path in files.items():
-        if name != "windows" and path.suffix.lower() in {*AUDIO_SUFFIXES, ".npz"}:
-            raise UsageError(
-                f"{path} has the name of a recording, trains or a model: choose another for --{name}"
-            )
+        _check_suffix(name, path)
     try:
         with ExitStack() as stack:
             outputs = Outputs(stack, exports.format, files, append, ends_come, live, printed)
@@ -168,6 +166,16 @@ def open_outputs(
         raise SonarError(
             f"the disk is full, so {' or '.join(map(str, files.values()))} is incomplete"
         ) from None
+
+
+def _check_suffix(name: str, path: Path) -> None:
+    suffix = path.suffix.lower()
+    if name in SUFFIXES and suffix not in SUFFIXES[name]:
+        raise UsageError(f"{path}: the name for --{name} must end in {' or '.join(SUFFIXES[name])}")
+    if name not in SUFFIXES and suffix in {*AUDIO_SUFFIXES, ".npz"}:
+        raise UsageError(
+            f"{path} has the name of a recording, trains or a model: choose another for --{name}"
+        )
 
 
 def _printed(exports: Exports, db: str | None) -> str:

@@ -52,9 +52,8 @@ class TextReport:
     def _lines(self, message: Message) -> str:
         match message:
             case Decision():
-                self._verdicts[
-                    printable(message.label or "") if message.outcome == "decided" else message.outcome
-                ] += 1
+                said = printable(message.label or "") if message.outcome == "decided" else message.outcome
+                self._verdicts[said] += 1
                 unstored = "  (not stored yet)" if message.stored is False else ""
                 return self._row(
                     message, message.time_s, f"{ratio(message.confidence)}  {verdict(message)}{unstored}"

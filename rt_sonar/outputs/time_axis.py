@@ -1,10 +1,9 @@
-"""The overview's time axis: each train while they are few, and counts once they are many."""
+"""The overview's time axis: each train while they are few, counts once they are many, and strays."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC
-from functools import partial
 from itertools import chain, count
 from typing import NamedTuple
 
@@ -30,6 +29,9 @@ class Lane(NamedTuple):
 
     rank: int
     name: str
+
+
+STRAYS = Lane(3, "strays")
 
 
 class TimeAxis:
@@ -62,42 +64,46 @@ class TimeAxis:
             self._bins = merged
 
     def add(self, lane: Lane, start: float | None, length: float) -> None:
+        """Adds a train or, in the lane `STRAYS`, a stray."""
         if start is None:
             self._placed_all = False
         elif self._placed_all:
             self.cover(start, length)
             self._bins[lane, int(start // self._width)] += 1
-            if not self.crowded:
+            if lane is not STRAYS and not self.crowded:
                 self._trains.append((lane, start, length))
 
     def draw(
         self, rows: Sequence[Axes], kind: str, names: Mapping[Lane, str], colours: Mapping[Lane, str]
     ) -> None:
         """`kind` is "utc", "seconds" or "trains". It takes a row for each lane if crowded, and else one."""
-        position = partial(self.position, kind)
         if self.crowded:
-            indices = range(int(self._first // self._width), int(self._last // self._width) + 1)
-            edges = position(np.arange(indices.start, indices.stop + 1) * self._width)
             for axes, (lane, name) in zip(rows, names.items(), strict=True):
-                axes.stairs(
-                    [self._bins[lane, index] for index in indices], edges, fill=True, color=colours[lane]
-                )
-                axes.set_ylabel(name, rotation=0, ha="right", va="center")
-                axes.yaxis.set_major_locator(MaxNLocator(2, integer=True))
-            step, step_s = ("trains", 1) if kind == "trains" else _unit(self._width)
-            rows[0].set_title(f"Trains in each {self._width // step_s:,} {step}")
+                self.draw_counts(axes, kind, lane, name, colours[lane])
+            rows[0].set_title(f"Trains in each {self.bin_name(kind)}")
         else:
             (axes,) = rows
             for row, lane in enumerate(names):
-                spans = position(
-                    [(start, start + length) for of, start, length in self._trains if of == lane]
-                )
+                own = [(start, start + length) for of, start, length in self._trains if of == lane]
+                spans = self.position(kind, own)
                 # The edge keeps a train in sight however short it is.
                 axes.barh(
                     row, spans[:, 1] - spans[:, 0], 0.6, spans[:, 0], fc=colours[lane], ec=colours[lane]
                 )
             axes.set_yticks(range(len(names)), list(names.values()))
             axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+
+    def draw_counts(self, axes: Axes, kind: str, lane: Lane, name: str, colour: str) -> None:
+        indices = range(int(self._first // self._width), int(self._last // self._width) + 1)
+        edges = self.position(kind, np.arange(indices.start, indices.stop + 1) * self._width)
+        axes.stairs([self._bins[lane, index] for index in indices], edges, fill=True, color=colour)
+        axes.set_ylabel(name, rotation=0, ha="right", va="center")
+        axes.yaxis.set_major_locator(MaxNLocator(2, integer=True))
+
+    def bin_name(self, kind: str) -> str:
+        """What each count covers, such as `10 min`."""
+        step, step_s = ("trains", 1) if kind == "trains" else _unit(self._width)
+        return f"{self._width // step_s:,} {step}"
 
     def position(self, kind: str, values: object) -> np.ndarray:
         """Where values lie on the axis. Matplotlib counts dates in days."""

@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 
 from rt_sonar.errors import UsageError
 from rt_sonar.events.messages import Closed, Echo, Message, Opened, Train, TrainKey
-from rt_sonar.formats.writing import replacing, require_folder
+from rt_sonar.formats.writing import replacing
 from rt_sonar.model.front_end import CLICK_LENGTH
 
 COLUMNS = {"train": "<i8", "channel": "<i2", "time_s": "<f8", "source": "<i4", "source_train": "<i8"}
@@ -30,9 +30,6 @@ class WindowsFile:
     """
 
     def __init__(self, path: Path) -> None:
-        if path.suffix.lower() != ".npz":
-            raise UsageError(f"{path}: the name of a file of windows must end in .npz")
-        require_folder(path)
         self._path = path
         with ExitStack() as stack:
             self._spools = {

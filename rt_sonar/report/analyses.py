@@ -3,17 +3,14 @@
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rt_sonar.evaluation.validation import describe
+from rt_sonar.events.messages import Opened
 from rt_sonar.model.model_file import card, load_model, shipped_models
 from rt_sonar.report.deployment import ReportedRun
 from rt_sonar.settings import DECLARED, Analysis
-from rt_sonar.store.columns import stored_opened
 from rt_sonar.store.reader import LogReader
-
-# Where these were left to the model, each source's own values say more than the run's settings.
-_FROM_SOURCES = ("model", "band", "criterion", "train_gap", "train_limit")
 
 
 class Card(NamedTuple):
@@ -52,27 +49,25 @@ def settings_of(runs: list[ReportedRun]) -> list[tuple[int, dict[str, str]]]:
     found: Counter[tuple[tuple[str, str], ...]] = Counter()
     for run in runs:
         typed = {name: run.settings.get(name) for name in Analysis.__struct_fields__}
-        for source in run.sources:
-            if (opened := stored_opened(source.name, 0, source.described)).kind:
-                band = opened.low_hz and f"{opened.low_hz:.0f}:{opened.high_hz:.0f}"
-                used = (
-                    opened.model or "none",
-                    band,
-                    opened.criterion,
-                    opened.train_gap_s,
-                    opened.train_limit_s,
-                )
-                values = typed | dict(zip(_FROM_SOURCES, used, strict=True))
-                shown = {
-                    f"--{name.replace('_', '-')}": _spelled(value)
-                    for name, value in values.items()
-                    if value not in (None, [], False)
-                    and (name in _FROM_SOURCES or value != DECLARED[name].default)
-                }
-                found[
-                    *shown.items(), ("sample rate", f"{opened.rate_hz} Hz" if opened.rate_hz else "none")
-                ] += 1
+        found.update(_as_used(typed, opened) for source in run.sources if (opened := source.opened()).kind)
     return [(count, dict(settings)) for settings, count in found.most_common()]
+
+
+def _as_used(typed: dict[str, Any], opened: Opened) -> tuple[tuple[str, str], ...]:
+    """One source's settings as options. Where they were left to the model, the source has their values."""
+    used = {
+        "model": opened.model or "none",
+        "band": opened.low_hz and f"{opened.low_hz:.0f}:{opened.high_hz:.0f}",
+        "criterion": opened.criterion,
+        "train_gap": opened.train_gap_s,
+        "train_limit": opened.train_limit_s,
+    }
+    options = [
+        (f"--{name.replace('_', '-')}", _spelled(value))
+        for name, value in (typed | used).items()
+        if value not in (None, [], False) and (name in used or value != DECLARED[name].default)
+    ]
+    return *options, ("sample rate", f"{opened.rate_hz} Hz" if opened.rate_hz else "none")
 
 
 def _spelled(value: object) -> str:

@@ -10,16 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import convert
 
-from rt_sonar.errors import UsageError
 from rt_sonar.events.messages import UNKNOWN, Background, Gap, Status
 from rt_sonar.outputs.effort import Effort, Span, repeated
 from rt_sonar.report.periods import MINUTE, SECOND, Spans, microseconds
-from rt_sonar.settings import Analysis
-from rt_sonar.store.columns import stored_opened
+from rt_sonar.settings import LONGEST_TRAIN_S, Analysis
 from rt_sonar.store.reader import LogReader, StoredSource, span_of
 
 PAGE = 20_000  # trains read at once
-LONGEST_TRAIN_S = 86_400  # as in the settings; a recorded train's times can be anything
 TRAIN = np.dtype(
     [
         ("start", "i8"),
@@ -101,16 +98,9 @@ def read_deployment(
 ) -> Deployment:
     """Reads each recording's latest analysis, or else one `run`, between two Unix times."""
     runs = [
-        ReportedRun(
-            run_id, started_utc, json.loads(settings), list(log.sources(run_id, only_current=run is None))
-        )
-        for run_id, started_utc, settings in log.rows(
-            "SELECT id, started_utc, settings FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc",
-            [run],
-        )
+        ReportedRun(run_id, started_utc, json.loads(settings), list(log.sources(run_id, run is None)))
+        for run_id, started_utc, settings in log.chosen_runs("id, started_utc, settings", run)
     ]
-    if run is not None and not runs:
-        raise UsageError(f"{log.path} has no run {run!r}: list them with rt-sonar export --runs")
     return _Reading(log, [each for each in runs if each.sources], since, until).deployment()
 
 
@@ -185,15 +175,13 @@ class _Reading:
                 lengths = np.rint(np.clip(length_s, 0, LONGEST_TRAIN_S) * SECOND).astype(np.int64)
                 trains["end"] = trains["start"] + lengths + 1  # It holds its last echo.
                 trains["verdict"] = list(map(self._verdicts.__getitem__, map(verdict_of, rows)))
-                trains["buzz"], trains["level_db"] = (
-                    np.array(buzz, float),
-                    np.array(level_dbfs, float) + to_db,
-                )
+                trains["buzz"] = np.array(buzz, float)
+                trains["level_db"] = np.array(level_dbfs, float) + to_db
                 trains["bearing_deg"], trains["turn_deg_per_s"] = np.array(course, float)
                 self._trains.append(trains)
 
     def _read_effort_and_noise(self, source: StoredSource, to_db: float) -> None:
-        opened = stored_opened(source.name, 0, source.described)
+        opened = source.opened()
         self._labels.update(opened.labels)
         effort, noise = Effort(opened), []
         for message in self._log.messages_in(source, ("gaps", "statuses", "backgrounds")):

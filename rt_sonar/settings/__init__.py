@@ -6,6 +6,7 @@ The command line, a TOML file and the Python API all fill in the same parts.
 from rt_sonar.settings.declarations import (
     KEPT,
     LONGEST_PULSE_S,
+    LONGEST_TRAIN_S,
     MAX_CHANNELS,
     MAX_RATE_HZ,
     MIN_RATE_HZ,
@@ -29,6 +30,7 @@ __all__ = [
     "DECLARED",
     "KEPT",
     "LONGEST_PULSE_S",
+    "LONGEST_TRAIN_S",
     "MAX_CHANNELS",
     "MAX_RATE_HZ",
     "MIN_RATE_HZ",

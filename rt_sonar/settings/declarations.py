@@ -12,6 +12,7 @@ MIN_RATE_HZ = 1000
 MAX_RATE_HZ = 10_000_000
 MAX_CHANNELS = 256
 LONGEST_PULSE_S = 0.02
+LONGEST_TRAIN_S = 86_400
 # The settings that a model keeps from its training, besides its band and its threshold.
 KEPT = ("train_gap", "train_limit", "range", "click_channel", "sound_speed")
 NODES = ("capture", "segmenter", "cochlea", "decision")
@@ -23,7 +24,7 @@ Rate = Annotated[int, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]
 Coordinate = Annotated[float, Meta(ge=-1e8, le=1e8)]
 Channel = Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
 Threshold = Annotated[float, Meta(gt=0, le=120)]
-TrainSeconds = Annotated[float, Meta(ge=0.001, le=86_400)]
+TrainSeconds = Annotated[float, Meta(ge=0.001, le=LONGEST_TRAIN_S)]
 Format = Literal["text", "json", "csv", "raven", "audacity"]
 Encoding = Literal["s16le", "s24le", "s32le", "f32le"]
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
 import msgspec
+from msgspec import inspect
 from msgspec.structs import fields
 
 from rt_sonar.errors import UsageError
@@ -80,8 +81,30 @@ def _checked(name: str, value: Any) -> Any:
         if name == "hydrophones":
             given = split_places(given)
         return msgspec.convert(_as_typed(given), declared.type, strict=False)
-    except (ValueError, OverflowError, msgspec.ValidationError) as error:
-        raise UsageError(f"{name} cannot be {value!r}: {error}") from None
+    except (OverflowError, msgspec.ValidationError):
+        fault = f"give {_wanted(inspect.type_info(declared.type))}"
+    except ValueError as error:
+        fault = str(error)
+    shown = value[0] if isinstance(value, tuple) and len(value) == 1 else value
+    raise UsageError(f"{name} cannot be {shown!r}: {fault}")
+
+
+def _wanted(kind: inspect.Type) -> str:
+    """The values of a type, in users' words."""
+    match kind:
+        case inspect.UnionType(types):
+            return " or ".join(_wanted(each) for each in types if not isinstance(each, inspect.NoneType))
+        case inspect.LiteralType(values):
+            return " or ".join(map(str, values))
+        case inspect.IntType() | inspect.FloatType():
+            limits = {"from": kind.ge, "over": kind.gt, "up to": kind.le}
+            span = "".join(f" {word} {limit:.10g}" for word, limit in limits.items() if limit is not None)
+            return f"a whole number{span}" if isinstance(kind, inspect.IntType) else f"a plain number{span}"
+        case inspect.TupleType(types):
+            return f"{len(types)} values, each {_wanted(types[0])}"
+        case inspect.VarTupleType(item):
+            return f"{_wanted(item)}, once or several times"
+    return "true or false"
 
 
 def _text(value: object) -> str:

@@ -19,9 +19,7 @@ CLICK_FILES: dict[str, Callable[[Path, int | None], ClickFile]] = {
     ".pgdf": PamguardClicks,
     ".bcl": SoundTrapClicks,
 }
-DISORDER_S = (
-    1.0  # how much earlier than the clicks before it one can be, as each channel group stores its own
-)
+DISORDER_S = 1.0  # A click can be stored this late, as each group of channels stores its own.
 RECOUNT_S = 1.0  # A count that jumps this far against the clock has started again.
 JOIN_RESOLUTION_S = 1.0
 
@@ -95,9 +93,8 @@ class _Timeline:
 
     def __init__(self, file: ClickFile) -> None:
         self._file = file
-        self._lead = self._origin = (
-            file.first_count or 0
-        )  # the count less the clock, and the count at sample 0
+        self._origin = file.first_count or 0  # the count at sample 0
+        self._lead = self._origin  # the count less the clock, at the last click
         self._previous = self._settled = self.end = 0
 
     def place(self, stored: StoredClicks) -> tuple[np.ndarray, np.ndarray]:
@@ -111,11 +108,7 @@ class _Timeline:
         reached = np.minimum(starts, np.r_[self._previous, starts[:-1]]) - round(DISORDER_S * rate_hz)
         settled = np.maximum(np.maximum.accumulate(reached), self._settled)
         starts = np.maximum(starts, settled)
-        self._lead, self._origin, self._previous, self._settled = (
-            leads[-1],
-            origins[-1],
-            starts[-1],
-            settled[-1],
-        )
+        self._lead, self._origin = leads[-1], origins[-1]
+        self._previous, self._settled = starts[-1], settled[-1]
         self.end = max(self.end, int(starts[-1] + stored.length[-1]))
         return starts, settled

@@ -1,5 +1,4 @@
-"""Echoes that are already cut out: recorded trains, the rows of an envelope table, and a log's reviewed
-trains."""
+"""Echoes that are already cut out: recorded trains, an envelope table's rows and a log's reviewed trains."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -114,12 +114,20 @@ def _described(path: Path, analysis: Analysis, doubts: set[str]) -> _File | None
         return None
     with suppress(InputError), open_input(path, analysis) as reader:  # It is reported when it is read.
         assert isinstance(reader, TimedReader)
-        if (stamp := reader.stamp()) and stamp.doubt and stamp.doubt not in doubts:
-            doubts.add(stamp.doubt)
-            logging.getLogger(__name__).warning("%s: %s", name_of(path), stamp.doubt)
+        doubt = stamp.doubt if (stamp := reader.stamp()) else _unused_setting(analysis)
+        if doubt and doubt not in doubts:
+            doubts.add(doubt)
+            logging.getLogger(__name__).warning("%s: %s", name_of(path), doubt)
         if stamp and reader.source.frames:
             return _File(path, reader.source, stamp)
     return None
+
+
+def _unused_setting(analysis: Analysis) -> str | None:
+    """What to say of a file without a time, if the settings show that the user expects one."""
+    if analysis.start or not (analysis.name_pattern or analysis.clock_offset or analysis.timezone):
+        return None
+    return "no time is found in its name or its header: give a --name-pattern that fits the name, or --start"
 
 
 def _unnumbered(series: str) -> str:

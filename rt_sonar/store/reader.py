@@ -12,12 +12,13 @@ from msgspec import Struct
 
 from rt_sonar.errors import UsageError
 from rt_sonar.events.internal import File
-from rt_sonar.events.messages import UNKNOWN, Closed, Decision, End, Message, iso_utc, unix_s_of
+from rt_sonar.events.messages import UNKNOWN, Closed, Decision, End, Message, Opened, iso_utc, unix_s_of
 from rt_sonar.store.columns import (
     BUILD,
     FIELDS,
     OPENED,
     Row,
+    as_json,
     columns_of,
     same_train,
     select,
@@ -37,9 +38,8 @@ _LENGTH_S = (
     "coalesce(min(duration_s, 1.0 * frames / rate_hz), duration_s, "  # A recorder's pauses have no frames.
     "(SELECT max(end_s) FROM trains WHERE source_id = sources.id), 0)"
 )
-_SOURCE = f"id, name, messages, thinned, coalesce(frames, 0), duration_s, error, {_LENGTH_S}, " + ", ".join(
-    OPENED.values()
-)
+_DESCRIBED = ", ".join(OPENED.values())
+_SOURCE = f"id, name, messages, thinned, coalesce(frames, 0), duration_s, error, {_LENGTH_S}, {_DESCRIBED}"
 
 logger = logging.getLogger(__name__)
 
@@ -76,8 +76,11 @@ class StoredSource(Struct, frozen=True):
     def of(cls, row: Row) -> Self:
         return cls(*row[: -len(OPENED)], row[-len(OPENED) :])  # type: ignore[call-arg]
 
+    def opened(self, offset_s: float = 0.0) -> Opened:
+        return stored_opened(self.name, offset_s, self.described)
+
     def overlaps(self, span: Mapping[str, str]) -> bool:
-        utc: str | None = stored_opened(self.name, 0, self.described).utc
+        utc = self.opened().utc
         if utc is None or self.duration_s is None:
             return False
         return utc < span["until"] and (iso_utc(unix_s_of(utc) + self.duration_s) or "") > span["since"]
@@ -121,6 +124,13 @@ class LogReader:
             FROM runs ORDER BY started_utc""")
         return [Run(*row) for row in rows]
 
+    def chosen_runs(self, columns: str, run: str | None) -> list[Row]:
+        """These columns of one run, which must exist, or else of every run, oldest first."""
+        rows = self.rows(f"SELECT {columns} FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc", [run])
+        if run is not None and not rows:
+            raise UsageError(f"{self.path} has no run {run!r}: list them with rt-sonar export --runs")
+        return rows
+
     def finished(self, file: File | None, fingerprint: str) -> StoredSource | None:
         """Finds the source that holds this very file whole, if this analysis of it is still the latest."""
         query = f"SELECT {_SOURCE} FROM sources WHERE {SAME_FILE} AND finished AND is_current"
@@ -142,24 +152,20 @@ class LogReader:
         outcomes: Collection[str] = (),
         *,
         details: bool = True,
-        final_labels: Collection[str] = (),
     ) -> Iterator[list[Message]]:
         """The messages of each recording's latest analysis, or all those of one `run`, in their first order.
 
-        Echoes and ratios are left out without `details`. The filters choose whole trains by their decisions,
-        or else by `final_labels`; `since` and `until` are Unix seconds. Each source ends with a Closed, which
-        has no duration if the run did not get that far. End comes only for a run that is given whole.
+        Echoes and ratios are left out without `details`. The filters choose whole trains: `since` and `until`
+        are Unix seconds, and `labels` are final labels or, with `outcomes`, the model's own. Each source ends
+        with a Closed, which has no duration if the run did not get that far. End comes only for a run that is
+        given whole.
         """
-        runs = self.rows("SELECT id, totals FROM runs WHERE id = coalesce(?, id) ORDER BY started_utc", [run])
-        if run is not None and not runs:
-            raise UsageError(f"{self.path} has no run {run!r}: list them with rt-sonar export --runs")
+        runs = self.chosen_runs("id, totals", run)
         timed = since is not None or until is not None
         span = span_of(since, until)
-        values = span | {f"label{n}": label for n, label in enumerate(final_labels or labels)}
-        values |= {f"outcome{n}": outcome for n, outcome in enumerate(outcomes)}
-        filtered = timed or labels or outcomes or final_labels
-        conditions = _conditions(len(labels), len(outcomes)) if filtered else EVERY_MESSAGE
-        conditions = _by_final_label(len(final_labels)) if final_labels else conditions
+        values = span | {"labels": as_json(list(labels)), "outcomes": as_json(list(outcomes))}
+        filtered = timed or labels or outcomes
+        conditions = _conditions(bool(labels), bool(outcomes)) if filtered else EVERY_MESSAGE
         conditions = {table: sql for table, sql in conditions.items() if details or table not in DETAILS}
         stretches = self._stretches(span) if timed else {}
         offset_s = 0.0
@@ -176,10 +182,8 @@ class LogReader:
         """A source's messages in some of the tables, in their first order."""
 
         def numbered(table: str) -> Iterator[tuple[int, Message]]:
-            query, last = (
-                f"{select(table)} WHERE source_id = ? AND position > ? ORDER BY position LIMIT {PAGE}",
-                -1,
-            )
+            query = f"{select(table)} WHERE source_id = ? AND position > ? ORDER BY position LIMIT {PAGE}"
+            last = -1
             while rows := self.rows(query, (source.id, last)):
                 last = rows[-1][0]
                 yield from ((row[0], BUILD[table](source.name, *row[1:])) for row in rows)
@@ -222,7 +226,7 @@ class LogReader:
             logger.warning(
                 "%s: its budget has dropped old echoes and ratios, as of %s", self.path, source.name
             )
-        if (opened := stored_opened(source.name, offset_s, source.described)).kind:
+        if (opened := source.opened(offset_s)).kind:
             yield [opened]
         for first in positions[::PAGE]:
             page = {"source": source.id, "first": first, "stop": min(first + PAGE, positions.stop), **values}
@@ -261,29 +265,14 @@ class LogReader:
         return bool(found)
 
 
-def _by_final_label(labels: int) -> dict[str, str]:
-    """For each table, the SQL that picks the messages `m` of trains with one of so many final labels."""
-    wanted = ", ".join(f":label{n}" for n in range(labels))
-    picked = (
-        f"EXISTS (SELECT 1 FROM all_trains AS t WHERE {same_train('t', 'm')} AND final_label IN ({wanted}) "
-        "AND +filed_utc >= :since AND +filed_utc < :until)"
-    )
-    return dict.fromkeys((*DETAILS, "decisions"), picked) | {"trains": f"{picked} AND {_ENDED}"}
-
-
-def _conditions(labels: int, outcomes: int) -> dict[str, str]:
-    """For each table, the SQL that picks the messages `m` of chosen trains, given so many of each filter."""
-    chosen = _IN_SPAN
-    for column, count in (("label", labels), ("outcome", outcomes)):
-        if count:
-            wanted = ", ".join(f":{column}{n}" for n in range(count))
-            chosen += f" AND coalesce({column}, '{UNKNOWN}') IN ({wanted})"
-    tables = ["decisions"] if labels or outcomes else ["decisions", "trains"]
-    picked = " OR ".join(
-        f"EXISTS (SELECT 1 FROM {table} AS t INDEXED BY {table}_by_train "
-        f"WHERE {same_train('t', 'm')} AND {chosen})"
-        for table in tables
-    )
-    conditions = dict.fromkeys((*DETAILS, "decisions", "trains"), f"({picked})")
-    conditions["trains"] += f" AND {_ENDED}"
-    return conditions if labels or outcomes else conditions | {"gaps": _IN_SPAN}
+def _conditions(by_label: bool, by_outcome: bool) -> dict[str, str]:
+    """For each table, the SQL that picks the messages `m` of the trains that pass the filters."""
+    chosen = ["+filed_utc >= :since AND +filed_utc < :until"]
+    if by_label:
+        label = f"coalesce(label, '{UNKNOWN}')" if by_outcome else "final_label"
+        chosen.append(f"{label} IN (SELECT value FROM json_each(:labels))")
+    if by_outcome:
+        chosen.append("outcome IN (SELECT value FROM json_each(:outcomes))")
+    picked = f"EXISTS (SELECT 1 FROM all_trains AS t WHERE {same_train('t', 'm')} AND {' AND '.join(chosen)})"
+    conditions = dict.fromkeys((*DETAILS, "decisions"), picked) | {"trains": f"{picked} AND {_ENDED}"}
+    return conditions if by_label or by_outcome else conditions | {"gaps": _IN_SPAN}

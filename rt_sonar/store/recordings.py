@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from rt_sonar.events.internal import File
 from rt_sonar.events.messages import Closed, Opened
+from rt_sonar.formats.opening import name_of, resolved
 from rt_sonar.store.columns import COLUMNS
 from rt_sonar.store.same_sound import take_reviews
 
@@ -111,8 +112,8 @@ def _recording_of(
         return list(map(_Earlier._make, connection.execute(query, values | more | {"utc": utc})))
 
     # Version 1 stored the path that a link leads to, and no digest.
-    here = analyses("path = :path OR path = :target AND digest IS NULL", target=_target_of(file.path))
-    for earlier in here:
+    target = name_of(resolved(Path(file.path)))
+    for earlier in analyses("path = :path OR path = :target AND digest IS NULL", target=target):
         if _is_continued_by(earlier, file, utc):
             return earlier.recording
     alike = "digest = :digest OR digest IS NULL AND mtime_ns = :modified_ns"
@@ -121,10 +122,6 @@ def _recording_of(
         if (copied and earlier.digest) or not os.path.lexists(earlier.path):
             return earlier.recording
     return None
-
-
-def _target_of(path: str) -> str:
-    return os.fsencode(os.path.realpath(path)).decode(errors="backslashreplace")
 
 
 def _is_continued_by(earlier: _Earlier, file: File, utc: str | None) -> bool:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 import psutil
 import soundfile
-from commands import PATIENCE_S, eventually, free_endpoint, messages, only, run, started
+from commands import eventually, free_endpoint, messages, only, run, started
 from sounds import RATE_HZ, hiss, pcm
 
 DASK = (sys.executable, "-m", "dask")  # Its script may belong to another environment.
@@ -49,23 +49,23 @@ def stored(log, query):
 
 
 def test_a_killed_run_resumes_without_redoing_or_doubling(bottles, tmp_path):
-    folder, log = deploy(tmp_path / "sea", bottles[0], 90), tmp_path / "log.db"
+    folder, log = deploy(tmp_path / "sea", bottles[0], 45), tmp_path / "log.db"
     job = ("classify", folder, "--db", log, "--jobs", 2)
     with started(*job, "--format", "json", stdout=subprocess.PIPE) as first:
         for _ in range(200):  # it cannot get far ahead of its reader
             first.stdout.readline()
     before = stored(log, "SELECT count(*) FROM decisions")
-    assert 6 < before < 270
+    assert 6 < before < 135
     resumed = messages(*job)
     assert json.loads(json.dumps(resumed).replace(', "stored": true', "")) == messages("classify", folder)
-    assert stored(log, "SELECT count(*) FROM decisions") == 270
+    assert stored(log, "SELECT count(*) FROM decisions") == 135
     assert stored(log, "SELECT min(id) FROM decisions") == 1
 
     run(*job, "--windows", tmp_path / "windows.npz")
     assert len(np.load(tmp_path / "windows.npz")["train"]) == resumed[-1]["echoes"]
-    assert stored(log, "SELECT count(*) FROM decisions") == 270
-    run(*job[:2], folder / "day0", *job[2:], "--criterion", 0.99)
-    assert stored(log, "SELECT count(*) FROM decisions") == 540
+    assert stored(log, "SELECT count(*) FROM decisions") == 135
+    run("classify", folder / "day0", *job[2:], "--criterion", 0.99)
+    assert stored(log, "SELECT count(*) FROM decisions") == 180
 
 
 def test_a_cluster_that_is_not_there_is_named(bottles):

@@ -76,13 +76,21 @@ def test_one_line_names_the_cause(folder, bottles, arguments, status, named):
 
 
 @pytest.mark.parametrize(
-    "mistake", ["missing.wav", "good.wav --model missing", "empty.wav", "good.wav --publish x"]
+    "mistake",
+    [
+        *("missing.wav", "good.wav --model missing", "empty.wav", "good.wav --publish x"),
+        *("good.wav --plot p.jpg", "good.wav --windows w.npy", "good.wav --echoes nothing"),
+    ],
 )
 def test_a_run_that_never_starts_leaves_earlier_results_alone(folder, tmp_path, mistake):
     (results := tmp_path / "results.csv").write_text("a month of work")
     arguments = ["classify", *mistake.split(), "--format", "csv", "-o", results]
     done = subprocess.run([sys.executable, "-m", "rt_sonar", *arguments], cwd=folder, capture_output=True)
     assert (done.returncode > 0, results.read_text()) == (True, "a month of work")
+
+
+def test_a_name_pattern_that_finds_nothing_is_told(bottles):
+    assert "no time is found" in run("classify", bottles[0], "--name-pattern", "%d%m%y_%H").stderr
 
 
 def test_the_command_line_wins_over_the_file(bottles, tmp_path):

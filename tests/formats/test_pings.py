@@ -32,6 +32,9 @@ TEXTS = {
     "savetxt": "# my pings\n" + text(PINGS, " "),
     "named columns": text([[f"s{n}" for n in NUMBERS], *PINGS], "\t"),
     "pandas": text([["", *NUMBERS], *([n, *row] for n, row in enumerate(PINGS))]),
+    "index and date": text(
+        [["id", *(f"{n - 9} us" for n in NUMBERS), "day"], *([7, *row, 1] for row in PINGS)]
+    ),
     "title and settings": "Tank trial\nGain,20\n\n" + text([[f"s{n}" for n in NUMBERS], *PINGS]),
     "quoted": text([f'"{value}"' for value in row] for row in PINGS),
 }
@@ -50,6 +53,13 @@ def test_text_can_have_a_column_of_labels(tmp_path, header):
     (tmp_path / "x.csv").write_text(text(header + rows))
     pings, labels = read(tmp_path / "x.csv")
     assert (pings.tolist(), labels) == (PINGS.tolist(), LABELS)
+
+
+@pytest.mark.parametrize("header", [[], [[*(f"s{n}" for n in NUMBERS), "Class"]]], ids=["bare", "header"])
+def test_a_numeric_label_is_no_sample(tmp_path, header):
+    (tmp_path / "x.csv").write_text(text(header + [[*row + 0.5, n % 2] for n, row in enumerate(PINGS)]))
+    pings, labels = read(tmp_path / "x.csv")
+    assert (pings.tolist(), labels) == ((PINGS + 0.5).tolist(), ["0", "1", "0"])
 
 
 @pytest.mark.parametrize("rows", [PINGS[:1], PINGS[:1].T], ids=["row", "column"])
@@ -88,6 +98,11 @@ FAULTS = {
         "column 6",
     ),
     "error.csv": (lambda path: path.write_text(text([["#DIV/0!", *PINGS[0, 1:]], PINGS[1]])), "not a number"),
+    "sorted.csv": (
+        lambda path: path.write_text(text([sorted(f"s{n}" for n in NUMBERS), *PINGS])),
+        "in order",
+    ),
+    "latin.csv": (lambda path: path.write_text(text([*row, "é"] for row in PINGS), "latin-1"), "not UTF-8"),
     "two.mat": (lambda path: savemat(path, {"a": PINGS, "b": PINGS}), r"several matrices \(a, b\)"),
     "other-rate.npz": (lambda path: np.savez(path, pings=PINGS, sample_rate_hz=1e6), "rate of 1000000 Hz"),
     "cut.npy": (lambda path: path.write_bytes(b"\x93NUMPY\x01"), "is damaged"),

@@ -382,6 +382,11 @@ def test_unlike_windows_are_refused_and_harm_nothing(tmp_path, change):
         (recording(labels=["a"] * 999, duration_s=1e3), ["Trains in each 10 s", "25 of 999 trains"]),
         (without(Decision, recording(used=0)), ["not judged (2)"]),
         (recording(labels=()), ["a.wav: 0 trains"]),
+        (
+            [opened(origin=None), *[Echo("a.wav", 1, None, 0, 0.5, None)] * 400, *train(0, 1.0, origin=None)],
+            ["strays (400)", "no train, in each 1 s", "saline (1)"],
+        ),
+        ([opened(), replace(train(0, 1.0)[-1], reviewed_label="air")], ["air (1)"]),
         ([Closed("empty.npz")], ["empty.npz: 0 trains"]),
     ],
 )

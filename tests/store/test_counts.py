@@ -53,7 +53,7 @@ def test_a_label_chooses_decided_and_reviewed_trains_unless_asked(tmp_path):
 
     assert chosen("--label", "saline") == ["0", "3"]
     assert chosen("--label", "saline", "--outcome", "undecided") == ["1"]
-    assert [t.train for t in of_kind(Train, read_log(db, final_labels=["air"], since=NOON + 3))] == [2]
+    assert [t.train for t in of_kind(Train, read_log(db, labels=["air"], since=NOON + 3))] == [2]
 
 
 def test_raven_has_the_same_paths_and_times_from_anywhere_and_from_any_time(tmp_path):
