@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from forking import forked
 
 from rt_sonar.settings import settings_from
 
@@ -27,10 +28,16 @@ def command(*arguments):
 
 
 def run(*arguments, status=0, **options):
-    """Runs to the end, which must come with `status` and without a traceback."""
-    if "input" not in options:
-        options.setdefault("stdin", subprocess.DEVNULL)
-    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=PATIENCE_S, **options)
+    """Runs to the end, which must come with `status` and without a traceback.
+
+    With any of `subprocess.run`'s options but `cwd`, it starts a new interpreter, which is slower.
+    """
+    if options.keys() <= {"cwd"}:
+        done = forked(arguments, PATIENCE_S, **options)
+    else:
+        usual = {"capture_output": True, "text": True, "timeout": PATIENCE_S}
+        stdin = {} if "input" in options else {"stdin": subprocess.DEVNULL}
+        done = subprocess.run(command(*arguments), **usual | stdin | options)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
