@@ -1,5 +1,6 @@
 """The `rt-sonar` command."""
 
+import gc
 import os
 import sys
 
@@ -8,6 +9,7 @@ def main() -> None:
     # The matrices are small: BLAS threads only spin, and take the cores from other nodes and files.
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    gc.set_threshold(10_000)  # The default of 700 spends a tenth of the start-up on finding no garbage.
     try:
         from rt_sonar.cli import run
 

@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import clipped, decibels, runs, vertex
+from rt_sonar.dsp.arrays import decibels, runs, vertex
 from rt_sonar.dsp.noise import NoiseFloor
 from rt_sonar.dsp.pulses import Pulses, joined, taken
 from rt_sonar.dsp.trigger import POINTS, SPAN, Trigger
@@ -31,7 +31,7 @@ LONG_BLOCK = 200  # seams
 def first_highlights(envelope: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Finds the first highlight, between points, in each row of a squared envelope with this mean noise."""
     powers = envelope.max(axis=1)
-    bars = clipped(
+    bars = np.clip(
         HIGHLIGHT_OVER_HALFWAY * np.sqrt(noise) * np.sqrt(powers), HIGHLIGHT_UNDER_PEAK * powers, powers
     )
     highlights = envelope >= bars[:, None]

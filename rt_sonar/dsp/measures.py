@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import clipped, decibels, runs, vertex
+from rt_sonar.dsp.arrays import decibels, runs, vertex
 
 OVER_NOISE = 12  # times the envelope's median power; noise alone gets there in one window of 30
 SKIRT = 16  # samples over which the gate around a pulse fades
@@ -38,7 +38,7 @@ def measure(windows: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> 
     crests, medians = np.sort(envelope)[:, [-1, envelope.shape[1] // 2]].T
     # In a faint echo, -10 dB lies in the noise. A long one has no noise in its window to go by.
     bars = np.where(
-        medians < crests / 10, clipped(OVER_NOISE * medians, crests / 10, crests / 2), crests / 10
+        medians < crests / 10, np.clip(OVER_NOISE * medians, crests / 10, crests / 2), crests / 10
     )
     over = envelope >= bars[:, None]
     first, last = over.argmax(axis=1), over.shape[1] - 1 - over[:, ::-1].argmax(axis=1)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import clipped, runs
+from rt_sonar.dsp.arrays import runs
 from rt_sonar.dsp.trigger import Trigger
 
 MEMORY = 32  # epochs behind each estimate
@@ -48,6 +48,6 @@ class NoiseFloor:
         self._history = history[..., -MEMORY:]
         floors, spreads = np.sort(runs(history, MEMORY))[..., MEMORY // 2]
         floors = np.maximum(floors, history[0, :, MEMORY - 1 :] / RISE_MARGIN)
-        raised = clipped(spreads / self._usual_spread, 1, MOST_RAISED)
+        raised = np.clip(spreads / self._usual_spread, 1, MOST_RAISED)
         self.crackling, thresholds_db = raised.max(axis=1) == MOST_RAISED, self._thresholds_db * raised
         return np.array([floors, 10 ** (thresholds_db / 10)], np.float32)
