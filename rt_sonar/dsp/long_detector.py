@@ -7,21 +7,19 @@ detector's pulses are the outgoing ones, and each record runs on to the farthest
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from rt_sonar.dsp.arrays import decibels
 from rt_sonar.dsp.detector import Detector
 from rt_sonar.dsp.echo_finder import EchoFinder, Found, cut_around
-from rt_sonar.dsp.pulses import InTimeOrder, Pulses, joined
+from rt_sonar.dsp.pulses import FOREVER, InTimeOrder, Pulse, Pulses, joined, one_by_one
 from rt_sonar.dsp.ranging import FAR_WEAKER_ON_A_SHARED_CHANNEL, LEAST_CLICK_SNR_DB, OnPing
 from rt_sonar.dsp.trigger import SPAN
 from rt_sonar.events.internal import CLIPPING, full_scale
 
 NEXT_PING = 0.7  # of a ping's power: a weaker pulse that comes while it is listened for is its echo
 LEFT_OF_A_SPIKE = 0.5  # A pulse that keeps less of its power once spikes are removed was one.
-FOREVER = 1 << 62
 
 
 @dataclass
@@ -39,13 +37,6 @@ class Listening:
     on_ping: OnPing | None = None
     clicks: int = field(default=0, init=False)
     echoes: int = field(default=0, init=False)
-
-
-class _Pulse(NamedTuple):
-    sample: int
-    channel: int
-    power: float
-    snr_db: float
 
 
 class LongDetector:
@@ -68,8 +59,8 @@ class LongDetector:
         self._after = round(listening.gate[1] if listening else 0) + cut[1] + self._slack
         self._blocks: deque[np.ndarray] = deque()
         self._kept = start  # the first sample of those blocks
-        self._waiting: deque[_Pulse] = deque()  # for the rest of their records
-        self._pings: defaultdict[int, deque[_Pulse]] = defaultdict(deque)  # the recent ones of each channel
+        self._waiting: deque[Pulse] = deque()  # for the rest of their records
+        self._pings: defaultdict[int, deque[Pulse]] = defaultdict(deque)  # the recent ones of each channel
         self._taken_until: dict[int, int] = {}  # where each channel's last echo ended
         self.settled = start - self._before
 
@@ -88,8 +79,7 @@ class LongDetector:
     def _advance(self, pulses: Pulses, settled: int) -> Pulses:
         """Searches the records that are whole, and forgets the sound that no later one needs."""
         pulses, settled = self._in_order.push(pulses, settled)
-        columns = [pulses[name].tolist() for name in _Pulse._fields] if pulses else [[]]
-        self._waiting += (pulse for pulse in map(_Pulse, *columns) if self._begins_a_record(pulse))
+        self._waiting += filter(self._begins_a_record, one_by_one(pulses))
         echoes: list[Pulses] = []
         while self._waiting and self._waiting[0].sample + self._after < settled:
             if len(self._blocks) > 1:
@@ -103,7 +93,7 @@ class LongDetector:
             self._blocks[0], self._kept = self._blocks[0][self.settled - self._kept :], self.settled
         return joined(echoes)
 
-    def _begins_a_record(self, pulse: _Pulse) -> bool:
+    def _begins_a_record(self, pulse: Pulse) -> bool:
         """Whether a pulse is an outgoing one. In passive listening every pulse has a record."""
         if not (listening := self._listening):
             return True
@@ -119,7 +109,7 @@ class LongDetector:
         pings.append(pulse)
         return True
 
-    def _heard(self, pulse: _Pulse) -> Pulses:
+    def _heard(self, pulse: Pulse) -> Pulses:
         """A pulse of passive listening, unless it was a spike."""
         start, stop = max(self._kept, pulse.sample - self._before), pulse.sample + self._after
         earliest = max(pulse.sample - self._finder.reach, self._taken_until.get(pulse.channel, 0))
@@ -130,7 +120,7 @@ class LongDetector:
         self._taken_until[pulse.channel] = pulse.sample + self._finder.reach
         return echo | {"snr_db": np.array([pulse.snr_db])}
 
-    def _echoes_of(self, ping: _Pulse, listening: Listening) -> list[Pulses]:
+    def _echoes_of(self, ping: Pulse, listening: Listening) -> list[Pulses]:
         """A ping's echo on each channel that has one. A record stops short of the next ping."""
         start = max(self._kept, ping.sample - self._before)
         around = ping.sample - max(listening.gate[0], self._slack) - start, ping.sample + self._slack - start

@@ -1,7 +1,7 @@
 """Pulses as columns: the form in which they pass from one step of the segmenter to the next."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +19,19 @@ class Step(Protocol):
     """
 
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, int]: ...
+
+
+class Pulse(NamedTuple):
+    """One row of the detector's columns, for the steps that go pulse by pulse."""
+
+    sample: int
+    channel: int
+    power: float
+    snr_db: float
+
+
+def one_by_one(pulses: Pulses) -> Iterator[Pulse]:
+    return map(Pulse, *(pulses[name].tolist() for name in Pulse._fields)) if pulses else iter(())
 
 
 def count(pulses: Pulses) -> int:

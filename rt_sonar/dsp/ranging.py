@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rt_sonar.dsp.pulses import Pulses, joined, taken
+from rt_sonar.dsp.pulses import Pulse, Pulses, joined, one_by_one, taken
 
 # A pulse this many times weaker than the loudest recent one is no outgoing click.
 FAR_WEAKER_ON_A_SHARED_CHANNEL = 20.0
@@ -22,17 +22,10 @@ ECHO_WEAKER = 10.0  # on a shared channel, a pulse nearer its click's power is a
 OnPing = Callable[[int, int, set[int]], None]
 
 
-class _Pulse(NamedTuple):
-    sample: int
-    channel: int
-    power: float
-    snr_db: float
-
-
 class _Candidate(NamedTuple):
     """A pulse within range of a click. `columns` holds just that pulse, with its `range_m`."""
 
-    pulse: _Pulse
+    pulse: Pulse
     columns: Pulses
 
 
@@ -79,8 +72,7 @@ class Ranging:
 
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, int]:
         echoes: list[Pulses] = []
-        columns = [pulses[name].tolist() for name in _Pulse._fields] if pulses else [[]]
-        for row, pulse in enumerate(map(_Pulse, *columns)):
+        for row, pulse in enumerate(one_by_one(pulses)):
             clicker = self._clickers[self._click_channel or pulse.channel]
             echoes += self._passed(clicker, pulse.sample)
             if self._click_channel in (None, pulse.channel) and self._is_click(clicker, pulse):
@@ -98,7 +90,7 @@ class Ranging:
         self.echoes += len(echoes)
         return joined(echoes), earliest
 
-    def _is_click(self, clicker: _Clicker, pulse: _Pulse) -> bool:
+    def _is_click(self, clicker: _Clicker, pulse: Pulse) -> bool:
         loudest, sample, power = clicker.loudest, pulse.sample, pulse.power
         while loudest and loudest[0][0] < sample - self._recent:
             loudest.popleft()
@@ -119,7 +111,7 @@ class Ranging:
         clicker.listening.append(click)
         self.clicks += 1
 
-    def _click_of(self, clicker: _Clicker, pulse: _Pulse) -> _Click | None:
+    def _click_of(self, clicker: _Clicker, pulse: Pulse) -> _Click | None:
         """The latest click that the pulse can be an echo of."""
         for click in reversed(clicker.listening):
             delay = pulse.sample - click.sample
