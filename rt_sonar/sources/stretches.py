@@ -25,6 +25,7 @@ from rt_sonar.sources.reader import Reader, TimedReader, file_of
 from rt_sonar.sources.registry import is_timed, open_input
 
 LEG_MARGINS = 20  # A leg is at least this many times as long as the margins that it hears beyond its ends.
+WORK = {".pgdf": 30, ".bcl": 400, ".flac": 6}  # bytes of a WAV file that take as long as one of these
 STAMP_ERROR_S = 0.005
 CLOCK_DRIFT = 1e-4  # the share by which a converter and its recorder's clock can differ
 
@@ -63,6 +64,11 @@ class Leg(NamedTuple):
     @property
     def own(self) -> list[Part]:
         return [part for part in self.parts if part.is_own]
+
+    def work_bytes(self) -> int:
+        """The size of a WAV file that takes about as long to analyse."""
+        paths = [part.path for part in self.own if part.path.is_file()]
+        return sum(path.stat().st_size * WORK.get(path.suffix.lower(), 1) for path in paths)
 
     def digest(self) -> str:
         """Changes with whatever in other files a file's results depend on. It is empty for a file alone."""
@@ -108,12 +114,20 @@ def _described(path: Path, analysis: Analysis, doubts: set[str]) -> _File | None
         return None
     with suppress(InputError), open_input(path, analysis) as reader:  # It is reported when it is read.
         assert isinstance(reader, TimedReader)
-        if (stamp := reader.stamp()) and stamp.doubt and stamp.doubt not in doubts:
-            doubts.add(stamp.doubt)
-            logging.getLogger(__name__).warning("%s: %s", name_of(path), stamp.doubt)
+        doubt = stamp.doubt if (stamp := reader.stamp()) else _unused_setting(analysis)
+        if doubt and doubt not in doubts:
+            doubts.add(doubt)
+            logging.getLogger(__name__).warning("%s: %s", name_of(path), doubt)
         if stamp and reader.source.frames:
             return _File(path, reader.source, stamp)
     return None
+
+
+def _unused_setting(analysis: Analysis) -> str | None:
+    """What to say of a file without a time, if the settings show that the user expects one."""
+    if analysis.start or not (analysis.name_pattern or analysis.clock_offset or analysis.timezone):
+        return None
+    return "no time is found in its name or its header: give a --name-pattern that fits the name, or --start"
 
 
 def _unnumbered(series: str) -> str:
