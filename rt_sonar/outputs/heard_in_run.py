@@ -14,7 +14,8 @@ from rt_sonar.outputs.examples import SHOWN, Example, HeardExamples, HeardLabel,
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.pings import echoes_in
-from rt_sonar.stages.segmenter.plan import SegmenterPlan, bare_window
+from rt_sonar.stages.segmenter.plan import SegmenterPlan
+from rt_sonar.stages.segmenter.suiting import bare_window
 
 MOST_KEPT = 300  # echoes of a label
 MOST_OF_A_TRAIN = 8

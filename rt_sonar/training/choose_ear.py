@@ -13,7 +13,7 @@ from rt_sonar.model.chirp import Chirp
 from rt_sonar.model.cochlea import Cochlea
 from rt_sonar.model.front_end import CLICK_LENGTH, ClickWindow, Ear
 from rt_sonar.settings import Analysis
-from rt_sonar.stages.segmenter.plan import USABLE, default_band
+from rt_sonar.stages.segmenter.suiting import USABLE, default_band
 from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.loading import LabelledFiles, NoEchoError, Rates
 from rt_sonar.training.estimate_band import LOWEST, BandEstimate, estimate_band

@@ -9,7 +9,7 @@ from rt_sonar.dsp.rumble import without_rumble
 from rt_sonar.errors import InputError
 from rt_sonar.model.cochlea import TAPER, Cochlea
 from rt_sonar.model.front_end import CLICK_LENGTH, CLICK_ONSET, MAX_LENGTH, ClickWindow
-from rt_sonar.stages.segmenter.plan import USABLE
+from rt_sonar.stages.segmenter.suiting import USABLE
 from rt_sonar.training.data.data_set import DataSet
 
 FRAME = 48

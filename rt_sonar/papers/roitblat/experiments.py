@@ -16,7 +16,7 @@ from rt_sonar.model.front_end import Ear
 from rt_sonar.papers.roitblat.hearing import PAIRED_BINS, HearingTests, examine
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
-from rt_sonar.stages.segmenter.plan import default_band
+from rt_sonar.stages.segmenter.suiting import default_band
 from rt_sonar.training.data.data_set import DataSet
 from rt_sonar.training.data.groups import FOLDS, folds_of
 from rt_sonar.training.data.loading import LabelledFiles

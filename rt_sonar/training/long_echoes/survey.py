@@ -16,7 +16,7 @@ from rt_sonar.dsp.long_detector import NEXT_PING
 from rt_sonar.model.front_end import CLICK_LENGTH, CLICK_ONSET
 from rt_sonar.model.long_window import NARROWEST, LongWindow
 from rt_sonar.settings import LONGEST_PULSE_S, Analysis
-from rt_sonar.stages.segmenter.plan import USABLE
+from rt_sonar.stages.segmenter.suiting import USABLE
 from rt_sonar.training.long_echoes.records import Record
 
 EDGE = 0.01  # of the peak's power: where a band and an echo end
