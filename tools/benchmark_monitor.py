@@ -5,8 +5,8 @@
 The station is `live --stdin --monitor --db`, fed in real time, so the page is served from the launcher's own
 process. A delay ends with the first paint that counts the echo, or the alert. It is given from the moment at
 which another subscriber got the message, and from the writing of the echo's samples, which includes the wait
-until the tracker knows its train. A minute of sound is fed at full speed first, so that the chart over time is
-full. It needs an idle machine, the test extra and chromium.
+until the tracker knows its train. A minute of sound is fed at full speed first, to fill the chart over time.
+It needs an idle machine, the test extra and chromium.
 """
 
 import argparse
@@ -126,8 +126,8 @@ class Station:
         self._subscriber.join()
         self.process.wait()
         return (
-            f"the station had {health['gaps_total']:.0f} gaps; the monitor heard {health['echoes_total']:,.0f} of its "
-            f"{len(self.echoes):,} echoes, with {health['stream_holes_total']:.0f} holes"
+            f"the station had {health['gaps_total']:.0f} gaps; the monitor heard "
+            f"{health['echoes_total']:,.0f} of its {len(self.echoes):,} echoes, with {health['stream_holes_total']:.0f} holes"
         )
 
     def _heard(self):

@@ -5,13 +5,16 @@ Whatever changes takes the `serial` of that moment, so a page can be sent just w
 
 from collections import deque
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count, takewhile
 from operator import attrgetter
 from typing import Any, TypeVar
 
+import msgspec
+
 from rt_sonar.events.messages import ChannelStatus, Confidence, Decision, Echo, Train, TrainKey
 from rt_sonar.monitor.time_axis import Outages
-from rt_sonar.monitor.traces import decibels, drawn
+from rt_sonar.monitor.traces import drawn, shades
 
 SPAN_S = 60.0  # of the chart over time
 MARK_EVERY_S = 0.02  # closer echoes would share a pixel
@@ -28,6 +31,12 @@ Item = TypeVar("Item")
 Mark = tuple[float | None, ...]
 _ids = count()
 _measures_of = attrgetter(*QUANTITIES)
+
+
+@lru_cache(maxsize=16)
+def _drawn_once(echo: Echo) -> msgspec.Raw:
+    """An echo's traces as JSON. All the pages that show its channel ask for the same one."""
+    return msgspec.Raw(msgspec.json.encode(drawn(echo)))
 
 
 def newer(items: deque[tuple[int, Item]], since: int) -> list[Item]:
@@ -138,9 +147,9 @@ class Channel:
     def detail(self, since: int) -> dict[str, Any]:
         serial, echo = self._latest or (0, None)
         return {
-            "echo": drawn(echo) if echo and serial > since else None,
+            "echo": _drawn_once(echo) if echo and serial > since else None,
             "calibrated": self._calibrated,
-            "responses": decibels(newer(self._responses, since)),
+            "responses": shades(newer(self._responses, since)),
             "outages": list(self.outages.spans),
             "trains": [
                 {

@@ -16,13 +16,23 @@ def floats(content: bytes) -> np.ndarray:
     return np.where(np.isfinite(values), values, 0)
 
 
-def decibels(responses: Sequence[bytes]) -> list[list[float]]:
-    """Responses of one length, each in dB under its own strongest filter."""
+def shades(responses: Sequence[bytes]) -> list[bytes]:
+    """Responses of one length, as a byte for each filter: 0 at `FLOOR_DB`, and 255 for the strongest."""
     if not (responses and (filters := len(responses[0]) // 4)):
         return []
     powers = floats(b"".join(response[: 4 * filters] for response in responses)).reshape(-1, filters)
-    shares = powers / np.maximum(powers.max(axis=1, keepdims=True), 1e-100)
-    levels: list[list[float]] = (10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DB / 10)))).round(1).tolist()
+    return list(map(bytes, np.rint(255 * (1 - _under_peak(powers) / FLOOR_DB)).astype(np.uint8)))
+
+
+def under_peak_db(powers: np.ndarray) -> list[float]:
+    """Each power in dB under the strongest, down to `FLOOR_DB`."""
+    levels: list[float] = _under_peak(powers).round(1).tolist()
+    return levels
+
+
+def _under_peak(powers: np.ndarray) -> np.ndarray:
+    shares = powers / powers.max(axis=-1, keepdims=True, initial=1e-100)
+    levels: np.ndarray = 10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DB / 10)))
     return levels
 
 
@@ -38,7 +48,7 @@ def waveform(samples: np.ndarray) -> np.ndarray:
 
 def drawn(echo: Echo) -> dict[str, Any]:
     """The waveform is a share of full scale. `centres_hz` is None if the echo does not tell its filters."""
-    samples, (response,) = floats(echo.window or b""), decibels([echo.response or b""]) or [[]]
+    samples, response = floats(echo.window or b""), under_peak_db(floats(echo.response or b""))
     centres_hz = floats(echo.response_hz or b"")
     known = len(centres_hz) == len(response) > 0 and (np.diff(centres_hz, prepend=0) > 0).all()
     return {

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import decibels
 from rt_sonar.events.messages import Echo, Train
-from rt_sonar.monitor.traces import FLOOR_DB, floats
+from rt_sonar.monitor.traces import floats
 
 SMOOTHING = 1 / 28  # of a window, over which the envelope is averaged: a few cycles of a click
 FINER = 8  # Echoes are aligned to this fraction of a sample.
@@ -53,11 +52,6 @@ class Averages:
         lags = matches.argmax(axis=1) / FINER
         shifted = spectra * np.exp(2j * np.pi * np.outer(lags, np.fft.rfftfreq(self.length)))
         return np.fft.irfft(shifted.mean(axis=0) * np.median(self._sizes), self.length)
-
-
-def under_peak_db(powers: np.ndarray) -> list[float]:
-    levels: list[float] = np.maximum(decibels(powers / max(powers.max(), TINY)), FLOOR_DB).round(1).tolist()
-    return levels
 
 
 def _shares(powers: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rt_sonar.monitor.review.averages import Averages, under_peak_db
+from rt_sonar.monitor.review.averages import Averages
+from rt_sonar.monitor.traces import under_peak_db
 from rt_sonar.store.history import Entry, TrainHistory
 from rt_sonar.store.whole_train import WholeTrain
 

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from rt_sonar.events.messages import Echo, Train
-from rt_sonar.monitor.review.averages import Averages, under_peak_db
+from rt_sonar.monitor.review.averages import Averages
 from rt_sonar.monitor.sound import slowing
-from rt_sonar.monitor.traces import FLOOR_DB, drawn, waveform
+from rt_sonar.monitor.traces import FLOOR_DB, drawn, under_peak_db, waveform
 from rt_sonar.store.whole_train import EchoPoint, WholeTrain
 
 MOST_BYTES = 4_000_000  # of windows
 MOST_STEPS = 200
 MOST_MARKS = 1500  # of the train, and as many of its neighbours
 MOST_BANDS = 400
-MARGIN_S = (
-    1.0  # Neighbours are shown for half of the train's length before and after it, but at most this long.
-)
+# Neighbours are shown for half of the train's length before and after it, but at most this long.
+MARGIN_S = 1.0
 
 Item = TypeVar("Item")
 

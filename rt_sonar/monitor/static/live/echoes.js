@@ -13,7 +13,7 @@ const RAMP = [
   [84, 186, 140],
   [252, 240, 120],
 ];
-const SHADES = 256;
+const SHADES = 256; // A response comes as one byte for each filter, in Base64.
 const PEAK_HOLD_MS = 1500; // keeps the waveform's scale from jumping with each echo
 const MOST_HEADROOM = 4; // but a faint echo after strong ones is not drawn as a flat line
 
@@ -61,11 +61,9 @@ function drawWaterfall(echo, responses, { responses: most, floor_db }) {
   const filters = echo.response_db.length;
   if (pixels.length !== most * filters) pixels = new Uint32Array(most * filters);
   pixels.copyWithin(0, responses.length); // each row's start spills into the row above, where it is painted over
-  responses.forEach((levels, n) => {
+  responses.map(atob).forEach((bytes, n) => {
     const x = most - responses.length + n;
-    for (let y = 0; y < filters; y++) {
-      pixels[(filters - 1 - y) * most + x] = shades[Math.round((SHADES - 1) * (1 - levels[y] / floor_db))];
-    }
+    for (let y = 0; y < filters; y++) pixels[(filters - 1 - y) * most + x] = shades[bytes.charCodeAt(y)];
   });
   putPixels(picture, pixels, most);
   // Each filter's row is centred on its frequency, so the axis runs half a row beyond the outermost.
