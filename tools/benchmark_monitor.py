@@ -127,7 +127,8 @@ class Station:
         self.process.wait()
         return (
             f"the station had {health['gaps_total']:.0f} gaps; the monitor heard "
-            f"{health['echoes_total']:,.0f} of its {len(self.echoes):,} echoes, with {health['stream_holes_total']:.0f} holes"
+            f"{health['echoes_total']:,.0f} of its {len(self.echoes):,} echoes, "
+            f"with {health['stream_holes_total']:.0f} holes"
         )
 
     def _heard(self):

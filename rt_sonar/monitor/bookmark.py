@@ -9,7 +9,7 @@ from rt_sonar.monitor.logbook import Logbook, new_entry
 
 
 class Bookmark:
-    """Counts the decisions that were `seen` in each run. The logbook keeps the count of the latest `run`.
+    """Counts the decisions that were `seen` in each run. The logbook stores only the latest `run`.
 
     That is None until the station has first been met. `utc` is when the last decision was made.
     """
@@ -37,5 +37,8 @@ class Bookmark:
             return 0
         new = count - self.seen.get(run, 0) if self.run else 0
         self.seen[run], self._entry = count, replace(self._entry, utc=utc, text=run, count=count)
-        self._logbook.update(self._entry, urgent=False)
         return new
+
+    def store(self) -> None:
+        if self.run and self._logbook.latest.get(self._entry.topic) is not self._entry:
+            self._logbook.update(self._entry, urgent=False)

@@ -74,6 +74,8 @@ class Watch:
                 self._see_recap(station, message)
         for clipping in clippings:
             self._count("clipping", station, str(clipping.channel), last_utc=utc_now(), **_place(clipping))
+        if self._wants_any():  # A monitor that is opened just for a look must not use up another's alerts.
+            self._bookmarks[station].store()
         self._check_state(station)
         if station.opened and not self._labels.issuperset(station.opened.labels):
             self._labels.update(station.opened.labels[: MOST_LABELS - len(self._labels)])

@@ -154,6 +154,9 @@ def test_the_log_gives_what_was_decided_while_the_monitor_was_down(
     log_of(recording())  # Neither files that were classified nor another station's runs are this station's.
     new_station(db=db).publish(decided(9), unheard=True)
     (station := new_station(station.endpoint, db=db)).publish(decided(3, origin=down_s - 3), unheard=True)
+    with ExitStack() as glance:
+        address = serve(station.endpoint, stack=glance, db=db)
+        eventually(lambda: frame(address)["stations"][0]["connected"])
     with ExitStack() as second:
         address = serve(station.endpoint, stack=second, **settings)
         stands(address, ("alert", "saline", 2))
