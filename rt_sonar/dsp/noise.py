@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import clipped, runs
+from rt_sonar.dsp.arrays import runs
 from rt_sonar.dsp.trigger import Trigger
 
 MEMORY = 32  # epochs behind each estimate
@@ -35,8 +35,9 @@ class NoiseFloor:
 
         `levels` is channels × epochs × frames. The first call's answer starts with the first epoch's own.
         """
-        ranked = np.maximum(np.sort(levels), self.least)
-        medians, lows = ranked[..., ranked.shape[-1] // 2], ranked[..., round(0.159 * ranked.shape[-1])]
+        ranked = np.sort(levels)
+        ranks = ranked.shape[-1] // 2, round(0.159 * ranked.shape[-1])
+        medians, lows = (np.maximum(ranked[..., rank], self.least) for rank in ranks)
         newest = np.array([medians, np.log(medians / lows)])
         if self._history is None:
             history = np.repeat(newest[..., :1], MEMORY, axis=-1)
@@ -47,6 +48,6 @@ class NoiseFloor:
         self._history = history[..., -MEMORY:]
         floors, spreads = np.sort(runs(history, MEMORY))[..., MEMORY // 2]
         floors = np.maximum(floors, history[0, :, MEMORY - 1 :] / RISE_MARGIN)
-        raised = clipped(spreads / self._usual_spread, 1, MOST_RAISED)
+        raised = np.clip(spreads / self._usual_spread, 1, MOST_RAISED)
         self.crackling, thresholds_db = raised.max(axis=1) == MOST_RAISED, self._thresholds_db * raised
         return np.array([floors, 10 ** (thresholds_db / 10)], np.float32)

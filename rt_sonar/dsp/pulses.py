@@ -1,7 +1,7 @@
 """Pulses as columns: the form in which they pass from one step of the segmenter to the next."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,8 +21,21 @@ class Step(Protocol):
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, int]: ...
 
 
+class Pulse(NamedTuple):
+    """One row of the detector's columns, for the steps that go pulse by pulse."""
+
+    sample: int
+    channel: int
+    power: float
+    snr_db: float
+
+
+def one_by_one(pulses: Pulses) -> Iterator[Pulse]:
+    return map(Pulse, *(pulses[name].tolist() for name in Pulse._fields)) if pulses else iter(())
+
+
 def count(pulses: Pulses) -> int:
-    return len(pulses["channel"]) if pulses else 0
+    return len(next(iter(pulses.values()))) if pulses else 0
 
 
 def taken(pulses: Pulses, rows: slice | np.ndarray) -> Pulses:
@@ -50,7 +63,11 @@ class InTimeOrder:
     def push(self, pulses: Pulses, settled: int) -> tuple[Pulses, int]:
         if not (pulses := joined([self._held, pulses])):
             return pulses, settled
+        samples = pulses["sample"]
+        if samples[-1] < settled and (samples[1:] > samples[:-1]).all():
+            self._held = {}
+            return pulses, settled
         order = np.lexsort((pulses["channel"], pulses["sample"]))
-        ready = np.count_nonzero(pulses["sample"] < settled)
+        ready = np.count_nonzero(samples < settled)
         self._held = taken(pulses, order[ready:])
         return taken(pulses, order[:ready]), settled
