@@ -44,7 +44,8 @@ OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking",
 WATCH = """() => {
     window.shown = [];
     window.longest = 0;
-    const number = (where) => parseInt(document.querySelector(where)?.textContent.replaceAll(",", "")) || 0;
+    const number = (where) => [...document.querySelectorAll(where)]
+        .reduce((sum, { textContent }) => sum + parseInt(textContent.replaceAll(",", "")), 0);
     const counted = new MutationObserver(() => {
         const counts = [number("[data-part=echoes]"), number(".banner.alert [data-part=text]")];
         requestAnimationFrame(() => setTimeout(() => shown.push([...counts, Date.now() / 1000])));
@@ -60,18 +61,18 @@ fetch = build_opener(ProxyHandler({})).open
 
 
 class Station:
-    """Plays a scene again and again, for as long as `stack` or until `finish`. It alerts on `label`."""
+    """Plays a scene again and again, for as long as `stack` or until `finish`. It alerts on `labels`."""
 
-    def __init__(self, stack, scene, model="bottles", label="saline"):
+    def __init__(self, stack, scene, model="bottles", labels=("glycerol", "saline", "kerosene")):
         samples = np.concatenate(list(scene.blocks())).reshape(-1)
         self._blocks = cycle(samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK))
         endpoint = f"ipc://{Path.cwd()}/published"
-        live = f"live --stdin --model {model} --monitor --alert {label} --db live.db -o live.txt --wait-for 1"
+        live = f"live --stdin --model {model} --monitor --db live.db -o live.txt --wait-for 1"
         pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [*SONAR, *live.split(), "--publish", endpoint]
+        command = [*SONAR, *live.split(), *(f"--alert={label}" for label in labels), "--publish", endpoint]
         self.process = stack.enter_context(subprocess.Popen(command, bufsize=0, **pipes))
         self.address = self.process.stderr.readline().split()[-1].decode()
-        self.label, self.written_s, self._stop = label, [], threading.Event()
+        self.labels, self.written_s, self._stop = labels, [], threading.Event()
         self.echoes, self.alerts = [], []
         self._feeder = threading.Thread(target=self._feed)
         self._subscriber = threading.Thread(target=self._subscribe, args=[endpoint], daemon=True)
@@ -111,7 +112,7 @@ class Station:
                     match message:
                         case Echo():
                             noted = self.echoes
-                        case Decision(outcome="decided", label=self.label):
+                        case Decision(outcome="decided") if message.label in self.labels:
                             noted = self.alerts
                         case _:
                             continue
@@ -195,7 +196,7 @@ def snaps(browser, stack, seconds):
     """Two porpoises at once among 200 snaps a second."""
     rng = np.random.default_rng(11)
     scene = with_company(porpoise_scene(rng, 20, at_once=2), rng, snaps_per_s=200)
-    station = Station(stack, scene, "porpoise", "porpoise")
+    station = Station(stack, scene, "porpoise", ["porpoise"])
     with watching(browser, station, "among snaps"):
         time.sleep(seconds)
 

@@ -46,6 +46,7 @@ SEARCHES = (
     *("model=bottles&outcome=undecided", "order=uncertain&review=left", "from=2020-06-10&to=2020-06-10"),
     "order=uncertain&from=2020-06-01&to=2020-06-01&to_time=00:00:30",
 )
+SHOWS = "([selector, words]) => document.querySelector(selector)?.textContent.includes(words)"
 fetch = build_opener(ProxyHandler({})).open
 
 
@@ -85,26 +86,27 @@ def time_requests(address, server):
 def time_page(address):
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
-        for name, action, sign in (
-            (
-                "Opening the page, to its first row",
-                lambda: page.goto(f"{address}?review=left"),
-                "#entries tr",
-            ),
-            ("Opening a train", lambda: page.locator("#entries tr").first.dispatch_event("click"), "#train"),
-            (
-                "A key, to the next train",
-                lambda: page.keyboard.press("1"),
-                f"h3:has-text('Train {REAL - 2}')",
-            ),
-        ):
+
+        def timed(name, action, selector, words=""):
             began = time.perf_counter()
             action()
-            page.wait_for_selector(sign)
+            page.wait_for_function(SHOWS, arg=[selector, words])
             print(f"{name:<76}{1000 * (time.perf_counter() - began):8.0f} ms")
+
+        first_row = page.locator("#entries tr").first
+        timed(
+            "Opening the page, to its first row", lambda: page.goto(f"{address}?review=left"), "#entries tr"
+        )
+        timed(
+            "Opening a train", lambda: first_row.dispatch_event("click"), "#review-title", f"Train {REAL - 1}"
+        )
+        timed(
+            "A key, to the next train", lambda: page.keyboard.press("1"), "#review-title", f"Train {REAL - 2}"
+        )
 
 
 def main():
+    sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
         make_log()
         command = [*SONAR, "monitor", "--db", "big.db", "--port", "0"]

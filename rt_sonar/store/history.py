@@ -16,9 +16,9 @@ from rt_sonar.store.train_keys import IS_TRAIN, TRAINS, TrainId, find_train, key
 
 _CURRENT = "decisions INDEXED BY current_decisions_by_verdict WHERE is_current"
 _DECISION = f"LEFT JOIN decisions AS d INDEXED BY decisions_by_train ON {same_train('d', 't')}"
-_ENTRIES = f"""
-    SELECT t.source_id, run, t.filed_utc, d.id, c.utc,
-        name, {columns_of("trains", "t")}, r.label, {columns_of("decisions", "d")}
+_ENTRY = f"""t.source_id, run, t.filed_utc, d.id, c.utc,
+    name, {columns_of("trains", "t")}, r.label, {columns_of("decisions", "d")}"""
+_OF_TRAINS = f"""
     FROM json_each(?) AS wanted CROSS JOIN {TRAINS}
         ON t.source_id = json_extract(value, '$[0]') AND t.channel IS json_extract(value, '$[1]')
         AND t.train = json_extract(value, '$[2]')
@@ -56,9 +56,7 @@ class TrainHistory(LogReader):
 
     def entries(self, trains: Sequence[TrainId]) -> list[Entry]:
         entries = []
-        for source_id, run, filed_utc, decision_id, reviewed_utc, *values in self.rows(
-            _ENTRIES, [as_json(trains)]
-        ):
+        for source_id, run, filed_utc, decision_id, reviewed_utc, *values in self._select(_ENTRY, trains):
             train: Any = BUILD["trains"](*values)
             own = TrainId(source_id, train.channel, train.train)
             entries.append(Entry(key_of(own, run), own, filed_utc, train, decision_id, reviewed_utc))
@@ -67,6 +65,14 @@ class TrainHistory(LogReader):
     def page(self, search: Search, limit: int, after: str | None = None) -> list[Entry]:
         """The first trains that follow the one with the key `after`, or the very first if that is gone."""
         return self.entries(self._following(search, limit, after, backwards=False))
+
+    def pages(self, search: Search, size: int, columns: str) -> Iterator[list[Row]]:
+        """Some columns of all the trains `t`, their decisions `d`, reviews `r` and corrections `c`."""
+        after = None
+        while trains := self._following(search, size, after, backwards=False):
+            after = "".join(entry.key for entry in self.entries(trains[-1:]))
+            yield self._select(columns, trains)
+            self.find(after)  # If a run has just redone its file, this fails, where paging would start over.
 
     def before(self, search: Search, limit: int, first: str) -> str | None:
         """The `after` that gives the page before the train `first`: "" for the first page, None for none."""
@@ -92,6 +98,9 @@ class TrainHistory(LogReader):
         return list(
             self._distinct("label", f"decisions INDEXED BY decisions_by_verdict WHERE {of_run}", run=run)
         )
+
+    def _select(self, columns: str, trains: Sequence[TrainId]) -> list[Row]:
+        return self.rows(f"SELECT {columns} {_OF_TRAINS}", [as_json(trains)])
 
     def _distinct(self, column: str, rows: str, **values: str) -> Iterator[str]:
         """Hops through an index from each value to the next, where DISTINCT would read all of it."""

@@ -2,7 +2,7 @@
 
 import { Chart } from "../chart.js";
 import { named, STRAY, UNJUDGED, verdictOf } from "../labels.js";
-import { byId, fill } from "../page.js";
+import { byId, fill, write } from "../page.js";
 
 const EVERY_MS = 200;
 const OUTAGE = { colour: "--outage", shape: "square" };
@@ -90,6 +90,7 @@ function draw() {
   const rank = ({ look }) => [UNJUDGED, STRAY].indexOf(look);
   key.sort((one, other) => rank(one) - rank(other) || one.name.localeCompare(other.name));
   if (lost.length) key.push({ name: "not listening", look: OUTAGE });
+  write(byId("marked-by"), latest.judges ? "decision" : "train");
   fill(byId("verdicts"), key, () => key.map(named));
   const nothing = lost.length ? "" : `No echoes in the last ${span_s} s`;
   chart.draw({
