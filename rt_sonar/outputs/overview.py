@@ -144,7 +144,7 @@ class OverviewPlot:
                 )
             if with_bearings:
                 self._bearings.draw(rows[-1], kind, partial(time_axis.position, kind), colours)
-            else:
+            elif time_axis.crowded:
                 panels[0].align_ylabels()
             time_axis.label(rows[-1], kind)
             if self._traces:
