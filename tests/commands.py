@@ -1,6 +1,8 @@
 """Running the real `rt-sonar` command, and what tests need around it."""
 
+import io
 import json
+import logging
 import os
 import shutil
 import signal
@@ -8,11 +10,12 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import pytest
 
+from rt_sonar.cli import status_of
 from rt_sonar.settings import settings_from
 
 PATIENCE_S = 90
@@ -34,6 +37,18 @@ def run(*arguments, status=0, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
+
+
+def run_here(*arguments, status=0, cwd="."):
+    """Like `run`, but in this process, which saves starting one. It suits commands that start no others."""
+    out, errors = io.StringIO(), io.StringIO()
+    logging.root.addHandler(handler := logging.StreamHandler(errors))
+    try:
+        with chdir(cwd), redirect_stdout(out), redirect_stderr(errors):
+            assert status_of(list(map(str, arguments))) == status, errors.getvalue()
+    finally:
+        logging.root.removeHandler(handler)
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
 
 
 def messages(*arguments, **options):

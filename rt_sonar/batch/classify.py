@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -20,6 +21,9 @@ from rt_sonar.pipeline import Pipeline
 from rt_sonar.settings import Settings
 from rt_sonar.sources.reader import file_of
 from rt_sonar.sources.stretches import Leg
+
+if TYPE_CHECKING:
+    from rt_sonar.store.reader import StoredSource
 
 ANALYSIS_VERSION = 6  # Raise it whenever the same file and settings would give other results.
 # Below both of these, starting workers takes longer than they save.
@@ -47,8 +51,7 @@ def classify_files(settings: Settings, pipeline: Pipeline) -> Generator[Batch]:
             for part in (part for leg in legs for part in leg.own):
                 if found := log.finished(file_of(part.path), fingerprints[part.name]):
                     finished[part.name] = found
-        # The log keeps too few windows for these outputs, so for them finished files are analysed again.
-        reusable = {} if settings.exports.windows or settings.network.publish else finished
+        reusable = {name for name, stored in finished.items() if _serves(stored, settings)}
         reused = [all(part.name in reusable for part in leg.own) for leg in legs]
         fresh = _analysed(
             [leg for leg, done in zip(legs, reused, strict=True) if not done], settings, pipeline
@@ -72,6 +75,13 @@ def classify_files(settings: Settings, pipeline: Pipeline) -> Generator[Batch]:
             for batch in _gathered(batches) if db and not is_streamed else batches:
                 yield delivery.deliver(batch, stored_already)
         yield delivery.deliver(Batch([End()]))
+
+
+def _serves(stored: "StoredSource", settings: Settings) -> bool:
+    """Whether the log has kept all that the outputs need of a file. It never keeps every window."""
+    exports = settings.exports
+    lacks_echoes = stored.thinned and (exports.echoes or exports.plot or exports.format == "json")
+    return not (lacks_echoes or exports.windows or settings.network.publish)
 
 
 def _gathered(batches: Iterable[Batch]) -> Iterator[Batch]:

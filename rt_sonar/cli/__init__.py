@@ -51,15 +51,20 @@ def group() -> None:
 
 
 def run() -> None:
-    """Runs a command, and turns whatever users can cause into one line and an exit status."""
+    """Runs the command that the process was started with."""
     logging.basicConfig(format="rt-sonar: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(status_of())
+
+
+def status_of(arguments: list[str] | None = None) -> int:
+    """Runs a command, and turns whatever users can cause into one line and an exit status."""
     try:
-        status = group.main(prog_name="rt-sonar", standalone_mode=False)
+        status = group.main(arguments, prog_name="rt-sonar", standalone_mode=False)
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
@@ -72,4 +77,4 @@ def run() -> None:
     except (SonarError, OSError) as error:
         logging.error("%s", describe(error))
         status = getattr(error, "status", 1)
-    sys.exit(status)
+    return status or 0

@@ -19,6 +19,13 @@ SAME_FILE = (
     "path = :path AND size = :size_bytes AND mtime_ns = :modified_ns AND +digest IS :digest "
     "AND fingerprint = :fingerprint"
 )
+# Of the runs `ours` and `theirs`. One that chose no channels analysed them all.
+_SHARE_A_CHANNEL = """
+    NOT (json_array_length(ours.settings, '$.channel') AND json_array_length(theirs.settings, '$.channel'))
+    OR EXISTS (
+        SELECT 1 FROM json_each(ours.settings, '$.channel') AS a, json_each(theirs.settings, '$.channel') AS b
+        WHERE a.value = b.value
+    )"""
 
 
 class _Earlier(NamedTuple):
@@ -85,14 +92,19 @@ def end_analysis(connection: sqlite3.Connection, source_id: int, closed: Closed,
 
 
 def _make_current(connection: sqlite3.Connection, source_id: int, unless: str) -> None:
-    """Makes the source `own` current, `unless` that SQL condition holds for the `other` one that is."""
-    connection.execute(
-        "UPDATE sources SET is_current = (id = :id) "
-        "WHERE recording = (SELECT recording FROM sources WHERE id = :id) AND NOT EXISTS ("
-        "SELECT 1 FROM sources AS own JOIN sources AS other USING (recording) "
-        f"WHERE own.id = :id AND other.id != :id AND other.is_current AND {unless})",
-        {"id": source_id},
-    )
+    """Makes the source `own` current in place of the `other` analyses of its recording that share a channel.
+
+    It leaves them so if `unless`, an SQL condition, holds for any.
+    """
+    rivals = connection.execute(
+        f"SELECT other.id, {unless} FROM sources AS own JOIN sources AS other USING (recording) "
+        "JOIN runs AS ours ON ours.id = own.run JOIN runs AS theirs ON theirs.id = other.run "
+        f"WHERE own.id = ? AND other.id != own.id AND other.is_current AND ({_SHARE_A_CHANNEL})",
+        [source_id],
+    ).fetchall()
+    if not any(stays for _, stays in rivals):
+        flags = [(True, source_id), *((False, other_id) for other_id, _ in rivals)]
+        connection.executemany("UPDATE sources SET is_current = ? WHERE id = ?", flags)
 
 
 def _recording_of(

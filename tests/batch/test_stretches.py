@@ -151,7 +151,7 @@ def test_a_file_that_fails_does_not_take_its_neighbours_with_it(tmp_path):
     assert not of(Gap, stream)
 
 
-def run_here(folder, **values):
+def classified(folder, **values):
     chosen = configured(inputs=list(map(str, sorted(folder.glob("*.wav")))), **BRISK, **values)
     return [message for batch in classify_files(chosen, pipeline(**BRISK)) for message in batch.messages]
 
@@ -159,14 +159,14 @@ def run_here(folder, **values):
 def test_workers_and_a_resumed_run_give_the_same(tmp_path, short_legs):
     db = str(tmp_path / "log.db")
     last = sorted(cut(tmp_path, SPARSE, range(330, 4000, 330)).glob("*.wav"))[-2:]
-    expected = run_here(tmp_path, jobs=1)
-    assert run_here(tmp_path, jobs=2) == expected
+    expected = classified(tmp_path, jobs=1)
+    assert classified(tmp_path, jobs=2) == expected
 
     hidden = [path.rename(path.with_suffix(".later")) for path in last]  # The recorder is still at work.
-    run_here(tmp_path, db=db)
+    classified(tmp_path, db=db)
     for path in hidden:
         path.rename(path.with_suffix(".wav"))
-    assert run_here(tmp_path, db=db) == run_here(tmp_path, db=db) == expected
+    assert classified(tmp_path, db=db) == classified(tmp_path, db=db) == expected
     with closing(sqlite3.connect(db)) as log:
         assert log.execute("SELECT count(*), sum(echoes) FROM current_trains").fetchone() == (20, 600)
         assert log.execute("SELECT count(*) FROM sources WHERE name LIKE '%05_000.wav'").fetchone() == (1,)

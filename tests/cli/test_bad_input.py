@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from commands import messages, run
+from commands import messages, run, run_here
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,8 @@ def folder(bottles, tmp_path_factory):
     ],
 )
 def test_one_line_names_the_cause(folder, bottles, arguments, status, named):
-    errors = run(*arguments.split(), status=status, cwd=folder).stderr
+    command = run if arguments.startswith(("replay", "live")) else run_here
+    errors = command(*arguments.split(), status=status, cwd=folder).stderr
     assert errors.count("\n") == 1, errors
     assert named in errors
     assert (folder / "good.wav").read_bytes() == bottles[0].read_bytes()
@@ -85,12 +86,12 @@ def test_one_line_names_the_cause(folder, bottles, arguments, status, named):
 def test_a_run_that_never_starts_leaves_earlier_results_alone(folder, tmp_path, mistake):
     (results := tmp_path / "results.csv").write_text("a month of work")
     arguments = ["classify", *mistake.split(), "--format", "csv", "-o", results]
-    done = subprocess.run([sys.executable, "-m", "rt_sonar", *arguments], cwd=folder, capture_output=True)
-    assert (done.returncode > 0, results.read_text()) == (True, "a month of work")
+    run_here(*arguments, cwd=folder, status=1 if "missing" in mistake or "empty" in mistake else 2)
+    assert results.read_text() == "a month of work"
 
 
 def test_a_name_pattern_that_finds_nothing_is_told(bottles):
-    assert "no time is found" in run("classify", bottles[0], "--name-pattern", "%d%m%y_%H").stderr
+    assert "no time is found" in run_here("classify", bottles[0], "--name-pattern", "%d%m%y_%H").stderr
 
 
 def test_the_command_line_wins_over_the_file(bottles, tmp_path):
@@ -117,9 +118,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_table_named_dash_goes_to_standard_output_alone(bottles, tmp_path):
-    shown = run("classify", bottles[0], "--echoes", "-", cwd=tmp_path).stdout.splitlines()
+    shown = run_here("classify", bottles[0], "--echoes", "-", cwd=tmp_path).stdout.splitlines()
     assert (shown[0][:15], len({line.count(",") for line in shown})) == ("source,channel,", 1)
-    assert "share" in run("classify", bottles[0], "--echoes", "-", "--format", "json", status=2).stderr
+    assert "share" in run_here("classify", bottles[0], "--echoes", "-", "--format", "json", status=2).stderr
     assert not list(tmp_path.iterdir())
 
 
@@ -135,6 +136,6 @@ def test_a_link_to_itself_is_named_and_skipped(bottles, tmp_path):
     (folder := tmp_path / "d").mkdir()
     os.link(bottles[0], folder / "a.wav")
     (folder / "x.wav").symlink_to("x.wav")
-    errors = run("classify", folder, folder / "a.wav", "-o", tmp_path / "o.txt", status=1).stderr
+    errors = run_here("classify", folder, folder / "a.wav", "-o", tmp_path / "o.txt", status=1).stderr
     assert "x.wav: too many levels of symbolic links" in errors
     assert "in 3 trains" in (tmp_path / "o.txt").read_text()

@@ -23,7 +23,7 @@ def test_each_row_gets_a_decision_in_one_process_and_in_four(tmp_path):
     assert [(d["train"], d["echoes"], d["sample"]) for d in only("decision", stream)] == [
         (n, 1, None) for n in range(1200)
     ]
-    assert messages("replay", table, *MODEL, "--speed", 100) == stream
+    assert messages("replay", table, *MODEL, "--speed", 1000) == stream
 
 
 def test_a_row_on_standard_input_is_decided_before_the_next_is_written():

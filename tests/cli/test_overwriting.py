@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from commands import run
+from commands import run_here
 
 from rt_sonar.formats.overwriting import Content, content_of
 
@@ -21,7 +21,7 @@ def folder(bottles, tmp_path_factory):
     (folder / "real.selections.txt").write_text(RAVEN)
     (folder / "lonely.selections.txt").write_text(RAVEN)
     (folder / "track.txt").write_text("0.500000\t0.900000\tsaline\n")
-    run("classify", "real.wav", "--db", "station.db", cwd=folder)
+    run_here("classify", "real.wav", "--db", "station.db", cwd=folder)
     (folder / "link.csv").symlink_to("station.db")
     return folder
 
@@ -44,7 +44,7 @@ def folder(bottles, tmp_path_factory):
 )
 def test_it_is_refused_and_nothing_changes(folder, arguments, named):
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    assert named in run(*arguments.split(), cwd=folder, status=2).stderr
+    assert named in run_here(*arguments.split(), cwd=folder, status=2).stderr
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
@@ -52,11 +52,11 @@ def test_a_command_replaces_its_own_work_until_a_person_has_changed_it(tmp_path)
     simulate = ("simulate", "-o", "x.wav", "--trains", 1)
     export = ("classify", "x.wav", "--format", "audacity", "-o", "track.txt", "--windows", "w.npz")
     for arguments in (simulate, simulate, export, export):
-        run(*arguments, cwd=tmp_path)
-    run("classify", "x.wav", "--format", "raven", "-o", "x.selections.txt", cwd=tmp_path, status=2)
+        run_here(*arguments, cwd=tmp_path)
+    run_here("classify", "x.wav", "--format", "raven", "-o", "x.selections.txt", cwd=tmp_path, status=2)
     track = tmp_path / "track.txt"
     track.write_text(track.read_text().upper())
-    assert "labels" in run(*export, cwd=tmp_path, status=2).stderr
+    assert "labels" in run_here(*export, cwd=tmp_path, status=2).stderr
 
 
 @pytest.mark.parametrize(

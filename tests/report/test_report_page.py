@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from commands import configured
+from commands import configured, run_here
 from hypothesis import given
 from hypothesis import strategies as st
 from streams import NOON, add_correction, opened, recording
@@ -37,8 +37,7 @@ def store(results, **settings):
 
 
 def report(*options):
-    result = CliRunner().invoke(group, ["report", "log.db", "-o", "r.html", *options], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    run_here("report", "log.db", "-o", "r.html", *options)
     return Path("r.html").read_text()
 
 

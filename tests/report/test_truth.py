@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import soundfile
 from click.testing import CliRunner
-from commands import configured
+from commands import configured, run_here
 from sounds import HISS, RATE_HZ, add_clicks, hiss, pcm
 
 from rt_sonar.cli import group
@@ -125,11 +125,6 @@ def minutes_of(trains):
     return {minute for t in trains for minute in range(int(t.start // 60), int(t.end // 60) + 1)}
 
 
-def command(*arguments):
-    result = CliRunner().invoke(group, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-
-
 def tables_in(folder):
     def typed(cell):
         try:
@@ -165,7 +160,7 @@ def zone(request):
 @pytest.fixture(scope="module")
 def tables(truth, zone):
     folder = truth.db.parent
-    command(
+    run_here(
         "report",
         truth.db,
         "-o",
@@ -303,8 +298,8 @@ def test_the_review(truth, tables):
 
 def test_a_part_of_the_deployment_agrees_with_the_export_of_minutes(truth, tmp_path):
     part = "--since", "2024-10-26T22:00", "--until", "2024-10-27T01:00"
-    command("report", truth.db, "-o", tmp_path / "r.html", "--tables", tmp_path / "t", *part)
-    command("export", truth.db, "--format", "csv", "--minutes", tmp_path / "t/minutes.csv")
+    run_here("report", truth.db, "-o", tmp_path / "r.html", "--tables", tmp_path / "t", *part)
+    run_here("export", truth.db, "--format", "csv", "--minutes", tmp_path / "t/minutes.csv")
     tables = tables_in(tmp_path / "t")
     names = "listened_minutes", "dpm_porpoise", "dpm_dolphin", "undecided_minutes", "any_train_minutes"
     assert columns(tables["hours"], "start_utc", *names) == columns(
@@ -319,10 +314,10 @@ def test_from_the_sound_itself(tmp_path):
     samples[3 * RATE_HZ :] = 0
     soundfile.write(tmp_path / "a_20240601_115958.wav", pcm(samples), RATE_HZ)
     soundfile.write(tmp_path / "a_20240601_130000.wav", pcm(0 * samples[:RATE_HZ]), RATE_HZ)
-    command(
+    run_here(
         "classify", tmp_path, "--model", "none", "--db", db := tmp_path / "log.db", "-o", tmp_path / "o.txt"
     )
-    command("report", db, "-o", tmp_path / "r.html", "--tables", tmp_path / "t")
+    run_here("report", db, "-o", tmp_path / "r.html", "--tables", tmp_path / "t")
     tables = tables_in(tmp_path / "t")
     assert columns(tables["hours"], "listened_minutes", "any_train_minutes", "any_train_buzz_minutes") == [
         (0.033, 1, 0),
@@ -344,8 +339,8 @@ def test_files_that_adjoin_give_the_tables_of_one_long_file(tmp_path):
         for s in range(0, 6, length_s):
             part = samples[s * RATE_HZ : (s + length_s) * RATE_HZ]
             soundfile.write(folder / f"a_20240601_12000{s}.wav", part, RATE_HZ)
-        command("classify", folder, "--model", "none", "--db", folder / "log.db", "-o", folder / "o.txt")
-        command("report", folder / "log.db", "-o", folder / "r.html", "--tables", folder / "t")
+        run_here("classify", folder, "--model", "none", "--db", folder / "log.db", "-o", folder / "o.txt")
+        run_here("report", folder / "log.db", "-o", folder / "r.html", "--tables", folder / "t")
         found.append(tables_in(folder / "t"))
         (conditions,) = found[-1].pop("conditions")
         assert conditions["strays"] == 1

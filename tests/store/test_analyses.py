@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from commands import configured
 from msgspec.structs import replace
 from streams import NOON, add_correction, interleaved, of_kind, opened, read_log, recording, train
@@ -15,7 +16,7 @@ from streams import NOON, add_correction, interleaved, of_kind, opened, read_log
 from rt_sonar.batch.classify import classify_files
 from rt_sonar.cli.running import for_files
 from rt_sonar.errors import InputError
-from rt_sonar.events.messages import Closed, Decision, End, Opened, Train
+from rt_sonar.events.messages import Closed, Decision, Echo, End, Opened, Train
 from rt_sonar.store.corrections import TrainId, review, reviewed_trains
 from rt_sonar.store.history import TrainHistory
 from rt_sonar.store.reader import LogReader
@@ -58,6 +59,27 @@ def label(db, *labels):
     for ids, text in zip(current(db, "source_id, channel, train"), labels, strict=False):
         if text != "":
             review(db, [TrainId(*ids)], text)
+
+
+def test_analyses_of_different_channels_both_count(db, wav):
+    sound, rate_hz = soundfile.read(wav, dtype="int16")
+    soundfile.write(wav, np.c_[sound, sound], rate_hz)
+    for settings, counting in (
+        ({"channel": 1}, {(1, "bottles")}),
+        ({"channel": 2, "model": "none"}, {(1, "bottles"), (2, None)}),
+        ({"channel": 2}, {(1, "bottles"), (2, "bottles")}),
+        ({"model": "none"}, {(1, None), (2, None)}),
+    ):
+        classify(db, wav, **settings)
+        assert sorted(current(db, "channel, model")) == sorted([*counting] * 3)
+
+
+def test_a_resumed_run_gives_the_echoes_that_the_budget_dropped(db, wav):
+    def echoes():
+        job = for_files({"inputs": [str(wav)], "db": str(db), "db_budget": 0.001, "format": "json"})
+        return [echo.sample for batch in classify_files(*job) for echo in of_kind(Echo, batch.messages)]
+
+    assert echoes() == echoes() != []
 
 
 def test_the_latest_model_counts_and_an_earlier_run_can_be_asked_for(db, wav):

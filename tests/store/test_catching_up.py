@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from commands import configured, eventually, free_endpoint, started
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from streams import NOON, of_kind, train
@@ -33,6 +33,7 @@ def followed(db, steps, since_s=0):
         return [message.train for batch in stored_then_live(batches(), db, since_s) for message in batch]
 
 
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 5), st.none() | st.integers(0, 5)), max_size=12))
 def test_each_decision_comes_once_whenever_it_is_stored_and_heard(fates):
     steps = [

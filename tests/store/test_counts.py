@@ -7,7 +7,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 import soundfile
-from commands import configured, run
+import soxr
+from commands import configured, run_here
 from sounds import write_deployment
 from streams import NOON, add_correction, of_kind, opened, read_log, recording, train
 
@@ -20,12 +21,14 @@ def table(text, delimiter=","):
     return list(csv.DictReader(text.splitlines(), delimiter=delimiter))
 
 
-def test_a_file_of_zeros_is_no_effort_and_the_columns_are_the_models(tmp_path):
+def test_zeros_and_upsampled_sound_are_no_effort_and_the_columns_are_the_models(tmp_path):
     noise = np.random.default_rng(0).integers(-20, 20, 300_000, np.int16)
     soundfile.write(tmp_path / "site_20240601_120000.wav", 0 * noise, 500_000)
     soundfile.write(tmp_path / "site_20240601_130000.wav", noise, 500_000)
-    run("classify", ".", "--model", "porpoise", "--db", "log.db", "--minutes", "run.csv", cwd=tmp_path)
-    run("export", "log.db", "--minutes", "log.csv", cwd=tmp_path)
+    upsampled = soxr.resample(300 * noise[:9600], 48_000, 500_000)
+    soundfile.write(tmp_path / "site_20240601_140000.wav", upsampled, 500_000)
+    run_here("classify", ".", "--model", "porpoise", "--db", "log.db", "--minutes", "run.csv", cwd=tmp_path)
+    run_here("export", "log.db", "--minutes", "log.csv", cwd=tmp_path)
     for name in ("run.csv", "log.csv"):
         (row,) = table((tmp_path / name).read_text())
         assert (row["hour_utc"][11:16], row["listened_minutes"], row["dpm_porpoise"]) == (
@@ -49,7 +52,7 @@ def test_a_label_chooses_decided_and_reviewed_trains_unless_asked(tmp_path):
     add_correction(db, 4, "saline")
 
     def chosen(*options):
-        return [row["train"] for row in table(run("export", db, "--format", "csv", *options).stdout)]
+        return [row["train"] for row in table(run_here("export", db, "--format", "csv", *options).stdout)]
 
     assert chosen("--label", "saline") == ["0", "3"]
     assert chosen("--label", "saline", "--outcome", "undecided") == ["1"]
@@ -58,9 +61,12 @@ def test_a_label_chooses_decided_and_reviewed_trains_unless_asked(tmp_path):
 
 def test_raven_has_the_same_paths_and_times_from_anywhere_and_from_any_time(tmp_path):
     names = write_deployment(tmp_path)
-    whole = table(run("classify", *names, "--db", "log.db", "--format", "raven", cwd=tmp_path).stdout, "\t")
+    whole = table(
+        run_here("classify", *names, "--db", "log.db", "--format", "raven", cwd=tmp_path).stdout, "\t"
+    )
     later = table(
-        run("export", tmp_path / "log.db", "--format", "raven", "--since", "2024-06-01T12:01").stdout, "\t"
+        run_here("export", tmp_path / "log.db", "--format", "raven", "--since", "2024-06-01T12:01").stdout,
+        "\t",
     )
     assert {row["Begin Path"] for row in later} == {str(tmp_path / names[1])}
     assert [row["Begin Time (s)"] for row in later] == [row["Begin Time (s)"] for row in whole[-len(later) :]]

@@ -1,7 +1,8 @@
+import json
 from contextlib import closing
 
 import pytest
-from commands import configured, messages, only, run
+from commands import configured, only, run_here
 from streams import NOON, recording
 
 from rt_sonar.events.messages import End
@@ -32,18 +33,21 @@ def db(tmp_path, monkeypatch):
     ],
 )
 def test_filters(db, options, labels):
-    assert [decision["label"] for decision in only("decision", messages("export", db, *options))] == labels
+    printed = map(json.loads, run_here("export", db, *options, "--format", "json").stdout.splitlines())
+    assert [decision["label"] for decision in only("decision", printed)] == labels
 
 
 def test_runs_are_listed(db):
-    _, first, second = run("export", db, "--runs").stdout.splitlines()
+    _, first, second = run_here("export", db, "--runs").stdout.splitlines()
     assert (first.split()[0], first.split()[3:]) == ("first", ["2", "1", "1", "a.wav"])
     assert "not ended" in second
 
 
 def test_every_export_at_once(db, tmp_path):
     files = {"--echoes": "e.csv", "--minutes": "m.csv", "--windows": "w.npz", "--plot": "p.png"}
-    table = run("export", db, "--format", "raven", *(word for pair in files.items() for word in pair)).stdout
+    table = run_here(
+        "export", db, "--format", "raven", *(word for pair in files.items() for word in pair)
+    ).stdout
     assert [float(line.split("\t")[3]) for line in table.splitlines()[1:]] == [1, 2, 11, 12]
     assert [len((tmp_path / name).read_text().splitlines()) for name in ("e.csv", "m.csv")] == [17, 3]
     assert all((tmp_path / name).stat().st_size > 5000 for name in ("w.npz", "p.png"))
@@ -61,5 +65,5 @@ def test_every_export_at_once(db, tmp_path):
 )
 def test_wrong_usage_harms_nothing(db, tmp_path, options, cause):
     (tmp_path / "kept.txt").write_text("kept")
-    assert cause in run("export", db, *options, status=2).stderr
+    assert cause in run_here("export", db, *options, status=2).stderr
     assert (tmp_path / "kept.txt").read_text() == "kept"

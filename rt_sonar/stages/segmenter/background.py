@@ -5,6 +5,7 @@ import numpy as np
 from rt_sonar.dsp.arrays import decibels
 from rt_sonar.events.internal import Block, full_scale
 from rt_sonar.events.messages import Background, iso_utc
+from rt_sonar.stages.segmenter.empty_band import EmptyBandCheck
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 SPAN_S = 60
@@ -43,8 +44,8 @@ class _Second:
 class BackgroundMeter:
     """Gives a `Background` for each minute of a source, and sooner if a channel dies or the clock steps."""
 
-    def __init__(self, plan: SegmenterPlan) -> None:
-        self._plan = plan
+    def __init__(self, plan: SegmenterPlan, empty_band: EmptyBandCheck) -> None:
+        self._plan, self._empty_band = plan, empty_band
         self._span: list[_Second] = []
         self._second: _Second | None = None
 
@@ -82,7 +83,7 @@ class BackgroundMeter:
         noise_dbfs = {
             str(channel): level_db
             for channel, level_db, alive in zip(plan.channels, levels_db, span[0].alive, strict=True)
-            if alive and channel != plan.analysis.click_channel
+            if alive and channel != plan.analysis.click_channel and not self._empty_band.is_deaf
         }
         time_s, duration_s = span[0].start / plan.rate_hz, (span[-1].until - span[0].start) / plan.rate_hz
         utc = None if span[0].origin_s is None else iso_utc(span[0].origin_s + time_s)

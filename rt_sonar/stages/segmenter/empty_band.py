@@ -25,6 +25,7 @@ class EmptyBandCheck:
         self._waiting: Pulses = {}
         self._looks_left = 1
         self._empty_until = -FOREVER
+        self.is_deaf = False  # The whole band is empty, so this is no listening effort.
 
     def hear(self, first: int, samples: np.ndarray) -> None:
         """Takes the frames that start at sample `first`."""
@@ -56,6 +57,7 @@ class EmptyBandCheck:
         plan, was_empty = self._plan, self._empty_until == FOREVER
         if old_hz := upsampled_from(sound, plan.rate_hz, plan.band_hz[1]):
             self._looks_left, self._empty_until = FULL_LOOKS, FOREVER
+            self.is_deaf = old_hz / 2 <= plan.band_hz[0]
             if not was_empty:
                 logging.getLogger(__name__).warning(
                     "%s: the band is empty above about %g kHz, as if the sound were upsampled from %g kHz, "
@@ -65,4 +67,4 @@ class EmptyBandCheck:
         elif sound.any() or not was_empty:
             self._looks_left -= 1
             if was_empty and not self._looks_left:
-                self._empty_until = until
+                self._empty_until, self.is_deaf = until, False

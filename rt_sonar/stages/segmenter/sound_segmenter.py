@@ -49,7 +49,7 @@ class SoundSegmenter:
         self._empty_band = EmptyBandCheck(plan)
         self._ledger = GapLedger(plan.source, self._clock, start)
         self._health = Health(plan, status_every_s, start) if status_every_s else None
-        self._background = BackgroundMeter(plan) if with_background else None
+        self._background = BackgroundMeter(plan, self._empty_band) if with_background else None
         self._detector: Detector | ArrayDetector | LongDetector | None = None
         self._in_order, self._ranging = InTimeOrder(), plan.ranging()
         pairing: list[Step] = [self._ranging, InTimeOrder()] if isinstance(self._ranging, Ranging) else []
