@@ -25,21 +25,17 @@ class Control(Struct, frozen=True):
 
 
 class Hearing(Struct, frozen=True):
-    """`steady` is set if the strongest pulses in continuous sound had one level, as outgoing ones would.
-
-    `front_ends` says in how many folds each kind of front end was the better.
-    """
+    """`front_ends` says in how many folds each kind of front end was the better."""
 
     counts: Counts = {}
     control: Control | None = None
-    steady: bool = False
     front_ends: dict[str, int] = {}
 
     def lines(self, model: Model) -> Iterator[str]:
         if model.ear and (listening_s := model.ear.front_end.listening_s):
             advice = "" if model.ear.trained_with.range else " To leave out other things, give --range."
             yield (
-                f"The records start with the outgoing pulse, so their first "
+                f"Each ping starts with the outgoing pulse, so its first "
                 f"{1000 * listening_s[0]:.2g} ms are not searched for echoes.{advice}"
             )
         if self.front_ends:
@@ -54,12 +50,6 @@ class Hearing(Struct, frozen=True):
             yield f"\n{counts_table(self.counts)}"
 
     def cautions(self) -> Iterator[str]:
-        if self.steady:
-            yield (
-                "the strongest pulses have the same level under every label, as a sonar's outgoing pulses "
-                "would. If they are, the model has learnt from them: train again with "
-                "--range MIN:MAX and --sound-speed"
-            )
         if self.control and self.control.predicts:
             yield (
                 f"the sound before the echo predicts the label ({percent(self.control.right)} right), so the "

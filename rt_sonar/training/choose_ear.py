@@ -29,14 +29,12 @@ log = logging.getLogger(__name__)
 class Choice(NamedTuple):
     """An ear, which envelope tables do not need, and what it rests on.
 
-    That is an `estimate` for clicks. Long echoes and pings have the `records` that were surveyed. `steady` is
-    the survey's.
+    That is an `estimate` for clicks. Long echoes and pings have the `records` that were surveyed.
     """
 
     ear: Ear | None
     estimate: BandEstimate | None = None
     records: Sequence[Record] = ()
-    steady: bool = False
 
 
 def choose_ear(
@@ -60,7 +58,7 @@ def choose_ear(
         window = structs.replace(
             cut.window, listening_s=found and found.window.listening_s, needs_range=not found
         )
-        found = replace(cut, window=window, steady=bool(found and found.steady))
+        found = replace(cut, window=window)
     if not (found and found.long):
         return Choice(*_click_ear(files, settings, recipe), records if files.pings else ())
     if recipe == "paper":
@@ -68,7 +66,7 @@ def choose_ear(
             "the 1993 design is for clicks, and these echoes are longer: leave out --recipe paper"
         )
     ear = Ear(envelope_of(found.window, found.band_hz), found.band_hz, settings.threshold)
-    return Choice(ear, None, records, found.steady)
+    return Choice(ear, None, records)
 
 
 def _click_ear(files: LabelledFiles, settings: Analysis, recipe: Recipe) -> tuple[Ear, BandEstimate]:

@@ -61,5 +61,5 @@ def hyperparameters_for(
         chosen, usual_echoes = replace(ENVELOPES, sequential=ear is not None), 200
     else:
         return None
-    growth = min(max((echoes / usual_echoes) ** 0.4, 0.25), 6)
+    growth = min(max((echoes / usual_echoes) ** 0.4, 0.125), 6)
     return replace(chosen, steps=round(chosen.steps * growth * effort))

@@ -36,10 +36,10 @@ def examples_of(
 
 
 def hearing(
-    model: Model, examples: Sequence[tuple[Record, Example]], data: DataSet, steady: bool, seed: int
+    model: Model, examples: Sequence[tuple[Record, Example]], data: DataSet, seed: int
 ) -> Hearing:
     """Adds the counts and the control to what a new model records of its choice of front end."""
-    found = structs.replace(hearing_of(model), steady=steady)
+    found = hearing_of(model)
     if examples and (ear := model.ear):
         lead_s = ear.front_end.onset / ear.front_end.rate_hz
         starts = np.array([(example.onset or -1) - lead_s * example.rate_hz for _, example in examples])

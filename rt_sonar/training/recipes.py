@@ -56,13 +56,13 @@ def train(
 
     `show` is given examples of what was heard.
     """
-    ear, estimate, records, steady = choose_ear(files, settings, recipe, sweep)
+    ear, estimate, records = choose_ear(files, settings, recipe, sweep)
     ear = ear and ear.keeping(settings)
     data = files.require_labels(files.load(settings, ear))
     model = train_on(data, ear, recipe, seed, estimate=estimate)
     model.provenance["data"] = [Path(source).name for source in dict.fromkeys(data.sources)][:100]
     examples = examples_of(records, settings, ear)
-    if (found := hearing(model, examples, data, steady, seed)) != Hearing():
+    if (found := hearing(model, examples, data, seed)) != Hearing():
         model.provenance["hearing"] = msgspec.to_builtins(found)
     if show:
         show(heard(examples, data, model.ear))

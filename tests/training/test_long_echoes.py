@@ -61,7 +61,7 @@ def test_the_report_counts_silent_pings_and_notices_the_outgoing_pulse_and_a_tel
     hearing = hearing_of(classifier.model_)
     assert hearing.counts == {"post": (30, 3), "two posts": (30, 0), "hedge": (30, 0)}
     assert hearing.control.predicts
-    assert "start with the outgoing pulse" in classifier.describe()
+    assert "starts with the outgoing pulse" in classifier.describe()
     assert "give --range" in classifier.describe()
 
 
@@ -131,17 +131,26 @@ def test_short_recordings_that_start_with_the_outgoing_pulse_give_their_echoes_a
     assert np.sort(data.times_s) == pytest.approx(np.sort(2 * AIR.ranges_m[:24:2] / 343), abs=4e-4)
 
 
-def test_a_continuous_recording_of_a_sonar_needs_the_range(tmp_path):
-    spaced = np.c_[AIR.pings, RNG.normal(0, NOISE, (90, 5000))]
+@pytest.mark.parametrize("settings", [Analysis(), Analysis(**IN_AIR)], ids=["no setting", "range"])
+@pytest.mark.parametrize("pause", [5000, 22_000])
+def test_a_continuous_recording_of_a_sonar_gives_its_echoes_and_not_its_pulses(tmp_path, settings, pause):
+    spaced = np.c_[AIR.pings, RNG.normal(0, NOISE, (90, pause))]
     labels = sorted(set(AIR.labels))
     files = recordings(tmp_path, [in_a_stream(spaced[AIR.labels == label]) for label in labels], labels)
-    assert choose_ear(files, Analysis(), "default", None).steady
-    ear, _, _, steady = choose_ear(files, Analysis(**IN_AIR), "default", None)
+    ear = choose_ear(files, settings, "default", None).ear
     assert_hears_the_echoes(ear)
-    assert not steady
-    data = files.load(Analysis(**IN_AIR), ear)
+    data = files.load(settings, ear)
+    assert len(data.rows) == 90
     assert set(data.labels) == set(labels)
     assert 0.002 < abs(data.rows).max(axis=1).min() < abs(data.rows).max() < 0.5  # the outgoing pulse is 0.7
+
+
+def test_echoes_of_one_level_are_not_taken_for_outgoing_pulses(tmp_path):
+    echoes = AIR.pings[:, 500:] / abs(AIR.pings[:, 500:]).max(axis=1, keepdims=True) / 50
+    spaced = np.c_[echoes, np.zeros((90, 9000))] + RNG.normal(0, NOISE, (90, 12_250))
+    labels = sorted(set(AIR.labels))
+    files = recordings(tmp_path, [in_a_stream(spaced[AIR.labels == label]) for label in labels], labels)
+    assert not choose_ear(files, Analysis(), "default", None).ear.front_end.listening_s
 
 
 @pytest.mark.parametrize("long", [True, False])

@@ -59,7 +59,8 @@ class Lesson:
 class Heard:
     """A recording's pulses, with their `rows`. Without selections, the whole recording counts as one.
 
-    If it holds a sonar's outgoing pulses, `pings` counts them for each label.
+    If it holds a sonar's outgoing pulses, `pings` counts them for each label. The echoes of long pings are found
+    just as in a file of pings, so `every_echo` teaches, in a train or not.
     """
 
     recording: LabelledRecording
@@ -68,6 +69,7 @@ class Heard:
     rate_hz: int | None
     duration_s: float
     pings: Counts
+    every_echo: bool
 
     @classmethod
     def of(cls, recording: LabelledRecording, settings: Analysis, ear: Ear | None, warn: Warn) -> Self:
@@ -105,7 +107,7 @@ class Heard:
         if outgoing:
             pings = outgoing.counts(_selections_of(recording), SegmenterPlan.of(reader.source, settings, ear))
         pulses = Pulses(*(column[order] for column in columns))
-        return cls(recording, pulses, rows, rate_hz, duration_s, pings)
+        return cls(recording, pulses, rows, rate_hz, duration_s, pings, bool(pings and ear and ear.front_end.is_long))
 
     def lesson(self, warn: Warn) -> Lesson:
         """Each selection teaches its own trains or, if it has none, its single click."""
@@ -121,11 +123,14 @@ class Heard:
             own = without_company(self.pulses, held.trains) if is_span else held.trains
             if len(own) < len(held.trains):
                 left_out["holds several trains at once; leaving out all but the longest in"].append(selection)
-            clicks = list(own.values()) or (
-                list(held.strays[:, None]) if selection.uids else self._lone_clicks(held)
-            )
+            clicks = list(own.values())
+            if self.every_echo or (selection.uids and not own):
+                clicks += list(held.strays[:, None])
+            elif not own:
+                clicks = self._lone_clicks(held)
+            elif self.pings:
+                strays.update(held.strays.tolist())
             parts += ((index, rows) for rows in clicks)
-            strays.update(held.strays.tolist() if own and self.pings else ())
             if held.contested:
                 left_out["shares a train with another label's; leaving out that train in"].append(selection)
             elif not (clicks or len(held.strays)):

@@ -58,7 +58,7 @@ def survey_windows(files: LabelledFiles, settings: Analysis) -> Survey | None:
     if not (narrow or width > LONGEST_CLICK):
         return None
     onset = round(np.median(finder.find(windows, (0, length)).onsets))
-    return Survey(band_hz, LongWindow(rate_hz=rate_hz, length=length, onset=onset), long=True, steady=False)
+    return Survey(band_hz, LongWindow(rate_hz=rate_hz, length=length, onset=onset), long=True)
 
 
 def _sample(files: LabelledFiles) -> Sequence[Record]:

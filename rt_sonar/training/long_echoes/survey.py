@@ -38,15 +38,11 @@ KNOCKS_HZ, KNOCKS_SHARE = 10_000, 1 / 64
 
 @dataclass(frozen=True)
 class Survey:
-    """What the data's echoes are like. Those that are not `long` suit the click window.
-
-    `steady` is set if the strongest pulses in continuous sound all have one level, as outgoing ones would.
-    """
+    """What the data's echoes are like. Those that are not `long` suit the click window."""
 
     band_hz: tuple[float, float]
     window: LongWindow
     long: bool
-    steady: bool
 
 
 class _Trace(NamedTuple):
@@ -75,9 +71,12 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
 
     whole = all(trace.whole for trace in traces)
     blank = _outgoing_pulse(traces, width, sure=bool(gate[0]) or not settings.range) if whole else 0
+    if not (whole or settings.range) and (pings := _as_pings(traces, width)):
+        blank = _outgoing_pulse(pings, width, sure=False)
+        traces = pings if blank else traces
     pinged = bool(settings.range and not settings.click_channel)
     traces = [_from_its_ping(trace, width) if pinged and not trace.whole else trace for trace in traces]
-    gate = [max(gate[0], blank), gate[1]] if whole or pinged else [0, math.inf]
+    gate = [max(gate[0], blank), gate[1]] if whole or pinged or blank else [0, math.inf]
     echo_s = _echo_length(traces, gate, width) * step_s
 
     working_hz = OVERSAMPLING * band_hz[1]
@@ -99,8 +98,7 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
     # Pings hold clicks only if those are broad in band, fit the click window, and follow no outgoing pulse.
     overflows = echo_s * rate_hz > CLICK_LENGTH - CLICK_ONSET
     long |= of_pings and (overflows or bool(blank) or band_hz[1] < NARROWEST_CLICK * band_hz[0])
-    steady = not (whole or settings.range) and _is_steady([trace.envelope.max() for trace in traces])
-    return Survey(band_hz, window, long, steady)
+    return Survey(band_hz, window, long)
 
 
 def band_of(records: Sequence[Record], rate_hz: int) -> tuple[float, float]:
@@ -168,6 +166,21 @@ def _outgoing_pulse(traces: Sequence[_Trace], width: float, sure: bool) -> int:
     if swelling.any():
         return int(ringing[common[ringing[: swelling.argmax()]].argmin()])
     return int(ringing.max(initial=end))
+
+
+def _as_pings(traces: Sequence[_Trace], width: float) -> list[_Trace]:
+    """Cuts continuous sound into pings' records, if each label's strongest pulses have the same level.
+
+    It leaves out the stretches that hold only an echo, and those that end soon after their ping.
+    """
+    peaks = [trace.envelope.max() for trace in traces]
+    levels = _by_label(traces, peaks, 0.75)
+    if not _is_steady(levels):
+        return []
+    loud = [trace for trace, peak in zip(traces, peaks, strict=True) if peak >= WIDTH * min(levels)]
+    pings = [_from_its_ping(trace, width) for trace in loud]
+    usual = np.median([len(ping.envelope) for ping in pings])
+    return [ping for ping in pings if len(ping.envelope) >= 0.9 * usual]
 
 
 def _from_its_ping(trace: _Trace, width: float) -> _Trace:
