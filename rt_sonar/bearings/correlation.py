@@ -15,9 +15,12 @@ CRESTS = 5
 GATE_UNDER_PEAK = 0.02  # the pulse lasts while its power is within 17 dB of its peak,
 GATE_OVER_NOISE = 6.0  # and this far over the noise
 GATE_SKIRT = 1 / 24  # of the cut: the gate fades over so many samples
-FAINTER = 0.5  # of the pulse's energy: a fainter sound counts for less, however like the pulse it is
+# A sound counts for less, however like the pulse it is, if its energy is under or over these shares of the
+# pulse's. The reference hears its pulse most clearly, so a much louder sound is likely to be another.
+FAINTER, LOUDER = 0.5, 4.0
 CHANCE = 1e-3  # that noise alone passes for the pulse on a hydrophone
 LEAST_LIKENESS = 0.4
+RIVAL = 0.6  # of the highest crest: another pulse that correlates so well could be the right one
 
 
 class Crests(NamedTuple):
@@ -28,7 +31,7 @@ class Crests(NamedTuple):
 
     A hydrophone `heard` the pulse if its highest crest stands out from its noise. `likeness` is the
     correlation coefficient there, or 0 if the hydrophone is of no use for this pulse. `peak_db` is the
-    reference's signal-to-noise ratio.
+    reference's signal-to-noise ratio. A pulse is `crowded` if another could pass for it on any hydrophone.
     """
 
     delays: np.ndarray
@@ -37,6 +40,7 @@ class Crests(NamedTuple):
     heard: np.ndarray
     likeness: np.ndarray
     peak_db: np.ndarray
+    crowded: np.ndarray
 
 
 class Correlator:
@@ -59,7 +63,10 @@ class Correlator:
 
     def _analytic(self, spectra: np.ndarray) -> np.ndarray:
         """The sound inside the band as a complex signal, whose magnitude is its envelope."""
-        return np.fft.ifft(spectra * self._filter, self.size)
+        # numpy transforms several rows at once, three times as fast, only if it need not pad them itself.
+        padded = np.zeros((*spectra.shape[:-1], self.size), np.complex64)
+        np.multiply(spectra, self._filter, out=padded[..., : len(self._filter)])
+        return np.fft.ifft(padded, out=padded)
 
     def crests(self, spectra: np.ndarray, references: np.ndarray) -> Crests:
         """Takes pulses × hydrophones × bins, scaled so that the squared envelope of noise has a mean of 1."""
@@ -76,11 +83,16 @@ class Correlator:
         sums = runs(np.cumsum(powers, axis=2, dtype=np.float64), lags)
         energies = (sums[rows, :, stops - self.reach] - sums[rows, :, starts - self.reach]).astype(np.float32)
         energies /= np.maximum(energies[rows, references, self.reach], 1e-20)[:, None, None]
-        norms = np.sqrt(np.maximum(energies, FAINTER))
+        norms = np.sqrt(np.maximum(energies * np.maximum(energies / LOUDER, 1), FAINTER))
 
         # A crest is where the phase rises through zero.
         crossing = (products.imag[..., :-1] < 0) & (products.imag[..., 1:] >= 0)
-        highest, found = _highest((sizes[..., :-1] + sizes[..., 1:]) / norms * crossing)
+        scores = (sizes[..., :-1] + sizes[..., 1:]) / norms * crossing
+        rivals = scores > RIVAL * scores.max(axis=2, keepdims=True)
+        spreads = (
+            lags - rivals.argmax(axis=2) - rivals[..., ::-1].argmax(axis=2)
+        )  # from the first to the last
+        highest, found = _highest(scores)
         at = rows[:, None, None], np.arange(spectra.shape[1])[:, None], highest
         before, after = products[at], products[..., 1:][at]
         share = np.angle(before) / np.minimum(np.angle(before) - np.angle(after), -1e-6) * found
@@ -95,7 +107,9 @@ class Correlator:
         likeness *= heard & (likeness > LEAST_LIKENESS)
         likeness[rows, references] = 1
         peak_db = decibels(2 * powers[rows, references].max(axis=1))
-        return Crests(delays, heights, gains, heard, likeness, peak_db)
+        mistakable = (spreads > (stops - starts)[:, None]) | (gains[..., 0] ** 2 > LOUDER)
+        crowded = (mistakable & (likeness > 0)).any(axis=1)
+        return Crests(delays, heights, gains, heard, likeness, peak_db, crowded)
 
     def _gates(self, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gates that keep each pulse and shut out the noise around it, and where they open and shut."""
