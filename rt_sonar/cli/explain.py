@@ -38,12 +38,14 @@ def explain(data: tuple[str, ...], unit: int | None, form: str, plot: Path | Non
     if not (model := Pipeline.prepare(settings).model):
         raise UsageError("none has no hidden units to explain: name a model")
     files = LabelledFiles(data, settings)
-    with counting_repeats():
-        responses, cues = echoes_for(model, files, settings)
-    analysis = analyse(model, responses, unit, cues)
     if plot:
         from rt_sonar.display.drawing import drawing_into
         from rt_sonar.papers.explain.figures import FIGURES
 
-        drawing_into(plot, FIGURES, inputs=[Path(settings.model), *files.paths])(analysis)
+        draw = drawing_into(plot, FIGURES, inputs=[Path(settings.model), *files.paths])
+    with counting_repeats():
+        responses, cues = echoes_for(model, files, settings)
+    analysis = analyse(model, responses, unit, cues)
     click.echo(as_json(analysis) if form == "json" else as_text(analysis))
+    if plot:
+        draw(analysis)

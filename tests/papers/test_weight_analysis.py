@@ -10,11 +10,14 @@ from scipy.cluster.hierarchy import linkage
 
 from rt_sonar.errors import SonarError
 from rt_sonar.formats.envelope_table import Envelopes
+from rt_sonar.model.front_end import Ear
 from rt_sonar.model.gateway import Gateway
+from rt_sonar.model.long_window import Spectrogram
 from rt_sonar.model.mlp import Mlp
 from rt_sonar.model.model import Model
 from rt_sonar.model.model_file import load_model, save_model
 from rt_sonar.papers.explain.echoes import echoes_for
+from rt_sonar.papers.explain.figures import FIGURES
 from rt_sonar.papers.explain.weight_analysis import analyse, cut, features
 from rt_sonar.settings import Analysis
 from rt_sonar.sim.scenes import bottle_scene
@@ -113,10 +116,27 @@ def test_a_model_of_echoes_is_explained_on_a_recording_with_the_networks_own_act
     responses, cues = echoes_for(model, files, Analysis())
     found = analyse(model, responses, None, cues)
     assert {label for cluster in found.clusters for label in cluster.labels} == set(model.targets)
+    assert responses.values.max(axis=1) == pytest.approx(1)  # so that loud echoes do not make the centroids
     ((echoes, _),) = files.load(Analysis(), model.ear).observed(model.ear)
     evidence = replace(model, fit_test=None).evidence(echoes)[0]
     states = model.gateway.network.forward(model.gateway.inputs(evidence, np.ones(len(evidence))))[1][0]
     np.testing.assert_allclose(found.activations.clip(0), states[:, found.unit.number - 1], atol=1e-4)
+
+
+def test_a_tables_published_labels_get_the_models_names(tmp_path):
+    np.savetxt(tmp_path / "x.csv", np.column_stack([HUMPS.round(4), ["M", "R"] * 50]), "%s", ",")
+    table, _ = echoes_for(planted(), LabelledFiles([str(tmp_path / "x.csv")]), Analysis())
+    assert table.labels[:2].tolist() == ["cylinder", "rock"]
+
+
+@pytest.mark.parametrize(("filters", "frames", "width"), [(3, 20, "duration"), (60, 1, "bandwidth")])
+def test_a_front_ends_filters_are_drawn_by_their_frequencies(tmp_path, filters, frames, width):
+    band = {"low_hz": 34e3, "high_hz": 46e3, "filters": filters, "frames": frames}
+    ear = Ear(Spectrogram(rate_hz=130_000, length=640, onset=64, **band), (34e3, 46e3))
+    found = analyse(replace(planted(), ear=ear), replace(TABLE, values=HUMPS[:8], labels=None))
+    assert width in found.unit.correlations
+    FIGURES["centroids"](found, tmp_path / "x.svg")
+    assert "<!-- 40 -->" in (tmp_path / "x.svg").read_text()
 
 
 def test_a_model_of_echoes_is_refused_a_table(tmp_path):

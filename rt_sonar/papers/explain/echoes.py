@@ -1,5 +1,6 @@
 """The echoes that a model is explained on, from any data that `train` takes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from rt_sonar.formats.envelope_table import Envelopes, read_table
 from rt_sonar.model.model import Model
 from rt_sonar.settings import Analysis
 from rt_sonar.training.data.loading import LabelledFiles
+from rt_sonar.training.data.spelling import spelled_alike
 
 MOST_RETURNS = 5000
 MOST_ECHOES = 1000  # that are taken, evenly spread, from other data than a lone table
@@ -27,13 +29,17 @@ def echoes_for(model: Model, files: LabelledFiles, settings: Analysis) -> tuple[
         cues.append(np.hstack([echoes.responses[:, :0], *model.cues.evidence(model.ear, echoes)[0]]))
     rows = np.unique(np.linspace(0, len(data.rows) - 1, MOST_ECHOES, dtype=int))
     labels = np.repeat(data.labels, data.lengths).astype(str)
-    return Envelopes(np.concatenate(responses)[rows], labels[rows]), np.concatenate(cues)[rows]
+    chosen = np.concatenate(responses)[rows]
+    if model.ear:  # Otherwise a centroid would be little but its loudest echo.
+        chosen = chosen / (chosen.max(axis=1, keepdims=True) + np.float32(1e-30))
+    return Envelopes(chosen, labels[rows]), np.concatenate(cues)[rows]
 
 
 def _table(model: Model, path: Path) -> Envelopes:
-    """A table's rows, which need no labels."""
+    """All of a table's rows, in their order. They need no labels."""
     if not model.takes_envelopes:
         raise InputError(
             f"{path}: is an envelope table, but {model.name} takes sound: give recordings or pings"
         )
-    return read_table(path, MOST_RETURNS)
+    table = read_table(path, MOST_RETURNS)
+    return table if table.labels is None else replace(table, labels=spelled_alike(table.labels, model.labels))

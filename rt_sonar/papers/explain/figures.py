@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list
 
 from rt_sonar.display.drawing import COLOURS, figure
@@ -13,24 +15,41 @@ from rt_sonar.papers.explain.weight_analysis import WeightAnalysis, features
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
+MOST_NAMED = 3  # labels over one centroid
+LONGEST_NAME = 16
+
 
 def _bands(analysis: WeightAnalysis) -> np.ndarray:
     return np.arange(1, len(analysis.unit.weights) + 1)
 
 
-def _ticks(analysis: WeightAnalysis, step: int = 10) -> list[int]:
-    return [1, *range(step, len(analysis.unit.weights) + 1, step * -(-len(analysis.unit.weights) // 130))]
-
-
-def _along(analysis: WeightAnalysis) -> str:
-    return f"frame, in one filter after another ({analysis.filters})" if analysis.filters > 1 else "band"
+def _mark_bands(axes: "Axes", analysis: WeightAnalysis, count: int) -> str:
+    """Puts about `count` ticks along the bands, by frequency if that is known. Returns the axis's label."""
+    bands, centres_hz = _bands(analysis), analysis.centres_hz
+    if centres_hz is None:
+        axes.set_xticks([1, *bands[len(bands) // count - 1 :: len(bands) // count]])
+        return "band"
+    centres_khz = centres_hz / 1000
+    if analysis.filters > 1:
+        filters = bands.reshape(analysis.filters, -1)
+        axes.set_xticks(filters.mean(axis=1), [f"{khz:.3g}" for khz in centres_khz[filters[:, 0] - 1]])
+        axes.set_xticks(filters[1:, 0] - 0.5, minor=True)
+        axes.tick_params("x", which="major", length=0, pad=6)
+        axes.tick_params("x", which="minor", length=8)
+        return "time within each filter, named by its kHz"
+    round_khz = np.array(MaxNLocator(count + 1, steps=[1, 2, 5, 10]).tick_values(*centres_khz[[0, -1]]))
+    round_khz = round_khz[(round_khz >= centres_khz[0]) & (round_khz <= centres_khz[-1])]
+    axes.set_xticks(np.interp(round_khz, centres_khz, bands), [f"{khz:g}" for khz in round_khz])
+    return "kHz"
 
 
 def _hinton(axes: "Axes", weights: np.ndarray) -> None:
     """A square for each weight, its area the weight's size: white if it excites, black if it inhibits."""
     rows, columns = np.indices(weights.shape).reshape(2, -1)
     sides = 0.95 * np.sqrt(np.abs(weights) / (np.abs(weights).max() or 1)).ravel()
-    axes.bar(columns + 1, sides, sides, rows - sides / 2, color=np.where(weights.ravel() > 0, "w", "k"))
+    squares = np.c_[columns + 1, rows][:, None] + sides[:, None, None] * SQUARE
+    axes.add_collection(PolyCollection(list(squares), color=np.where(weights.ravel() > 0, "w", "k"), lw=0))
     axes.set(facecolor="0.6", xlim=(0.3, weights.shape[1] + 0.7), ylim=(len(weights) - 0.3, -0.7))
     axes.set_aspect("equal")
     axes.spines[:].set_visible(False)
@@ -52,7 +71,7 @@ def _weights(analysis: WeightAnalysis, path: Path) -> None:
             axes.set(yticks=[], xticks=[])
             axes.set_title(f"{name}\n≤ {np.abs(weights).max():.2g}", loc="center")
         bias.set_yticks(range(len(units)), [f"unit {unit.number}" for unit in units])
-        bands.set_xticks(_ticks(analysis))
+        bands.set_xlabel(_mark_bands(bands, analysis, 6))
         output.set_xticks(range(1, len(outputs) + 1), outputs, rotation=90)
         drawing.suptitle(f"{what_is_shown(analysis)}. White excites, black inhibits; area is size.")
 
@@ -73,8 +92,9 @@ def _weight_states(analysis: WeightAnalysis, path: Path) -> None:
             analysis.weight_states[order],
             cmap="RdBu_r",
             clim=(-limit, limit),
+            rasterized=True,  # As vectors, its cells would make a PDF of megabytes.
         )
-        states.set(xlabel=_along(analysis), xticks=_ticks(analysis))
+        states.set(xlabel=_mark_bands(states, analysis, 6))
         states.hlines(
             [places[c.rows].min() - 0.5 for c in analysis.clusters],
             0.5,
@@ -112,18 +132,21 @@ def _branches(tree: np.ndarray, places: np.ndarray) -> tuple[list[float], list[f
 def _centroids(analysis: WeightAnalysis, path: Path) -> None:
     columns = min(7, len(analysis.clusters))
     rows = -(-len(analysis.clusters) // columns)
-    with figure(path, max(6, 1.75 * columns), 0.7 + 1.6 * rows) as drawing:
+    with figure(path, max(6, 1.75 * columns), 0.7 + 1.9 * rows) as drawing:
         panels = drawing.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
         for number, (axes, cluster) in enumerate(zip(panels, analysis.clusters, strict=False), 1):
             axes.fill_between(
                 _bands(analysis), cluster.centroid / (cluster.centroid.max() or 1), color="0.45"
             )
-            title = f"{number}: activation {cluster.activation:+.1f}\n{members(cluster)}"
-            axes.set(title=title, xticks=_ticks(analysis, 30), ylim=(0, 1.05))
+            names = [f"{label[:LONGEST_NAME]} × {count}" for label, count in cluster.labels.items()]
+            names = names if len(names) <= MOST_NAMED else [*names[: MOST_NAMED - 1], "and others"]
+            axes.text(0.03, 1, "\n".join(names), transform=axes.transAxes, va="top", fontsize="small")
+            axes.set(title=f"{number}: activation {cluster.activation:+.1f}", ylim=(0, 1.5), yticks=[0, 1])
+            along = _mark_bands(axes, analysis, 3)
         for axes in panels[len(analysis.clusters) :]:
             axes.set_axis_off()
         drawing.suptitle(f"Unit {analysis.unit.number}: cluster centroids, from inhibiting to exciting")
-        drawing.supxlabel(_along(analysis), fontsize="medium")
+        drawing.supxlabel(along, fontsize="medium")
         drawing.supylabel("response over its peak", fontsize="medium")
 
 

@@ -61,6 +61,7 @@ class WeightAnalysis:
     weight_states: np.ndarray
     tree: np.ndarray
     filters: int
+    centres_hz: np.ndarray | None
 
     @property
     def band(self) -> str:
@@ -110,6 +111,7 @@ def analyse(
         weight_states,
         tree,
         _filters(model),
+        model.ear.front_end.centres_hz if model.ear else None,
     )
 
 
@@ -118,7 +120,7 @@ def features(envelopes: np.ndarray, filters: int = 1) -> dict[str, np.ndarray]:
 
     Bandwidth spans the first to the last band with half the peak. Onset runs from the first band with 10%
     of the peak to the first with 90%, and decay from the last with 90% to the last with 10%. Envelopes in
-    time, from several `filters`, are added up first.
+    time, from several `filters`, are added up first, and have a duration for their bandwidth.
     """
 
     def first(rows: np.ndarray, share: float) -> np.ndarray:
@@ -128,7 +130,9 @@ def features(envelopes: np.ndarray, filters: int = 1) -> dict[str, np.ndarray]:
     envelopes = envelopes.reshape(len(envelopes), filters, -1).sum(axis=1)
     backwards = envelopes[:, ::-1]
     return {
-        "bandwidth": envelopes.shape[1] - first(envelopes, 0.5) - first(backwards, 0.5),
+        "duration" if filters > 1 else "bandwidth": envelopes.shape[1]
+        - first(envelopes, 0.5)
+        - first(backwards, 0.5),
         "onset": first(envelopes, 0.9) - first(envelopes, 0.1),
         "decay": first(backwards, 0.9) - first(backwards, 0.1),
     }

@@ -44,8 +44,7 @@ class Matching:
 
 @dataclass(frozen=True)
 class Design:
-    """One design's results: `held_out` on every train that was not fitted, and `table` on those of Table
-    1."""
+    """One design's results: `held_out` on every train that was not fitted, and `table` on Table 1's."""
 
     cochlea: Cochlea
     hearing: HearingTests
