@@ -84,8 +84,7 @@ def calibrated(model: Model, truth: GroundTruth, scores: np.ndarray) -> Model:
 
 
 def _keeps_the_promise(held_out: Evaluation) -> bool:
-    """Whether the decisions are right as often as their ratios claim: in all, and for each label and
-    criterion.
+    """Whether decisions are right as often as their ratios claim: in all, and by label and criterion.
 
     To be 96% right in all is not enough. Clear trains would hide the errors on faint ones, and a common label
     those on a rare one.

@@ -35,9 +35,7 @@ def examples_of(
     return examples
 
 
-def hearing(
-    model: Model, examples: Sequence[tuple[Record, Example]], data: DataSet, seed: int
-) -> Hearing:
+def hearing(model: Model, examples: Sequence[tuple[Record, Example]], data: DataSet, seed: int) -> Hearing:
     """Adds the counts and the control to what a new model records of its choice of front end."""
     found = hearing_of(model)
     if examples and (ear := model.ear):

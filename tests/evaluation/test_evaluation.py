@@ -4,11 +4,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from commands import messages, only, run
+from click.testing import CliRunner
+from commands import run
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
+import rt_sonar
+from rt_sonar.cli import group
 from rt_sonar.display.wording import percent
 from rt_sonar.evaluation.figures import FIGURES
 from rt_sonar.evaluation.outcomes import Evaluation
@@ -83,7 +86,15 @@ def test_copies_do_not_narrow_the_interval():
 
 
 def evaluate(*arguments):
-    return json.loads(run("evaluate", *arguments, "--format", "json").stdout)
+    done = CliRunner().invoke(group, ["evaluate", *map(str, arguments), "--format", "json"])
+    assert done.exit_code == 0, done.exception
+    return json.loads(done.stdout)
+
+
+def classified(path, **settings):
+    return [
+        structs.asdict(each) for each in rt_sonar.classify(path, **settings) if isinstance(each, Decision)
+    ]
 
 
 def assert_same_decisions(rows, decisions):
@@ -157,13 +168,12 @@ def test_any_model_stops_where_the_decision_stage_does(lengths, criterion, seed)
     )
 
 
-@pytest.mark.parametrize(("name", "criterion"), [("bottles", 0.96), ("bottles", 0.8), ("bottles-1993", 0.96)])
-def test_recorded_trains_are_decided_as_classify_decides_them(tmp_path, name, criterion):
-    path, options = tmp_path / "faint.npz", ("--model", name, "--criterion", criterion)
-    bottle_scene(np.random.default_rng(1), 60, snr_db=(-6, 14)).write_trains(path)
-    rows = evaluate(path, *options)["trains"]
-    assert {"decided", "undecided"} <= {row["outcome"] for row in rows}
-    assert_same_decisions(rows, only("decision", messages("classify", path, *options)))
+def test_recorded_trains_are_decided_as_classify_decides_them(tmp_path):
+    bottle_scene(np.random.default_rng(1), 60, snr_db=(-6, 14)).write_trains(path := tmp_path / "faint.npz")
+    for name, criterion in ("bottles", 0.96), ("bottles", 0.8), ("bottles-1993", 0.96):
+        rows = evaluate(path, "--model", name, "--criterion", criterion)["trains"]
+        assert {"decided", "undecided"} <= {row["outcome"] for row in rows}
+        assert_same_decisions(rows, classified(path, model=name, criterion=criterion))
 
 
 def test_a_recording_is_decided_as_classify_decides_it(tmp_path):
@@ -172,7 +182,7 @@ def test_a_recording_is_decided_as_classify_decides_it(tmp_path):
     scene.write(path)
     rows = evaluate(path, *options)["trains"]
     assert [row["truth"] for row in rows] == [train.label for train in scene.trains]
-    assert_same_decisions(rows, only("decision", messages("classify", path, *options)))
+    assert_same_decisions(rows, classified(path, band=(60_000, 150_000)))
 
 
 @pytest.mark.parametrize("labels", ["M R M", "Mine Rock Mine", "CYLINDER rock Cylinder"])
@@ -184,7 +194,7 @@ def test_published_labels_and_other_cases_match(table, labels):
         "rock": {"decided": {"cylinder": 0, "rock": 1}, "undecided": 0, "unknown": 0},
     }
     assert not report["cautions"]
-    assert_same_decisions(report["trains"], only("decision", messages("classify", *arguments)))
+    assert_same_decisions(report["trains"], classified(arguments[0], model=str(arguments[2])))
 
 
 def test_numeric_labels_are_not_guessed(table):

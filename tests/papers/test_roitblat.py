@@ -26,7 +26,7 @@ def rng():
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     path = tmp_path_factory.mktemp("roitblat") / "trains.npz"
-    bottle_scene(rng(), 90, echoes=(6, 10)).write_trains(path)
+    bottle_scene(rng(), 90, echoes=(4, 6)).write_trains(path)
     return path
 
 

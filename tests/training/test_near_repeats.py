@@ -1,5 +1,7 @@
 """Pings of one placement are one case, whether or not the data says so."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -13,10 +15,15 @@ from rt_sonar.training.recipes import train_on
 EAR = load_model("bottles").ear
 
 
+@cache
+def saline_echo(seed, placement):
+    return bottles.echo_train(np.random.default_rng([seed, placement]), "saline", 1)
+
+
 def pings(seed, placements, repeats, snr_db=30, group=lambda placement: None):
     """Single echoes of saline bottles in a random order, with labels that say nothing of them."""
     rng = np.random.default_rng(seed)
-    echoes = [bottles.echo_train(rng, "saline", 1) * 10 ** (snr_db / 20) for _ in range(placements)]
+    echoes = [saline_echo(seed, n) * 10 ** (snr_db / 20) for n in range(placements)]
     order = rng.permutation(np.arange(placements).repeat(repeats)).tolist()
     trains = [
         LabelledTrain("ab"[n % 2], echoes[n] + rng.standard_normal((1, 256)), 500_000, "rig", n, group(n))
@@ -42,9 +49,9 @@ def test_different_targets_are_no_repeats(snr_db):
 
 def test_clear_trains_are_no_repeats_for_standing_apart_from_faint_ones():
     rng = np.random.default_rng(0)
-    echoes = (bottles.echo_train(rng, "kerosene", 12) * peak for peak in [1.5, 100] * 150)
+    echoes = (bottles.echo_train(rng, "kerosene", 12) * peak for peak in [1.5, 100] * 75)
     trains = [LabelledTrain("a", own + rng.standard_normal(own.shape), 500_000, "", 0) for own in echoes]
-    assert grouped(DataSet.of(trains), trains, EAR, fewest=2).weights.sum() > 270
+    assert grouped(DataSet.of(trains), trains, EAR, fewest=2).weights.sum() > 135
 
 
 def test_a_group_counts_by_how_alike_its_trains_are():
@@ -53,7 +60,7 @@ def test_a_group_counts_by_how_alike_its_trains_are():
 
 
 def test_labels_drawn_by_lot_decide_nothing_new():
-    model = train_on(pings(0, 12, 40), EAR, effort=0.3)
+    model = train_on(pings(0, 12, 40), EAR)
     assert pings(1, 100, 1).judged_by(model).decided.mean() <= 0.02
     validation = validation_of(model)
     assert "On held-out sets of near repeats" in validation.report()

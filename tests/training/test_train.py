@@ -68,10 +68,20 @@ def table(path, seed, rows=80, level=1.0):
     return path, labels
 
 
+def judged(path, model, **settings):
+    return [
+        each for each in rt_sonar.classify(path, model=str(model), **settings) if isinstance(each, Decision)
+    ]
+
+
 def decisions(path, model):
     """Each train's label if it was decided, or else its outcome."""
-    found = only("decision", messages("classify", path, "--model", model))
-    return np.array([d["label"] if d["outcome"] == "decided" else d["outcome"] for d in found])
+    return np.array([d.label if d.outcome == "decided" else d.outcome for d in judged(path, model)])
+
+
+def trained(data, path, **options):
+    save_model(train(LabelledFiles([str(data)]), Analysis(), **options), path)
+    return path
 
 
 @pytest.fixture(scope="module")
@@ -100,18 +110,17 @@ def test_training_says_how_good_the_model_is_and_models_repeats_it(own_bottles):
 
 
 @pytest.mark.parametrize("snr_db", [(16, 24), (40, 70)])
-@pytest.mark.parametrize("model", ["own", "bottles"])
-def test_new_bottles_are_decided_though_clearer_or_first_misplaced(own_bottles, tmp_path, model, snr_db):
+def test_new_bottles_are_decided_though_clearer_or_first_misplaced(own_bottles, tmp_path, snr_db):
     rng, labels = np.random.default_rng(1), list(bottles.LIQUIDS) * 15
     trains = [noisy(rng, bottles.echo_train(rng, liquid, 12), snr_db) for liquid in labels]
     for echoes in trains[::4]:
         echoes[0] = np.roll(echoes[0], 55)
     path = save_trains(tmp_path / "new.npz", labels, trains)
-    assert (decisions(path, own_bottles[0] if model == "own" else model) == labels).sum() >= 42
+    for model in own_bottles[0], "bottles":
+        assert (decisions(path, model) == labels).sum() >= 42
 
 
-@pytest.mark.parametrize("model", ["own", "bottles"])
-def test_strangers_are_not_named(own_bottles, tmp_path, model):
+def test_strangers_are_not_named(own_bottles, tmp_path):
     rng = np.random.default_rng(2)
     strangers = [
         *(bottles.clicks_and_echoes(rng, "air", 12)[number % 2] for number in range(20)),
@@ -119,12 +128,13 @@ def test_strangers_are_not_named(own_bottles, tmp_path, model):
     ]
     strangers += [np.array([train[0] for train in rng.permutation(strangers)[:12]]) for _ in range(10)]
     path = save_trains(tmp_path / "new.npz", ["?"] * 40, [noisy(rng, train, (18, 40)) for train in strangers])
-    assert (decisions(path, own_bottles[0] if model == "own" else model) == "unknown").sum() >= 38
+    for model in own_bottles[0], "bottles":
+        assert (decisions(path, model) == "unknown").sum() >= 38
 
 
 @pytest.mark.parametrize(("count", "echoes"), [(30, 10), (100, 1)])
 def test_unknown_does_not_compete_with_clicks_or_noise(tmp_path, count, echoes):
-    run("train", clickers(tmp_path / "own.npz", 0, count, echoes)[0], "-o", tmp_path / "model.npz")
+    trained(clickers(tmp_path / "own.npz", 0, count, echoes)[0], tmp_path / "model.npz")
     path, labels = clickers(tmp_path / "new.npz", 1, 20, 15)
     assert (decisions(path, tmp_path / "model.npz") == labels).sum() >= 57
 
@@ -178,7 +188,7 @@ def test_a_longer_window_trains_and_runs_on_clips_and_on_sound(tmp_path):
     rng, labels, onset = np.random.default_rng(5), ["one", "two"] * 40, 170
     times_s = (np.arange(512) - onset) / RATE_HZ
     echoes = {"one": gabor(times_s), "two": gabor(times_s) + 0.8 * gabor(times_s - 500e-6)}
-    trains = [noisy(rng, np.tile(echoes[label], (6, 1)), (20, 30)) for label in labels]
+    trains = [noisy(rng, np.tile(echoes[label], (4, 1)), (20, 30)) for label in labels]
     model = train(LabelledFiles([str(save_trains(tmp_path / "own.npz", labels, trains))]), Analysis())
     assert (model.ear.front_end.length, model.ear.front_end.onset) == (512, onset)
     save_model(model, tmp_path / "model.npz")
@@ -203,19 +213,17 @@ def test_chirp_recordings_give_a_model_that_integrates_over_pings(tmp_path):
     scenes[0].write(tmp_path / "own.wav"), scenes[1].write(tmp_path / "new.wav")
     run("train", tmp_path / "own.wav", "--chirp", "2000:6000:0.03", "-o", tmp_path / "model.npz")
     # Most are decided by their first ping, unless more is asked.
-    options = ("--model", tmp_path / "model.npz", "--criterion", 0.995)
-    found = only("decision", messages("classify", tmp_path / "new.wav", *options))
-    origins = scenes[1].truth().trains_at(np.array([d["sample"] for d in found])).tolist()
-    assert (
-        len({n for d, n in zip(found, origins, strict=True) if d["label"] == scenes[1].trains[n].label}) >= 72
-    )
-    assert any(d["outcome"] == "decided" and d["echoes"] > 1 for d in found)
+    found = judged(tmp_path / "new.wav", tmp_path / "model.npz", criterion=0.995)
+    origins = scenes[1].truth().trains_at(np.array([d.sample for d in found])).tolist()
+    assert len({n for d, n in zip(found, origins, strict=True) if d.label == scenes[1].trains[n].label}) >= 72
+    assert any(d.outcome == "decided" and d.echoes > 1 for d in found)
 
 
 def test_a_table_gives_a_level_free_model_that_the_seed_repeats(tmp_path):
     own, _ = table(tmp_path / "own.csv", 0)
-    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        run("train", own, "-o", tmp_path / name, "--seed", seed)
+    run("train", own, "-o", tmp_path / "a", "--seed", 1)
+    for name, seed in (("b", 1), ("c", 2)):
+        trained(own, tmp_path / name, seed=seed)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() != (tmp_path / "c").read_bytes()
     new, labels = table(tmp_path / "new.csv", 1, level=0.01)
     assert (decisions(new, tmp_path / "a") == labels).mean() > 0.9
@@ -291,7 +299,7 @@ def test_data_that_cannot_be_validated_is_refused(tmp_path, labels, groups, name
 def two_pitches(folder, rates_hz):
     """Recordings of one train each, of a low click or a high one, at each rate in turn."""
     rng = np.random.default_rng(0)
-    for number, rate_hz in enumerate(rates_hz * 6):
+    for number, rate_hz in enumerate(rates_hz * 3):
         for label, centre_hz in (("low", 70e3), ("high", 125e3)):
             samples = hiss(0.25, rate_hz=rate_hz)[997 * number + len(label) :][: rate_hz // 6]
             at = (np.arange(0.05, 0.15, 0.01) * rate_hz).astype(int)

@@ -25,8 +25,7 @@ UNKNOWN_TILT = 2.0
 
 
 class WindowAugmenter:
-    """Makes echoes fainter or clearer, misplaces them, and changes their noise and the hydrophone's
-    response."""
+    """Makes echoes fainter or clearer, misplaces them, and varies their noise and frequency response."""
 
     def __init__(
         self, rng: np.random.Generator, ear: Ear, estimate: BandEstimate, added_snr_db: tuple[float, float]

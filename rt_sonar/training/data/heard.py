@@ -59,8 +59,8 @@ class Lesson:
 class Heard:
     """A recording's pulses, with their `rows`. Without selections, the whole recording counts as one.
 
-    If it holds a sonar's outgoing pulses, `pings` counts them for each label. The echoes of long pings are found
-    just as in a file of pings, so `every_echo` teaches, in a train or not.
+    If it holds a sonar's outgoing pulses, `pings` counts them for each label. Long echoes are found just as
+    in a file of pings, so `every_echo` teaches, in a train or not.
     """
 
     recording: LabelledRecording
@@ -107,7 +107,9 @@ class Heard:
         if outgoing:
             pings = outgoing.counts(_selections_of(recording), SegmenterPlan.of(reader.source, settings, ear))
         pulses = Pulses(*(column[order] for column in columns))
-        return cls(recording, pulses, rows, rate_hz, duration_s, pings, bool(pings and ear and ear.front_end.is_long))
+        return cls(
+            recording, pulses, rows, rate_hz, duration_s, pings, bool(pings and ear and ear.front_end.is_long)
+        )
 
     def lesson(self, warn: Warn) -> Lesson:
         """Each selection teaches its own trains or, if it has none, its single click."""
@@ -123,14 +125,9 @@ class Heard:
             own = without_company(self.pulses, held.trains) if is_span else held.trains
             if len(own) < len(held.trains):
                 left_out["holds several trains at once; leaving out all but the longest in"].append(selection)
-            clicks = list(own.values())
-            if self.every_echo or (selection.uids and not own):
-                clicks += list(held.strays[:, None])
-            elif not own:
-                clicks = self._lone_clicks(held)
-            elif self.pings:
-                strays.update(held.strays.tolist())
+            clicks = [*own.values(), *self._single_clicks(selection, held)]
             parts += ((index, rows) for rows in clicks)
+            strays.update(held.strays.tolist() if own and self.pings and not self.every_echo else ())
             if held.contested:
                 left_out["shares a train with another label's; leaving out that train in"].append(selection)
             elif not (clicks or len(held.strays)):
@@ -175,10 +172,12 @@ class Heard:
     def _holdings(self) -> Iterator[tuple[Selection, Holding]]:
         return zip(self._selections, holdings(self.pulses, self._selections), strict=True)
 
-    def _lone_clicks(self, held: Holding) -> list[np.ndarray]:
-        """The loudest strays on each channel, one by one, if a selection holds only a few."""
+    def _single_clicks(self, selection: Selection, held: Holding) -> list[np.ndarray]:
+        """The strays that a selection teaches one by one: as a rule the loudest, if it holds little else."""
+        if self.every_echo or (selection.uids and not held.trains):
+            return list(held.strays[:, None])
         channels, energies = self.pulses.channel[held.strays], np.square(self.rows[held.strays]).sum(axis=1)
-        if held.contested or np.bincount(channels).max(initial=0) > LONE:
+        if held.trains or held.contested or np.bincount(channels).max(initial=0) > LONE:
             return []
         loudest = (energies * (channels == channels[:, None])).max(axis=1, initial=0)
         return list(held.strays[energies >= AS_LOUD * loudest, None])
