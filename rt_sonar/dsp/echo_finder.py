@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rt_sonar.dsp.arrays import runs, vertex
+from rt_sonar.dsp.arrays import vertex
 from rt_sonar.dsp.detector import HIGHLIGHT_OVER_HALFWAY, HIGHLIGHT_UNDER_PEAK
+from rt_sonar.dsp.placing import cuts_from
 from rt_sonar.dsp.trigger import Trigger
 
 NEARLY_THE_STRONGEST = 1 / 4  # in power
@@ -77,7 +78,8 @@ class EchoFinder:
         rows, points = np.arange(len(records)), np.arange(envelopes.shape[1])
         noises = noise_powers(envelopes)
         # Only crests count, so the tail of a pulse that came before the gate is no echo.
-        padded = np.pad(envelopes, ((0, 0), (1, 1)))
+        padded = np.zeros((len(rows), len(points) + 2), envelopes.dtype)
+        padded[:, 1:-1] = envelopes
         crests = (envelopes >= padded[:, :-2]) & (envelopes > padded[:, 2:])
         heights = envelopes * (crests & (points * step >= gate[0]) & (points * step <= gate[1]))
 
@@ -98,7 +100,7 @@ class EchoFinder:
 
 def noise_powers(envelopes: np.ndarray) -> np.ndarray:
     """The mean power of each record's noise, from the quiet part of its squared envelope."""
-    quiet = np.quantile(envelopes, QUIET_SHARE, axis=1) / -math.log(1 - QUIET_SHARE)
+    quiet = np.sort(envelopes)[:, int(QUIET_SHARE * envelopes.shape[1])] / -math.log(1 - QUIET_SHARE)
     powers: np.ndarray = np.maximum(quiet, DEEPEST_NOISE * envelopes.max(axis=1), dtype=np.float64) + 1e-37
     return powers
 
@@ -106,10 +108,7 @@ def noise_powers(envelopes: np.ndarray) -> np.ndarray:
 def cut_around(records: np.ndarray, onsets: np.ndarray, cut: tuple[int, int]) -> np.ndarray:
     """Each record's samples around its onset, as `Windowing.cut` asks. Its end samples continue it."""
     lead, length = cut
-    cuts: np.ndarray = runs(np.pad(records, ((0, 0), (lead, length)), "edge"), length)[
-        np.arange(len(records)), onsets
-    ]
-    return cuts
+    return cuts_from(records.ravel(), np.full(len(records), records.shape[1]), onsets - lead, length)
 
 
 def _rises(envelopes: np.ndarray, crests: np.ndarray, earliest: float) -> np.ndarray:

@@ -5,8 +5,10 @@ be, so a model that was trained on records gets the same windows from a stream. 
 detector's pulses are the outgoing ones, and each record runs on to the farthest range.
 """
 
+import math
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +39,17 @@ class Listening:
     on_ping: OnPing | None = None
     clicks: int = field(default=0, init=False)
     echoes: int = field(default=0, init=False)
+
+
+class _Record(NamedTuple):
+    """One channel's sound from sample `start`, and what was found in it. `power` is in the stream's units."""
+
+    channel: int
+    start: int
+    raw: np.ndarray
+    cleaned: np.ndarray
+    found: Found
+    power: float
 
 
 class LongDetector:
@@ -114,20 +127,20 @@ class LongDetector:
         start, stop = max(self._kept, pulse.sample - self._before), pulse.sample + self._after
         earliest = max(pulse.sample - self._finder.reach, self._taken_until.get(pulse.channel, 0))
         gate = min(earliest, pulse.sample - self._slack) - start, pulse.sample + self._slack - start
-        found, echo = self._search(pulse.channel, start, stop, gate)
-        if found.powers[0] * full_scale(self._blocks[0]) ** 2 < LEFT_OF_A_SPIKE * pulse.power:
+        record = self._search(pulse.channel, start, stop, gate)
+        if record.power < LEFT_OF_A_SPIKE * pulse.power:
             return {}
         self._taken_until[pulse.channel] = pulse.sample + self._finder.reach
-        return echo | {"snr_db": np.array([pulse.snr_db])}
+        return self._echo(record, pulse.snr_db)
 
     def _echoes_of(self, ping: Pulse, listening: Listening) -> list[Pulses]:
         """A ping's echo on each channel that has one. A record stops short of the next ping."""
         start = max(self._kept, ping.sample - self._before)
         around = ping.sample - max(listening.gate[0], self._slack) - start, ping.sample + self._slack - start
-        outgoing, _ = self._search(ping.channel, start, ping.sample + 2 * self._slack, around)
-        if outgoing.powers[0] * full_scale(self._blocks[0]) ** 2 < LEFT_OF_A_SPIKE * ping.power:
+        outgoing = self._search(ping.channel, start, ping.sample + 2 * self._slack, around)
+        if outgoing.power < LEFT_OF_A_SPIKE * ping.power:
             return []
-        sent = start + int(outgoing.onsets[0])
+        sent = start + int(outgoing.found.onsets[0])
         rise = ping.sample - sent
         following = (other.sample for other in self._waiting if other.channel == ping.channel)
         stop = min(ping.sample + self._after, next(following, FOREVER) - 3 * max(rise, 0))
@@ -135,30 +148,38 @@ class LongDetector:
         gate = max(listening.gate[0], 2 * rise * shared), listening.gate[1]
         echoes = []
         for channel in [ping.channel] if shared else sorted({*self._channels} - {ping.channel}):
-            found, echo = self._search(channel, sent, max(stop, sent + self._slack), gate)
+            record = self._search(channel, sent, max(stop, sent + self._slack), gate)
+            heard, onsets, powers, noises = record.found
+            if not heard[0]:
+                continue
             if shared:  # The detector knows the noise far better than one record shows it.
-                echo["snr_db"] = (ping.snr_db + decibels(echo["power"] / ping.power)).round(1)
+                echoes.append(self._echo(record, ping.snr_db + 10 * math.log10(record.power / ping.power)))
+            else:
+                echoes.append(self._echo(record, decibels(2 * powers / noises)[0]))
             if listening.metres_a_sample:
-                echo["range_m"] = (found.onsets * listening.metres_a_sample).round(4)
-            echoes += [echo] if found.heard[0] else []
+                echoes[-1]["range_m"] = (onsets * listening.metres_a_sample).round(4)
         listening.clicks += 1
         listening.echoes += len(echoes)
         if listening.on_ping:
             listening.on_ping(sent, ping.channel, {echo["channel"].item() for echo in echoes})
         return echoes
 
-    def _search(self, channel: int, start: int, stop: int, gate: tuple[float, float]) -> tuple[Found, Pulses]:
+    def _search(self, channel: int, start: int, stop: int, gate: tuple[float, float]) -> _Record:
         """Looks for an echo in one record, from whose start the gate counts."""
         sound = self._blocks[0]
         raw = sound[None, start - self._kept : stop - self._kept, self._channels.index(channel)]
         raw = raw / np.float32(full_scale(sound))
-        record = self._finder.cleaned(raw)
-        found = self._finder.find(record, gate)
-        return found, {
-            "sample": start + found.onsets,
-            "channel": np.array([channel]),
-            "power": found.powers * full_scale(sound) ** 2,
-            "snr_db": decibels(2 * found.powers / found.noises).round(1),
-            "clipped": abs(cut_around(raw, found.onsets, self._cut)).max(axis=1) >= CLIPPING,
-            "cut": cut_around(record, found.onsets, self._cut),
+        cleaned = self._finder.cleaned(raw)
+        found = self._finder.find(cleaned, gate)
+        return _Record(channel, start, raw, cleaned, found, found.powers[0] * full_scale(sound) ** 2)
+
+    def _echo(self, record: _Record, snr_db: float) -> Pulses:
+        onsets = record.found.onsets
+        return {
+            "sample": record.start + onsets,
+            "channel": np.array([record.channel]),
+            "power": np.array([record.power]),
+            "snr_db": np.array([snr_db]).round(1),
+            "clipped": abs(cut_around(record.raw, onsets, self._cut)).max(axis=1) >= CLIPPING,
+            "cut": cut_around(record.cleaned, onsets, self._cut),
         }
