@@ -204,40 +204,56 @@ def long_pings():
     speed("the same with --pulse-length", [*CLASSIFY, *unjudged], files)
 
 
+def subscribers_seconds(recording):
+    """The processor time of `subscribe`, while a recording is classified at full speed."""
+    command = [*SONAR, "subscribe", "ipc://socket", "--format", "json"]
+    subscriber = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    seconds([*CLASSIFY, recording, "--publish", "ipc://socket", "--wait-for", 1])
+    used = os.wait4(subscriber.pid, 0)[2]
+    return used.ru_utime + used.ru_stime
+
+
 @section
 def outputs():
-    files = pair(buzz(), 4)
+    files, dated = pair(buzz(), 8), ("--start", "2024-06-01")
     formats = [f"--format {name}" for name in ("text", "json", "csv", "raven", "audacity")]
-    for options in (*formats, "--echoes e.csv", "--windows w.npz", "--db log.db", "--publish ipc://socket"):
-        speed(f"buzz: {options}", [*SONAR, "classify", *options.split()], files)
-    seconds([*CLASSIFY, "--db", "log.db", files[1]])
-    Path("log.db").rename("kept.db")
-    echoes = sum(isinstance(message, rt_sonar.Echo) for message in rt_sonar.classify(files[1]))
-    print(f"{'export':<42}{echoes / best([*SONAR, 'export', 'kept.db', '--format', 'json']):6.0f} echoes/s")
-    script = "import sys, rt_sonar\nfor message in rt_sonar.classify(sys.argv[1]): pass"
-    speed("trains: --db", [*CLASSIFY, "--db", "log.db"], pair(scene(), 8))
+    others = "--echoes e.csv", "--windows w.npz", "--plot p.png", "--db log.db", "--publish ipc://socket"
+    for options in (*formats, *others):
+        speed(f"buzz: {options}", [*SONAR, "classify", *dated, *options.split()], files)
+    seconds([*CLASSIFY, *dated, "--db", "kept.db", files[1]])
+    echoes = len(rt_sonar.tables("kept.db").echoes["sample"])
+    for arguments in ("export --format json", "export --format csv", "export --echoes -", "report -o r.html"):
+        name = f"{arguments}, {echoes:,} echoes"
+        print(f"{name:<42}{best([*SONAR, *arguments.split(), 'kept.db']):6.2f} s")
+    print(f"{f'subscribe, {echoes:,} echoes':<42}{subscribers_seconds(files[1]):6.2f} s")
+    script = [sys.executable, "-c"]
+    speed("buzz: rt_sonar.tables", [*script, "import sys, rt_sonar; rt_sonar.tables(sys.argv[1])"], files)
     speed("100 snaps a second: --db", [*CLASSIFY, "--db", "log.db"], pair(scene(snaps_per_s=100), 8))
-    speed("trains: Python API", [sys.executable, "-c", script], pair(scene(), 8))
+    speed("trains: --db", [*CLASSIFY, "--db", "log.db"], files := pair(scene(), 8))
+    script.append("import sys, rt_sonar\nfor message in rt_sonar.classify(sys.argv[1]): pass")
+    speed("trains: rt_sonar.classify", script, files)
 
 
 @section
 def deployments():
-    samples = scene()
-    short, long = pair(samples, 8)
+    short, long = pair(scene(), 8)
     for folder, file, count in (("small", short, 2000), ("large", long, 40)):
         Path(folder).mkdir()
         for number in range(scaled(count)):
             os.link(file, f"{folder}/{number}.wav")
-    print(f"{f'{scaled(2000):,} files of one second':<42}{best([*CLASSIFY, 'small'], 2):6.1f} s")
-    one, two = (best([*CLASSIFY, "large"], cores) for cores in (1, 2))
-    name = f"{scaled(40)} files of {soundfile.info(long).duration:.0f} s"
-    print(f"{name:<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")
+    for name, arguments in (
+        (f"{scaled(2000):,} files of one second", ["small"]),
+        ("the same with --db", ["small", "--db", "log.db"]),
+        (f"{scaled(40)} files of {soundfile.info(long).duration:.0f} s", ["large"]),
+    ):
+        one, two = (best([*CLASSIFY, *arguments], cores) for cores in (1, 2))
+        print(f"{name:<42}{one:6.1f} s on one core, {two:.1f} s on two ({one / two:.2f} ×)")
     rows = np.random.default_rng(1).random((1000, 60))
     Path("rows.csv").write_text(
         "".join(",".join(f"{value:.4f}" for value in row) + "\n" for row in rows) * scaled(1000)
     )
     table = [*CLASSIFY, "--model", "cylinder-rock", "rows.csv"]
-    print(f"{f'{scaled(1000)},000 envelopes':<42}{best(table):6.1f} s {memory(table):4.0f} MiB")
+    print(f"{f'{scaled(1000) * 1000:,} envelopes':<42}{best(table):6.1f} s {memory(table):4.0f} MiB")
 
 
 @section

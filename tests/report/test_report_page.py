@@ -10,14 +10,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from commands import configured, run_here
 from hypothesis import given
 from hypothesis import strategies as st
 from streams import NOON, add_correction, opened, recording
 
-from rt_sonar.cli import group
-from rt_sonar.errors import SonarError, UsageError
+from rt_sonar.errors import UsageError
 from rt_sonar.events.messages import Background, Closed, iso_utc, unix_s_of
 from rt_sonar.report.periods import Spans
 from rt_sonar.report.sun import Position
@@ -113,8 +111,7 @@ def test_wrong_usage_writes_nothing(options, cause):
     store(recording())
     Path("link.html").symlink_to("log.db")
     Path("days.csv").write_text("1.0\t2.0\tporpoise\n")
-    with pytest.raises(SonarError, match=cause):
-        report(*options)
+    assert cause in run_here("report", "log.db", "-o", "r.html", *options, status=2).stderr
     assert not Path("r.html").exists()
 
 

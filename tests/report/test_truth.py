@@ -12,11 +12,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 import soundfile
-from click.testing import CliRunner
 from commands import configured, run_here
 from sounds import HISS, RATE_HZ, add_clicks, hiss, pcm
 
-from rt_sonar.cli import group
 from rt_sonar.events.messages import (
     Background,
     Closed,
