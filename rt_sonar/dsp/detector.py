@@ -185,7 +185,9 @@ class Detector:
         onsets = starts + np.rint(points * trigger.step + trigger.delay).astype(np.int64)
 
         cuts = runs(samples.T, self._length)[channels, onsets - self._lead]
-        extremes = np.maximum(cuts.max(axis=1) / scale, cuts.min(axis=1) / -scale)
+        extremes = np.zeros(len(cuts))  # They are slow to find, and matter only where a cut clips or jumps.
+        if by_silence.any() or max(cuts.max() / scale, cuts.min() / -scale) >= CLIPPING:
+            extremes = np.maximum(cuts.max(axis=1) / scale, cuts.min(axis=1) / -scale)
         origin = self._start + (self._judged - self._before) * trigger.frame
         pulses = {
             "sample": np.maximum(origin + onsets, self._start),

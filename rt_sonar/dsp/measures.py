@@ -92,7 +92,7 @@ def _power(values: np.ndarray) -> np.ndarray:
 def _gates(length: int) -> tuple[np.ndarray, np.ndarray]:
     """Row `length - n` of the first opens for a pulse that starts at n; of the second, closes after n."""
     beyond = np.arange(2 * length) - length
-    fade = np.cos(np.pi / 2 * np.clip(np.stack([-beyond, beyond]) / SKIRT - 0.5, 0, 1)) ** 2
+    fade = np.sin(np.pi / 2 * np.clip(1.5 - np.stack([-beyond, beyond]) / SKIRT, 0, 1)) ** 2
     rising, falling = runs(fade.astype(np.float32), length)
     return rising, falling
 

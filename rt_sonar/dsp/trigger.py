@@ -71,10 +71,10 @@ class Trigger:
 
     @cached_property
     def _matrix(self) -> np.ndarray:
-        """From a frame and the samples that follow it to its eight real, then eight imaginary outputs."""
+        """From a frame and the samples that follow it to its eight outputs' real and imaginary parts."""
         shifts = range(0, self.frame, self.step)
         columns = np.stack([np.pad(self.taps, (shift, shifts[-1] - shift)) for shift in shifts], axis=1)
-        return np.hstack([columns.real, columns.imag]).astype(np.float32)
+        return columns.astype(np.complex64).view(np.float32)
 
     def frames_in(self, samples: int) -> int:
         return max(0, (samples - len(self.taps)) // self.frame)
@@ -104,7 +104,7 @@ class Trigger:
     def envelope(self, rows: np.ndarray) -> np.ndarray:
         """The squared envelope, as rows × points, of rows × samples."""
         squares = self._squared_outputs(rows)
-        return self._by_row(squares[..., :POINTS] + squares[..., POINTS:], rows).reshape(len(rows), -1)
+        return self._by_row(squares[..., ::2] + squares[..., 1::2], rows).reshape(len(rows), -1)
 
     def energies(self, samples: np.ndarray) -> np.ndarray:
         """The squared envelope summed over each whole frame, as channels × frames, of samples × channels."""

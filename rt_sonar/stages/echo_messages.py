@@ -69,7 +69,9 @@ def _or_none(column: np.ndarray | None) -> Iterable[Any]:
 
 
 def _none_where(missing: np.ndarray, column: np.ndarray) -> list[Any]:
-    values: list[Any] = (np.where(missing, np.array(None), column) if missing.any() else column).tolist()
+    values: list[Any] = column.tolist()
+    for row in missing.nonzero()[0].tolist():
+        values[row] = None
     return values
 
 
