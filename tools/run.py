@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-WORKERS = min(4, (os.cpu_count() or 1) + 1)  # Many tests wait more than they work.
+WORKERS = min(6, 2 * (os.cpu_count() or 1))  # Many tests wait more than they work.
 JOBS = {
     "demo": ("monitor,plot", ["rt_sonar", "demo"]),
     "test": ("test", ["pytest", "-n", str(WORKERS), "--dist", "loadfile", "--no-loadscope-reorder"]),
