@@ -93,6 +93,7 @@ def simulate(
     import numpy as np
     from tqdm import tqdm
 
+    from rt_sonar.display.wording import counted
     from rt_sonar.formats.overwriting import Output, refuse_overwriting
     from rt_sonar.sim import bottles, scenes
     from rt_sonar.sim.company import with_company
@@ -124,7 +125,7 @@ def simulate(
 
     echoes = sum(len(train.samples) for train in scene.trains)
     others = "".join(f"{len(voice.samples):,} {voice.kind} pulses, " for voice in scene.company)
-    contents = f"{trains:,} simulated train{'s' * (trains > 1)}, {echoes:,} echoes, {others}seed {seed}"
+    contents = f"{counted(trains, 'simulated train')}, {echoes:,} echoes, {others}seed {seed}"
     if output.suffix.lower() == ".npz":
         with tqdm(total=trains, unit="train", disable=None, leave=False) as bar:
             scene.write_trains(output, bar.update)

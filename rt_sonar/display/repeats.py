@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 ABOUT_A_FILE = re.compile(r"(.*?): (.*)", re.DOTALL)
-MOST_IN_FULL = 1
 
 
 @contextmanager
@@ -22,7 +21,7 @@ def counting_repeats() -> Iterator[None]:
         message = record.getMessage()
         parts = ABOUT_A_FILE.fullmatch(message) if record.levelno == logging.WARNING else None
         seen = kinds[re.sub(r"\d+", "N", parts[2]) if parts else message]
-        return seen.setdefault(message, record) is record and len(seen) <= MOST_IN_FULL
+        return seen.setdefault(message, record) is record and len(seen) == 1
 
     handlers = list(logging.root.handlers)
     for handler in handlers:
@@ -33,7 +32,7 @@ def counting_repeats() -> Iterator[None]:
         for handler in handlers:
             handler.removeFilter(is_new)
         for seen in kinds.values():
-            if (more := len(seen) - MOST_IN_FULL) > 0:
+            if (more := len(seen) - 1) > 0:
                 last = next(reversed(seen))
                 logging.getLogger(__name__).warning(
                     "%s", last + f" (and {more - 1:,} more like it)" * (more > 1)

@@ -4,14 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
-from commands import run
+from commands import run, run_here
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
 import rt_sonar
-from rt_sonar.cli import group
 from rt_sonar.display.wording import percent
 from rt_sonar.evaluation.figures import FIGURES
 from rt_sonar.evaluation.outcomes import Evaluation
@@ -86,9 +84,7 @@ def test_copies_do_not_narrow_the_interval():
 
 
 def evaluate(*arguments):
-    done = CliRunner().invoke(group, ["evaluate", *map(str, arguments), "--format", "json"])
-    assert done.exit_code == 0, done.exception
-    return json.loads(done.stdout)
+    return json.loads(run_here("evaluate", *arguments, "--format", "json").stdout)
 
 
 def classified(path, **settings):
