@@ -84,7 +84,7 @@ def test_the_walk_from_a_deployment_to_a_report_runs(tmp_path):
 def test_the_walk_from_pings_to_a_model_runs(tmp_path):
     (tmp_path / "lay_out.py").write_text(blocks("docs/pings.md", "python")[0])
     printed = shell("python lay_out.py\n" + "".join(blocks("docs/pings.md", "sh")), tmp_path)
-    assert "The records start with the outgoing pulse" in printed
+    assert blocks("docs/pings.md", "text")[0].splitlines()[-1] in printed
     assert (
         float(re.findall(r"\(all\) .* ([\d.]+)% +1.00", printed)[-1]) > 95
     )  # the best guesses on new placements
