@@ -26,6 +26,7 @@ AFTER_THE_LAST = 0.4
 
 # The share of a track's usual likeness below which a pulse is not considered.
 LEAST_LIKENESS = 0.01
+LEAST_LIKENESS_AT_ONCE = 0.05
 LEAST_LIKENESS_BEFORE = 0.1
 
 # In quiet water likeness is ignored. A pulse is taken if its interval's density, times the pace, passes this.
@@ -50,7 +51,7 @@ class Associator:
         pulse = history.newest
         for track in tracks:
             likeness = track.likeness(pulse, history)
-            if likeness < LEAST_LIKENESS * track.usual_likeness:
+            if likeness < LEAST_LIKENESS_AT_ONCE * track.usual_likeness:
                 continue
             density = track.rhythm.density(history.now - track.last_sample) * likeness
             # The ratio passes AT_ONCE if the rate of look-alikes is under this.

@@ -17,7 +17,9 @@ from rt_sonar.tracking.rhythm import Rhythm
 
 LEAST_PULSES = 4
 MOST_PULSES = 16
-FIRST_LIKENESS = 0.035  # of the chain's usual likeness: a first pulse that is less like the second is cut off
+# A link with less than this share of the chain's usual likeness probably joins two sources. Near the chain's
+# start it is cut off, with what came before. Near its end, the chain waits to see which source goes on.
+WEAK_LINK = 0.05
 WAKE = 0.05  # of an interval: pulses this soon after a chain's own are its reverberation, not strays
 STRANGER_LIKENESS = 0.0006  # what any other pulse heard meanwhile adds to the rate of look-alikes
 LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
@@ -55,14 +57,17 @@ class Initiator:
             chain = history.held(history.newest - LONG_RUN_IN_A_BUZZ, history.newest + 1)
         else:
             chain = self._traced(scores)
-        while len(chain) >= LEAST_PULSES:
-            first, *others = history.links(chain)
-            if first > FIRST_LIKENESS * median_high(others):
-                swamped = history.strays_outpace(SWAMPED_PER_S / self._rate_hz)
-                self.has_refused |= swamped
-                return [] if swamped else self._proved(direct(history, chain))
-            del chain[0]
-        return []
+        links = history.links(chain)
+        while len(chain) >= LEAST_PULSES and min(links[:2]) <= WEAK_LINK * median_high(links[1:]):
+            del chain[0], links[0]
+        if len(chain) < LEAST_PULSES:
+            return []
+        if history.strays_outpace(SWAMPED_PER_S / self._rate_hz):
+            self.has_refused = True
+            return []
+        if min(links[-3:]) < WEAK_LINK * median_high(links):
+            return []
+        return self._proved(direct(history, chain))
 
     def quiet_burst(self, burst: range) -> list[int]:
         """The similar pulses of a burst, whatever their rhythm, if strays are too rare to explain them."""

@@ -11,7 +11,7 @@ AT = 5000 + 7001 * np.arange(120)
 
 
 def places(samples, **settings):
-    return np.array([echo.sample for echo in of(Echo, heard(samples, **settings))])
+    return np.sort([echo.sample for echo in of(Echo, heard(samples, **settings))])
 
 
 def filtered(seconds, order, corner_hz, kind="lowpass"):

@@ -114,6 +114,27 @@ def test_any_pulses_at_any_cuts(seed):
         assert tracked(pulses, gap, limit, sorted(cuts.tolist())) == (rows, ends)
 
 
+@pytest.mark.parametrize("place", [3, 8])
+def test_another_sources_pulse_on_the_beat_does_not_lead_a_train_astray(place):
+    """It comes just before the train's own pulse, as the train begins or once it is known."""
+    own = 15_000 * np.arange(1, 13)
+    samples = np.insert(own + 600 * (np.arange(12) == place), place, own[place])
+    shapes = np.zeros((13, 2, SHAPE_BINS), np.float32)
+    shapes[:, :, 0] = SHAPE_SCALE
+    shapes[place, 0, :2] = 254, 31
+    shapes[place, 1, :2] = 252, 45
+    strays = np.zeros((1, 2, SHAPE_BINS), np.float32)
+    strays[:, :, 20] = SHAPE_SCALE
+    # A stray just before it keeps the train from being taken for one that is heard alone.
+    pulses = {
+        "sample": np.insert(samples, place, own[place] - 4000),
+        "level_db": np.full(14, 30.0),
+        "shape": np.insert(shapes, place, strays, axis=0),
+    }
+    rows, _ = tracked(pulses, 250_000, 2_500_000, [])
+    assert [pulse for pulse, train, *_ in rows if train == STRAY] == [place, place + 1]
+
+
 def test_a_slow_train_outlasts_hundreds_of_other_pulses():
     slow, buzz = np.arange(6) * 100_000, 510_000 + np.arange(900) * 250
     shapes = np.zeros((906, 2, SHAPE_BINS), np.float32)
