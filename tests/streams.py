@@ -62,6 +62,13 @@ def train(
     ]
 
 
+def alike(count, *label, **options):
+    """Trains with one and the same sound."""
+    click = np.sinc(np.arange(256) / 2 - 30).astype("<f4").tobytes()
+    stream = (message for n in range(count) for message in train(n, n + 1.0, *label, **options))
+    return [replace(message, window=click) if isinstance(message, Echo) else message for message in stream]
+
+
 def opened(source="a.wav", origin=NOON, **fields):
     file = file_of(Path(source)) if "\0" not in str(source) else None
     fields = {
@@ -106,6 +113,11 @@ def of_kind(kind, results):
 def read_log(db, **filters):
     with LogReader(db) as log:
         return [result for batch in log.messages(**filters) for result in batch]
+
+
+def reviewed_labels(db):
+    with LogReader(Path(db)) as log:
+        return [label for (label,) in log.rows("SELECT reviewed_label FROM current_trains ORDER BY train")]
 
 
 def add_correction(db, decision_id, label):

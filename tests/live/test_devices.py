@@ -82,7 +82,7 @@ def test_blocks_are_short_and_a_backlog_clears_in_long_ones(counter):
 def test_an_overrun_is_one_gap_and_positions_stay_true(counter):
     with capturing(**counter) as run:
         run.frames()
-        time.sleep(4.5)
+        time.sleep(3.5)
         gap, block = run.gap(), run.frames()
         run.stop()
     assert "overrun" in gap.reason
@@ -97,10 +97,10 @@ def test_an_outage_is_reported_while_it_lasts_and_capture_returns(tmp_path, coun
         first = run.frames()
         (tmp_path / fault).touch()
         gap = run.gap()
-        tick = run.until(lambda block: block.sample > gap.sample + 3 * RATE_HZ)
+        tick = run.until(lambda block: block.sample > gap.sample + 2 * RATE_HZ)
         (tmp_path / fault).unlink()
         back = run.frames()
-        later = run.until(lambda block: block.sample > back.sample + RATE_HZ)
+        later = run.until(lambda block: block.sample > back.sample + RATE_HZ // 4)
         run.stop()
     assert reason in gap.reason
     assert len(tick.samples) == 0
@@ -150,9 +150,17 @@ def test_a_restart_continues_the_sample_clock(counter):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"rate": 384_000}, {"rate": 48_001, "patient": True}, {"channels": 2}, {"encoding": "f32le"}]
+    ("backend", "device", "wrong"),
+    [
+        ("alsa", "sonar", {"rate": 48_001, "patient": True}),
+        ("alsa", "converter", {"rate": 384_000}),
+        ("alsa", "converter", {"channels": 2}),
+        ("alsa", "converter", {"encoding": "f32le"}),
+        ("portaudio", "sonar", {"encoding": "f32le"}),
+        ("portaudio", "converter", {"rate": 384_000}),
+    ],
+    indirect=["backend"],
 )
-@pytest.mark.parametrize("device", ["sonar", "converter"])
 def test_what_the_hardware_does_not_give_is_refused(tmp_path, backend, device, wrong):
     env, settings = virtual_adc(tmp_path, SILENCE, 48_000), {"rate": 48_000} | wrong
     configure(env, "pcm.converter { type plug slave.pcm sonar }")

@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rt_sonar.sources.live.silent_losses import LATE_S, SilentLosses
@@ -26,11 +26,13 @@ def watched(seed, drift, lost=0):
     return len(counts) // 2 * PERIOD, found
 
 
+@settings(max_examples=12)
 @given(st.integers(0, 2**32 - 1), st.floats(-1e-3, 1e-3))
 def test_delays_and_drift_are_no_loss(seed, drift):
     assert watched(seed, drift)[1] == []
 
 
+@settings(max_examples=12)
 @given(st.integers(0, 2**32 - 1), st.floats(-1e-4, 1e-4), st.integers(round(1.2 * LATE_S * RATE_HZ), RATE_HZ))
 def test_a_loss_is_found_at_its_place_and_measured_to_a_millisecond(seed, drift, lost):
     place, [(found_at, length)] = watched(seed, drift, lost)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import uuid
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -16,9 +17,17 @@ from rt_sonar.monitor.server import serving
 from rt_sonar.net.publisher import Publisher
 from rt_sonar.store.writer import LogWriter
 
-OFFLINE = [
+# Chromium would start a renderer for its own address bar, and a spare one, for every test.
+UNUSED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,RenderDocument,OptimizationHints"
+)
+FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
+    *(
+        "--disable-background-networking",
+        "--disable-component-update",
+        f"--disable-features={UNUSED_FEATURES}",
+    ),
 ]
 
 
@@ -34,11 +43,17 @@ def stack():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def launch():
+    """Starts Chromium, or a script that runs it."""
     needs(shutil.which("chromium"), "chromium")
     expect.set_options(timeout=PATIENCE_S * 500)
     with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        yield partial(driver.chromium.launch, executable_path=shutil.which("chromium"), args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def browser(launch):
+    return launch()
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def test_a_device_clips_is_unplugged_and_returns(page, serve, ask, stack, tmp_pa
     page.complaints = [text for text in page.complaints if "net::ERR_" not in text]  # the browser's own
 
 
-def test_a_network_is_cut_between_two_hosts_and_mended(browser, monitor, ask, stack, tmp_path):
+def test_a_network_is_cut_between_two_hosts_and_mended(launch, monitor, ask, stack, tmp_path):
     buoy, shore = stack.enter_context(two_hosts())
     key, endpoint = make_keys(tmp_path / "station")[1], buoy.endpoint(5556)
     device = virtual_adc(tmp_path, pcm(hiss(1, rate_hz=192_000)), 192_000, loop=True)
@@ -59,7 +59,7 @@ def test_a_network_is_cut_between_two_hosts_and_mended(browser, monitor, ask, st
     ashore = tmp_path / "chromium"
     ashore.write_text(f'#!/bin/sh\nexec ip netns exec {shore.name} {shutil.which("chromium")} "$@"\n')
     ashore.chmod(0o755)
-    page = stack.enter_context(browser.browser_type.launch(executable_path=ashore)).new_page()
+    page = stack.enter_context(launch(executable_path=ashore)).new_page()
     eventually(lambda: page.goto(address) and page.locator("header button").first.text_content())
     expect(page.locator(".channel .input")).to_be_visible()
     eventually(lambda: health() == 200)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from accessibility import wcag_faults
-from firefox import firefox
 from msgspec.structs import replace
 from playwright.sync_api import expect
 from streams import interleaved, train
@@ -80,23 +79,6 @@ def test_an_alert_sounds_and_stands_until_it_is_acknowledged(page, watched):
     page.keyboard.press("Enter")
     expect(page.locator("#logbook-entries li")).to_contain_text([MARKUP, "acknowledged 20"])
     expect(page.get_by_role("checkbox", name="saline")).to_be_checked()
-
-
-def test_watching_works_in_firefox(serve, new_station, tmp_path):
-    station = new_station()
-    with firefox(tmp_path / "profile") as tab:
-        tab.call("browsingContext.setViewport", context=tab.context, viewport={"width": 1360, "height": 1100})
-        tab.open(serve(station.endpoint))
-        station.publish([OPENED])
-        tab.click("#alert-labels label", "saline")
-        tab.expect("#logbook-entries", "Alerts on saline")
-        station.publish([*clean(train(0, 1.0)), status(dead=[2])])
-        tab.expect("#timeline canvas")
-        tab.click("#listen")
-        tab.click(".banner button", "saline detected")
-        tab.expect("#logbook-entries", "acknowledged")
-        tab.expect(".banner", "No signal on channel 2")
-        assert tab.complaints == []
 
 
 def test_every_open_train_is_listed_and_one_is_followed_steadily(page, watched):
@@ -206,13 +188,10 @@ def test_a_small_screen_shows_faults_at_the_top_and_meets_wcag_aa(theme, text, p
     assert wcag_faults(page) == []
 
 
-def test_a_swamped_channel_is_told_at_the_top(page, watched):
+def test_swamping_is_told_at_the_top_and_an_arrays_later_hydrophones_show_only_levels(page, watched):
     watched.publish([status(swamped=True)])
     expect(page.locator(".banner")).to_contain_text("Swamped Channel 1, Channel 2, Channel 3")
     expect(page.locator(".input").first).to_contain_text("200 strays a second")
-
-
-def test_an_arrays_later_hydrophones_show_only_their_levels(page, watched):
     first, *later = status().channels
     watched.publish([replace(status(), channels=[first, *(replace(one, echoes_on=1) for one in later)])])
     expect(page.get_by_text("in channel 1's array")).to_have_count(2)

@@ -100,6 +100,7 @@ def test_the_ratios_move_with_each_echo_of_a_train(page, serve, new_station):
         station.publish([message])
         if isinstance(message, Confidence):
             expect(part(page, "ratios")).to_contain_text(leads.pop(0))
+            expect(part(page, "reason")).to_have_text("No ratio has reached 0.96" if leads else "")
     assert not leads
 
 
@@ -165,16 +166,6 @@ def test_channels_and_stations_with_any_kind_of_input(page, serve, new_station):
     expect(part(page, "when").first).to_have_text("2024-06-01 12:00:01 UTC")
 
 
-def test_the_criterion_is_said_to_be_unreached_only_while_it_is(page, serve, new_station):
-    station, stream = new_station(), train(0, 1.0)
-    page.goto(serve(station.endpoint))
-    station.publish(stream[:2])
-    expect(part(page, "reason")).to_have_text("No ratio has reached 0.96")
-    station.publish(stream[2:4])
-    expect(part(page, "ratios")).to_contain_text("0.970")
-    expect(part(page, "reason")).to_be_empty()
-
-
 def test_the_picture_of_responses_scrolls_to_the_left(page, serve, new_station):
     station = new_station()
     page.goto(serve(station.endpoint))
@@ -186,16 +177,21 @@ def test_the_picture_of_responses_scrolls_to_the_left(page, serve, new_station):
     assert page.locator("#waterfall canvas").evaluate(BRIGHT) == [[0, 0, 1, 1], [0, 1, 0, 1]]
 
 
-def test_more_tabs_than_a_browser_has_connections(page, serve, new_station, log_of):
+def test_open_feeds_do_not_use_up_the_browsers_six_connections(page, serve, new_station, log_of):
+    """Tabs share those connections, so each further feed here stands for a tab."""
     station = new_station()
-    address = serve(station.endpoint, db=log_of(recording()))
-    tabs = [page, *(page.context.new_page() for _ in range(7))]
-    for tab in tabs:
-        tab.goto(address)
+    page.goto(address := serve(station.endpoint, db=log_of(recording())))
+    feeds = """async () => {
+        const { follow } = await import("./live/link.js");
+        const feed = (show) => follow({ wish: () => ({}), show, lost() {} });
+        await Promise.all(Array.from({ length: 7 }, () => new Promise(feed)));
+    }"""
+    page.evaluate(feeds)
+    tab = page.context.new_page()
+    tab.goto(address)
     station.publish(train(0, 1 / RATE_HZ))
-    for tab in tabs:
-        expect(part(tab, "verdict")).to_have_text("saline")
-        expect(tab.locator("#entries tr")).to_have_count(2)
+    expect(part(tab, "verdict")).to_have_text("saline")
+    expect(tab.locator("#entries tr")).to_have_count(2)
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, serve):

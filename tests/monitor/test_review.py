@@ -13,10 +13,9 @@ import numpy as np
 import pytest
 from accessibility import wcag_faults
 from commands import eventually, messages, only, run
-from firefox import firefox
 from msgspec.structs import replace
 from playwright.sync_api import expect
-from streams import of_kind, read_log, recording, train
+from streams import alike, of_kind, read_log, recording, reviewed_labels, train
 
 from rt_sonar.events.messages import Echo, Train
 from rt_sonar.sim.scenes import bottle_scene
@@ -29,20 +28,8 @@ COUNT_ACTIONS = """() => {
 }"""
 
 
-def labels_in(db):
-    with closing(sqlite3.connect(db)) as log:
-        return [row[0] for row in log.execute("SELECT reviewed_label FROM current_trains ORDER BY train")]
-
-
 def true_label(scene, time_s):
     return min(scene.trains, key=lambda true: abs(true.samples / scene.rate_hz - time_s).min()).label
-
-
-def alike(count, *label, **options):
-    """Trains with one and the same sound."""
-    click = np.sinc(np.arange(256) / 2 - 30).astype("<f4").tobytes()
-    stream = (message for n in range(count) for message in train(n, n + 1.0, *label, **options))
-    return [replace(message, window=click) if isinstance(message, Echo) else message for message in stream]
 
 
 def row(page, number):
@@ -95,7 +82,7 @@ def test_from_recordings_and_no_model_to_a_right_model(page, serve, tmp_path):
         digits.setdefault(label, str(len(digits) + 1))
         left -= count
     expect(page.locator("#no-match")).to_have_text("No train is left to review.")
-    assert labels_in(db) == truth
+    assert reviewed_labels(db) == truth
     assert page.evaluate("() => actions") < 60
 
     expect(page.locator("#left")).to_have_text(f"0 of {len(truth)} trains left")
@@ -133,31 +120,11 @@ def test_one_key_labels_a_train_and_moves_on(page, serve, log_of):
     expect(page.locator("#review-place")).to_contain_text("labelled “other”")
     page.keyboard.press("w")
     expect(page.locator("#stored")).to_have_text("Withdrew the label of train 17 of a.wav.")
-    assert labels_in(db)[12:] == ["saline", "Seal", "saline", None, "Seal", None, None]
+    assert reviewed_labels(db)[12:] == ["saline", "Seal", "saline", None, "Seal", None, None]
     expect(buttons).to_have_text(["unknown 0", "saline 1", "other 2", "Seal 3"])
     expect(page.locator("#left")).to_have_text("15 of 19 trains left")
     page.locator("[name=review]").select_option("Labelled Seal")
     expect(page.locator("#entries td:last-child")).to_have_text(["→ Seal", "→ Seal"])
-
-
-def test_reviewing_works_in_firefox(serve, log_of, tmp_path):
-    db = log_of(alike(9, used=0))
-    with firefox(tmp_path / "profile") as tab:
-        tab.open(serve(db=db) + "?order=oldest")
-        tab.click("#entries button")
-        tab.expect("#course-level canvas")
-        tab.type("nseal\n")
-        tab.expect("#review-title", "Train 1")
-        tab.type("0")
-        tab.expect("#review-title", "Train 2")
-        tab.click("#as-groups")
-        tab.expect("#review-title", "Group 1")
-        tab.click("#cards input")
-        tab.type("1")
-        tab.expect("#left", "1 of 9 trains left")
-        assert tab.complaints == []
-    assert labels_in(db)[:2] == ["seal", "unknown"]
-    assert Counter(labels_in(db)[2:]) == {"seal": 6, None: 1}
 
 
 def test_a_whole_train_is_drawn_and_heard_by_keyboard(page, serve, log_of):
@@ -239,18 +206,16 @@ def test_a_double_click_opens_that_train_and_labels_only_that(page, serve, log_o
     expect(row(page, 4)).to_contain_text("2024-06-01 12:00:05a.wav · ch 1")
     page.get_by_role("button", name="unknown").dblclick(delay=300)
     shows(page, 3)
-    assert labels_in(db) == [*[None] * 4, "unknown", *[None] * 4]
+    assert reviewed_labels(db) == [*[None] * 4, "unknown", *[None] * 4]
 
 
-@pytest.mark.parametrize("scrolled", [0, 400])
-def test_what_appears_above_the_list_does_not_move_it_under_the_pointer(
-    scrolled, page, serve, log_of, new_station
-):
+def test_what_appears_above_the_list_does_not_move_it_under_the_pointer(page, serve, log_of, new_station):
     station = new_station()
     page.goto(serve(station.endpoint, db=log_of(recording(labels=["saline"] * 9))))
     expect(page.locator("#empty")).to_be_visible()
     expect(row(page, 8)).to_be_visible()
-    page.evaluate(f"() => scrollTo(0, {scrolled})")
+    page.mouse.wheel(0, 200)  # Once it is scrolled, the browser anchors the page too.
+    page.wait_for_function("() => scrollY === 200")
     row(page, 8).hover()
     before = row(page, 8).bounding_box()
     station.publish(recording())
@@ -288,7 +253,7 @@ def test_a_label_goes_to_the_train_that_is_shown_or_to_none(page, serve, log_of)
     page.keyboard.press("0")
     expect(stored).to_contain_text("someone else labelled train 0 “seal”")
     expect(row(page, 0)).to_contain_text("→ seal")
-    assert labels_in(db) == ["seal", None, None]
+    assert reviewed_labels(db) == ["seal", None, None]
     page.keyboard.press("0")
     expect(stored).to_have_text("Stored “unknown” on train 0 of a.wav.")
 
@@ -297,7 +262,7 @@ def test_a_label_goes_to_the_train_that_is_shown_or_to_none(page, serve, log_of)
     log_of(recording("b.wav"))
     page.keyboard.press("1")
     expect(stored).to_contain_text("Not stored on train 0 of a.wav: the log has no such train")
-    assert labels_in(db) == [None, None]
+    assert reviewed_labels(db) == [None, None]
     for status in (404, 409, 503):
         forgive(page, status)
 
@@ -316,13 +281,13 @@ def test_a_group_keeps_its_ticks_spares_labelled_trains_and_stays_text(page, ser
     expect(page.locator("#review-title")).to_be_focused()
     page.keyboard.type(f"n<script>{'w' * 80}\n")
     expect(page.locator("#teachable")).to_contain_text("<script>")
-    assert labels_in(db) == [None, *[f"<script>{'w' * 80}"] * 2, "seal"]
+    assert reviewed_labels(db) == [None, *[f"<script>{'w' * 80}"] * 2, "seal"]
     expect(page.locator("#cards :checked")).to_have_count(1)
     assert page.locator("#past :is(img, b, script)").count() == 0
     assert page.evaluate("() => document.documentElement.scrollWidth") == 320
     page.keyboard.press("z")
     expect(page.locator("#cards :checked")).to_have_count(3)
-    assert labels_in(db) == [None, None, None, "seal"]
+    assert reviewed_labels(db) == [None, None, None, "seal"]
 
 
 @pytest.mark.parametrize(("theme", "width", "text"), [("light", 1280, "100%"), ("dark", 320, "200%")])

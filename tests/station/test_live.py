@@ -18,6 +18,12 @@ from commands import eventually, free_endpoint, messages, only, run
 
 RATE_HZ = 500_000
 PIPED = ("live", "--model", "bottles", "--stdin")
+IMPATIENT = """
+import sys
+if "live" in sys.orig_argv:
+    from rt_sonar.station import launcher
+    launcher.ENDING_S = 1.0
+"""
 
 
 def unix_s(message):
@@ -127,8 +133,9 @@ def test_a_node_is_restarted_after_the_system_has_cleared_old_temporary_files(li
     assert listening.stop()[-1]["type"] == "end"
 
 
-def test_a_node_that_dies_holding_the_end_does_not_leave_the_run_waiting(scene, start):
-    live = start(*PIPED, stdin=PIPE)
+def test_a_node_that_dies_holding_the_end_does_not_leave_the_run_waiting(scene, start, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(IMPATIENT)
+    live = start(*PIPED, stdin=PIPE, env=os.environ | {"PYTHONPATH": str(tmp_path)})
     live.send(scene.samples[:RATE_HZ])
     live.until(lambda: live.all("status"))
     (segmenter := live.node("segmenter")).suspend()
