@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from rt_sonar.cli import INTERRUPTED
 from rt_sonar.errors import InputError, UsageError
 from rt_sonar.events.internal import Batch, Source
-from rt_sonar.events.messages import Message
 from rt_sonar.formats.config import read_config
 from rt_sonar.formats.opening import STANDARD_INPUT
 from rt_sonar.formats.pings import is_ping_file
@@ -70,21 +69,26 @@ def outputs_of(
 def show(batches: Generator[Batch], settings: Settings, pipeline: Pipeline, config: str | None) -> int:
     """Writes the batches to every output, and returns the exit status."""
     paths, exports = list(map(Path, settings.files.inputs)), settings.exports
-    if not (figure := _heard_figure(settings, pipeline, paths)):
-        return _write(batches, settings, config, [])
-    from rt_sonar.display.drawing import drawing_into
-    from rt_sonar.outputs.heard import draw_heard
-    from rt_sonar.outputs.heard_in_run import HeardInRun
+    with ExitStack() as stack:
+        heard = None
+        if figure := _heard_figure(settings, pipeline, paths):
+            from rt_sonar.outputs.heard_in_run import drawing_heard
 
-    draw, examples = (
-        drawing_into(figure, {"heard": draw_heard}, paths),
-        HeardInRun(pipeline.analysis, pipeline.ear),
-    )
-    if figure == Path(exports.plot or ""):
-        settings = replace(settings, exports=replace(exports, plot=None))
-    status = _write(batches, settings, config, [examples.write])
-    draw(examples.heard())
-    return status
+            heard = stack.enter_context(drawing_heard(figure, paths, pipeline.analysis, pipeline.ear))
+            if figure == Path(exports.plot or ""):
+                settings = replace(settings, exports=replace(exports, plot=None))
+        outputs = stack.enter_context(outputs_of(settings, config))
+        stack.enter_context(closing(batches))
+        scrolling = exports.format == "json" and not exports.output and sys.stdout.isatty()
+        if paths and sys.stderr.isatty() and STANDARD_INPUT not in paths and not scrolling:
+            from rt_sonar.display.progress import with_progress
+
+            batches = stack.enter_context(closing(with_progress(batches, paths * settings.files.repeat)))
+        for batch in batches:
+            outputs.write(batch.messages)
+            if heard:
+                heard.write(batch.messages)
+    return int(outputs.failed)
 
 
 def _heard_figure(settings: Settings, pipeline: Pipeline, paths: list[Path]) -> Path | None:
@@ -96,26 +100,6 @@ def _heard_figure(settings: Settings, pipeline: Pipeline, paths: list[Path]) -> 
         return plot
     long = settings.analysis.pulse_length or (pipeline.ear and pipeline.ear.front_end.is_long)
     return plot.with_name(f"{plot.stem}-heard{plot.suffix}") if long else None
-
-
-def _write(
-    batches: Generator[Batch],
-    settings: Settings,
-    config: str | None,
-    others: list[Callable[[list[Message]], None]],
-) -> int:
-    paths, exports = list(map(Path, settings.files.inputs)), settings.exports
-    with outputs_of(settings, config) as outputs, ExitStack() as stack:
-        stack.enter_context(closing(batches))
-        scrolling = exports.format == "json" and not exports.output and sys.stdout.isatty()
-        if paths and sys.stderr.isatty() and STANDARD_INPUT not in paths and not scrolling:
-            from rt_sonar.display.progress import with_progress
-
-            batches = stack.enter_context(closing(with_progress(batches, paths * settings.files.repeat)))
-        for batch in batches:
-            for write in (outputs.write, *others):
-                write(batch.messages)
-    return int(outputs.failed)
 
 
 def launch(settings: Settings, pipeline: Pipeline, config: str | None, monitor: bool) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -43,43 +42,28 @@ class _Stack(NamedTuple):
 
 def draw_heard(heard: HeardExamples, path: Path) -> None:
     labels, front_end = heard.labels[:MOST_LABELS], heard.front_end
-    columns = [
-        draw
-        for draw, wanted in (
-            (_records, any(label.examples for label in labels)),
-            (_windows, any(label.windows is not None for label in labels)),
-        )
-        if wanted
+    columns = []
+    if any(label.examples for label in labels):
+        columns.append((_records, "ms from the record's start; the window is shaded"))
+    if any(label.windows is not None for label in labels):
+        columns.append((_windows, "ms from the onset"))
+    responding = [
+        (colour, label) for colour, label in zip(COLOURS, labels, strict=False) if label.responses.size
     ]
-    responding = any(label.responses.size for label in labels)
-    with figure(
-        path, 4.2 * max(1.5, len(columns) + responding), max(4, 0.8 + 1.7 * len(labels) * bool(columns))
-    ) as drawing:
-        some = (
-            f" (the first {len(labels)} of {len(heard.labels)} labels)" if heard.labels[MOST_LABELS:] else ""
-        )
-        title = f"What was heard: {front_end.describe() if front_end else 'envelopes'}{some}"
+    count = len(columns) + bool(responding)
+    with figure(path, 4.2 * max(1.5, count), max(4, 0.8 + 1.7 * len(labels) * bool(columns))) as drawing:
+        title = f"What was heard: {front_end.describe() if front_end else 'envelopes'}"
+        if len(heard.labels) > MOST_LABELS:
+            title += f" (the first {MOST_LABELS} of {len(heard.labels)} labels)"
         drawing.suptitle(title if any(label.echoes for label in labels) else "No echo was heard")
-        parts = drawing.subfigures(1, max(1, len(columns) + responding), squeeze=False)[0]
-        for part, draw in zip(parts, columns, strict=False):
+        parts = drawing.subfigures(1, max(1, count), squeeze=False)[0]
+        for part, (draw, along) in zip(parts, columns, strict=False):
             panels = part.subplots(len(labels), sharex=True, squeeze=False)[:, 0]
-            for axes, colour, label in zip(panels, cycle(COLOURS), labels, strict=False):
+            for axes, colour, label in zip(panels, COLOURS, labels, strict=False):
                 draw(_Stack(axes, colour), label, front_end)
-            panels[-1].set_xlabel(
-                "ms from the record's start; the window is shaded"
-                if draw is _records
-                else "ms from the onset"
-            )
+            panels[-1].set_xlabel(along)
         if responding:
-            _responses(
-                parts[-1],
-                [
-                    (colour, label)
-                    for colour, label in zip(COLOURS, labels, strict=False)
-                    if label.responses.size
-                ],
-                front_end,
-            )
+            _responses(parts[-1], responding, front_end)
 
 
 def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd | None) -> None:
@@ -90,15 +74,8 @@ def _records(stack: _Stack, label: HeardLabel, front_end: FrontEnd | None) -> No
         start, stop = _span(example, front_end)
         stack.add(row, samples, rate_hz, 0, abs(samples - samples.mean())[max(0, start) : stop].max())
         if example.onset is None:
-            stack.axes.text(
-                0.99,
-                -row + 0.45,
-                "no echo",
-                transform=stack.axes.get_yaxis_transform(),
-                ha="right",
-                va="top",
-                backgroundcolor="w",
-            )
+            corner = {"transform": stack.axes.get_yaxis_transform(), "ha": "right", "va": "top"}
+            stack.axes.text(0.99, -row + 0.45, "no echo", corner, backgroundcolor="w")
         else:
             span_ms = np.array([start, stop]) * 1000 / rate_hz
             stack.axes.fill_between(span_ms, -row - 0.48, -row + 0.48, color="0.88", linewidth=0, zorder=0)

@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from rt_sonar.display.drawing import drawing_into
 from rt_sonar.events.internal import Clips
 from rt_sonar.events.messages import Echo, Message, Opened, Train, TrainKey
 from rt_sonar.model.front_end import Ear, FrontEnd
 from rt_sonar.outputs.examples import SHOWN, Example, HeardExamples, HeardLabel, spread
+from rt_sonar.outputs.heard import draw_heard
 from rt_sonar.settings import Analysis
 from rt_sonar.sources.registry import open_input
 from rt_sonar.stages.segmenter.pings import echoes_in
@@ -55,19 +58,11 @@ class HeardInRun:
             front_end = front_end or self._front_end(echoes[0])
             shown = [echo for echo in spread(echoes) if echo.window_rate_hz == front_end.rate_hz]
             examples = [each for echo in shown for each in islice(self._records(echo.source, echo.train), 1)]
-            windows, responses = (
-                _rows([echo.window for echo in shown]),
-                _rows([echo.response for echo in echoes]),
-            )
+            windows = _rows([echo.window for echo in shown])
+            responses = _rows([echo.response for echo in echoes])
             labels.append(HeardLabel(label, self._counts[label], examples, windows, responses))
-        sources = spread(list(self._opened))
-        silent = list(
-            islice(
-                (each for source in sources for each in self._records(source, None) if each.onset is None),
-                SHOWN,
-            )
-        )
-        if silent:
+        records = (each for source in spread(list(self._opened)) for each in self._records(source, None))
+        if silent := list(islice((each for each in records if each.onset is None), SHOWN)):
             labels.append(HeardLabel(NO_ECHO, 0, silent, None, np.empty((0, 0))))
         return HeardExamples(front_end, labels)
 
@@ -88,6 +83,16 @@ class HeardInRun:
         rate_hz = self._opened[echo.source].rate_hz
         assert rate_hz
         return self._ear.front_end if self._ear else bare_window(None, rate_hz, self._analysis.pulse_length)
+
+
+@contextmanager
+def drawing_heard(
+    path: Path, inputs: list[Path], analysis: Analysis, ear: Ear | None
+) -> Iterator[HeardInRun]:
+    """Gives what takes the run's messages, and draws the picture if the run ends well."""
+    draw = drawing_into(path, {"heard": draw_heard}, inputs)
+    yield (examples := HeardInRun(analysis, ear))
+    draw(examples.heard())
 
 
 def _rows(packed: Sequence[object]) -> np.ndarray:

@@ -132,21 +132,14 @@ class RavenTable(_Selections):
         cells: list[object] = [next(self._numbers), "Spectrogram 1", train.channel or 1]
         cells += [f"{offset_s + time_s:.6f}" for time_s in (begin_s, end_s)]
         cells += [f"{hz or 0:.1f}" for hz in (band.low_hz, band.high_hz)]
-        cells += [
-            tabbed_text((opened and opened.path) or train.source),
-            tabbed_text(PurePath(train.source).name),
-        ]
-        cells += [f"{begin_s:.6f}"]
+        path = (opened and opened.path) or train.source
+        cells += [tabbed_text(path), tabbed_text(PurePath(train.source).name), f"{begin_s:.6f}"]
         cells += [tabbed_text("" if train.final_label == UNKNOWN else train.final_label or "")]
         if decision := train.decision:
-            cells += [
-                decision.outcome,
-                tabbed_text(decision.label or ""),
-                f"{decision.confidence:.4f}",
-                train.echoes or decision.echoes,
-            ]
+            cells += [decision.outcome, tabbed_text(decision.label or ""), f"{decision.confidence:.4f}"]
         else:
-            cells += ["", "", "", train.echoes]
+            cells += ["", "", ""]
+        cells += [train.echoes or (decision and decision.echoes)]
         cells += [_annotation(train) or "unclassified", tabbed_text(train.reviewed_label or "")]
         cells += ["" if angle is None else angle for angle in (train.bearing_deg, train.elevation_deg)]
         return "\t".join(map(str, cells)) + "\n"

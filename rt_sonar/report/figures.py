@@ -82,19 +82,16 @@ class Figures:
                 axes.set(title=_title(kind), ylabel="Minutes")
                 axes.set_ylim(0, max(1, axes.get_ylim()[1]))
                 axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))
-                axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0).set_in_layout(
-                    False
-                )
+                legend = axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+                legend.set_in_layout(False)
             self._label_times(rows[-1], edges, f"Each {BARS.get(width, f'{days} days')}")
             drawing.align_ylabels()
 
     def _draw_diel(self, path: Path) -> None:
         presence, first_day = self._presence, self._first // DAY_MIN
         days = -(-(self._last // DAY_MIN - first_day + 1) // MOST_COLUMNS)
-        column_of, row_of = (
-            (presence.local // DAY_MIN - first_day) // days,
-            presence.local % DAY_MIN // CELL_MIN,
-        )
+        column_of = (presence.local // DAY_MIN - first_day) // days
+        row_of = presence.local % DAY_MIN // CELL_MIN
         shape = DAY_MIN // CELL_MIN, int(column_of.max()) + 1
         edges = first_day + np.arange(shape[1] + 1) * days
 

@@ -51,8 +51,7 @@ class Position(NamedTuple):
         declination = np.arcsin(np.sin(obliquity) * np.sin(along_ecliptic))
         hour_angle = np.radians(280.46061837 + 360.98564736629 * days + self.longitude) - right_ascension
         latitude = np.radians(self.latitude)
-        sine = np.sin(latitude) * np.sin(declination) + np.cos(latitude) * np.cos(declination) * np.cos(
-            hour_angle
-        )
+        sine = np.sin(latitude) * np.sin(declination)
+        sine += np.cos(latitude) * np.cos(declination) * np.cos(hour_angle)
         heights: np.ndarray = np.degrees(np.arcsin(np.clip(sine, -1, 1))) - HORIZON_DEG
         return heights

@@ -22,10 +22,9 @@ def find_inputs(names: Iterable[str]) -> list[Path]:
     """
     paths: list[Path] = []
     for path in map(Path, names):
-        found = (
-            _without_duplicated_clicks(list(_recordings_in(path, _is_recording))) if path.is_dir() else [path]
-        )
-        if not (found := found or list(_recordings_in(path, is_ping_file))):
+        found = [*_recordings_in(path, _is_recording)] if path.is_dir() else [path]
+        found = _without_duplicated_clicks(found) or [*_recordings_in(path, is_ping_file)]
+        if not found:
             raise InputError(
                 f"{name_of(path)}: there is no WAV, W64, AIFF or FLAC file in this folder, "
                 "nor any clicks or pings"
