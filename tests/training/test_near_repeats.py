@@ -47,6 +47,15 @@ def test_different_targets_are_no_repeats(snr_db):
     assert pings(0, 200, 1, snr_db).weights.sum() > 180
 
 
+@pytest.mark.parametrize(("count", "spread"), [(200, 2), (200, 5), (1000, 5)])
+def test_targets_that_vary_smoothly_in_one_way_are_no_repeats(count, spread):
+    rng = np.random.default_rng(2)
+    humps = np.exp(-(((np.arange(60) - rng.normal(28, spread, (count, 1))) / 9) ** 2))
+    envelopes = (humps + 0.05) * rng.uniform(0.6, 0.9, humps.shape)
+    trains = [LabelledTrain("a", row[None], None, "", 0) for row in envelopes]
+    assert grouped(DataSet.of(trains), trains, None, fewest=2).weights.sum() > 0.9 * count
+
+
 def test_clear_trains_are_no_repeats_for_standing_apart_from_faint_ones():
     rng = np.random.default_rng(0)
     echoes = (bottles.echo_train(rng, "kerosene", 12) * peak for peak in [1.5, 100] * 75)

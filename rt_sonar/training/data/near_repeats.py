@@ -5,7 +5,8 @@ from their neighbours, whereas independent trains form a continuum.
 """
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import fcluster, linkage, to_tree
+from scipy.spatial.distance import pdist, squareform
 
 MOST_CLUSTERED = 2000  # trains of a label; each of the others goes with the nearest of these
 TIGHT = 0.15  # the greatest mean distance within a cluster, between profiles of length 1
@@ -13,6 +14,7 @@ NOISY = 0.35  # the same for a cluster whose trains differ as if by noise alone
 EVEN = 1.6  # In such a cluster no two are much nearer than the rest: by this factor at most, on average.
 APART = 1.5  # how many times farther than that a large cluster's neighbour must be
 BY_CHANCE = 2.0  # added to that for a pair, and less for more trains: a few often lie close by chance
+GAP = 0.8  # the least distance from any of its trains to any other, over the distance within it
 BULK = 0.75  # A cluster of more of a label's trains is the label itself, beside a few outliers.
 WIDESPREAD = 0.5  # the share of a label's trains in such clusters from which all of them count as repeats
 LEAST_ALONE = 8  # trains in a cluster that counts even if the rest of its label has no repeats
@@ -26,9 +28,10 @@ def near_repeats(profiles: np.ndarray) -> np.ndarray:
     sample = profiles[::step]
     if len(sample) < 4:
         return numbers
-    tree = linkage(sample, "average")
+    pairs = pdist(sample)
+    tree = linkage(pairs, "average")
     heights, sizes = tree[:, 2], tree[:, 3].astype(int)
-    clusters = _isolated(tree)
+    clusters = _isolated(tree, squareform(pairs))
     if sizes[clusters].sum() >= WIDESPREAD * len(sample):
         # Placements that happen to be alike do not stand apart, but they repeat just as the others do.
         usual = np.quantile(np.repeat(heights[clusters], sizes[clusters]), 0.75)
@@ -52,8 +55,12 @@ def nearest(profiles: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, n
     return indices, np.linalg.norm(profiles - references[indices], axis=1)
 
 
-def _isolated(tree: np.ndarray) -> list[int]:
-    """The largest clusters that are tight and stand apart, as rows of a linkage matrix."""
+def _isolated(tree: np.ndarray, distances: np.ndarray) -> list[int]:
+    """The largest clusters that are tight and stand apart, as rows of a linkage matrix.
+
+    Stretches of a continuum, as of targets that differ only in size, lie apart on average too. But no gap
+    lies between them.
+    """
     leaves = len(tree) + 1
     firsts = np.zeros(2 * leaves - 1)  # the sum over a cluster's trains of the height at which each is joined
     for row, (left, right, height, _) in enumerate(tree.tolist()):
@@ -62,13 +69,19 @@ def _isolated(tree: np.ndarray) -> list[int]:
     is_tight = (heights <= TIGHT) | (heights <= np.minimum(NOISY, EVEN * firsts[leaves:] / sizes))
     is_tight &= sizes <= BULK * leaves
     apart = heights * (APART + BY_CHANCE / (sizes - 1))
+    _, nodes = to_tree(tree, rd=True)
+
+    def has_a_gap(row: int) -> bool:
+        members = nodes[leaves + row].pre_order()
+        return bool(np.delete(distances[members], members, axis=1).min() > GAP * heights[row])
 
     found: list[int] = []
     pending = [len(tree) - 1]
     while pending:
         parent = pending.pop()
         for child in (int(node) - leaves for node in tree[parent, :2] if node >= leaves):
-            (found if is_tight[child] and apart[child] < heights[parent] else pending).append(child)
+            is_isolated = is_tight[child] and apart[child] < heights[parent] and has_a_gap(child)
+            (found if is_isolated else pending).append(child)
     return found
 
 
