@@ -1,5 +1,6 @@
 """`rt-sonar evaluate`: scores a model on labelled data."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -39,5 +40,7 @@ def evaluate(data: tuple[str, ...], form: str, plot: Path | None, **options: Any
     with counting_repeats():
         evaluation = files.evaluated(settings, model)
     click.echo((as_json if form == "json" else as_text)(evaluation))
-    if plot:
+    if plot and len(evaluation.ratios):
         draw(evaluation)
+    elif plot:
+        logging.getLogger(__name__).warning("%s: no figure was drawn, as no train was heard", plot)

@@ -166,7 +166,8 @@ def _targets(data: DataSet) -> tuple[str, ...]:
         found = f"only the label {[*labels, UNKNOWN][0]!r}" if len(labels) < 2 else f"{len(labels)} labels"
         raise InputError(
             f"{data.sources[0]}: the data has {found}, and a model needs from 2 to {MAX_LABELS - 1} besides "
-            f"{UNKNOWN!r}: give trains of each thing that it must tell apart"
+            f"{UNKNOWN!r}: give trains of each thing that it must tell apart. Recordings and pings "
+            "without labels take their folder's name"
         )
     for label in labels:
         if len(np.unique(data.groups[data.labels == label])) < 2:

@@ -73,9 +73,10 @@ def test_files_and_selections_of_a_single_click_teach_it(tmp_path):
 
 
 def test_a_recording_without_a_train_is_scored_as_missed(tmp_path):
-    text = run("evaluate", clicks(tmp_path / "saline/x.wav", [0.2]), "--model", "bottles").stdout
-    assert "No train was heard" in text
-    assert "saline 1 0.0% 1 0 0.0" in " ".join(text.split())
+    done = run("evaluate", clicks(tmp_path / "saline/x.wav", [0.2]), "--model", "bottles", "--plot", tmp_path)
+    assert "No train was heard" in done.stdout
+    assert "saline 1 0.0% 1 0 0.0" in " ".join(done.stdout.split())
+    assert "no figure was drawn" in done.stderr
 
 
 def test_scattered_strays_teach_only_a_label_that_mostly_has_no_trains(tmp_path, caplog):

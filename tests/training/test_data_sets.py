@@ -180,6 +180,16 @@ def test_tables_keep_their_labels_unless_the_model_spells_them_out(tmp_path):
         load(write(table, "\n".join(rows)))
 
 
+@pytest.mark.parametrize("name", ["x.wav", "windows.npz", "pings.npz"])
+def test_a_model_of_envelopes_is_refused_sound_of_any_kind(tmp_path, name):
+    record(tmp_path / "x.wav")
+    for key in ("windows", "pings"):
+        columns = {key: np.ones((2, 256)), "train": [0, 1], "label": ["a", "b"]}
+        np.savez(tmp_path / f"{key}.npz", sample_rate_hz=RATE_HZ, **columns)
+    with pytest.raises(InputError, match=f"{name}: is sound, but the model cylinder-rock takes"):
+        LabelledFiles([str(tmp_path / name)]).evaluated(Analysis(), load_model("cylinder-rock"))
+
+
 def test_a_tables_group_column_gives_the_groups(tmp_path):
     rows = [",".join(map(str, row)) for row in np.random.default_rng(0).random((4, 60))]
     heading = ",".join(f"band{number}" for number in range(60))

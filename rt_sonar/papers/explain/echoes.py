@@ -20,9 +20,7 @@ def echoes_for(model: Model, files: LabelledFiles, settings: Analysis) -> tuple[
     """Some echoes' responses with their labels, and the cues that the model hears beside them."""
     if len(files.paths) == 1 and files.tables:
         return _table(model, files.tables[0]), None
-    if not model.ear and (files.recordings or files.pings):
-        raise InputError(f"the model {model.name} takes envelope tables, not sound: give it a table")
-    data = files.load(settings, model.ear, spellings=model.labels)
+    data = files.load(settings, files.ear_of(model), spellings=model.labels)
     responses, cues = [], []
     for echoes, _ in data.observed(model.ear):
         responses.append(echoes.responses)

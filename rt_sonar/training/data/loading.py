@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -101,11 +102,7 @@ class LabelledFiles:
 
     def evaluated(self, settings: Analysis, model: Model) -> Evaluation:
         """Judges the data as `classify` would. Recordings give all their trains whole, and may hold none."""
-        ear = model.ear
-        if not ear and (self.recordings or self.pings):
-            raise InputError(
-                f"{name_of(self.paths[0])}: is sound, but the model {model.name} takes envelope tables"
-            )
+        ear = self.ear_of(model)
         runs = [each.as_classified(model.labels) for each in self._heard(settings, ear, log.warning)]
         recorded, marked = [found for found, _ in runs], [marks for _, marks in runs]
         try:
@@ -115,6 +112,18 @@ class LabelledFiles:
                 raise
             return Evaluation.of_no_train(model, settings.criterion, marked)
         return replace(data.judged_by(model, settings.criterion), recordings=marked)
+
+    def ear_of(self, model: Model) -> Ear | None:
+        """A model's ear. Raises InputError if it has none, and the files hold sound."""
+        if not model.ear:
+            sounds = chain(
+                (name_of(recording.path) for recording in self.recordings),
+                (pings.name for pings in self.pings),
+                (name for name, _, _ in self.cut_windows()),
+            )
+            if name := next(sounds, None):
+                raise InputError(f"{name}: is sound, but the model {model.name} takes envelope tables")
+        return model.ear
 
     def _heard(self, settings: Analysis, ear: Ear | None, warn: Warn) -> Iterator[Heard]:
         for recording in tqdm(self.recordings, "Finding echoes", unit="file", disable=None, leave=False):
