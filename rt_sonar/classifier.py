@@ -104,9 +104,9 @@ class Classifier:
         return shares
 
     def decide(self, pings: ArrayLike, trains: ArrayLike | None = None) -> list[Any]:
-        """Each row's label if its ratio reaches the criterion, and otherwise None."""
-        ratios = self._ratios(pings, trains)
-        labels, sure = self.classes_[ratios.argmax(axis=1)].tolist(), ratios.max(axis=1) >= self.criterion
+        """Each row's label if its train is decided, as by `classify`, and otherwise None."""
+        ratios = self._ratios(pings, trains, only_decided=True)
+        labels, sure = self.classes_[ratios.argmax(axis=1)].tolist(), ratios.max(axis=1) > 0
         return [label if decided else None for label, decided in zip(labels, sure, strict=True)]
 
     def score(self, pings: ArrayLike, labels: ArrayLike) -> float:
@@ -192,12 +192,13 @@ class Classifier:
             log.warning("%d of %d pings gave no echo: %s", silent, len(numbers), advice)
         return numbers, DataSet.of(heard) if heard else None
 
-    def _ratios(self, pings: ArrayLike, trains: ArrayLike | None) -> np.ndarray:
+    def _ratios(self, pings: ArrayLike, trains: ArrayLike | None, only_decided: bool = False) -> np.ndarray:
         """The ratios of `classes_` where each row's train stopped. They are 0 if it had no echo."""
         numbers, data = self._heard(pings, trains)
         ratios = np.zeros((len(numbers), len(self.classes_)))
         if data:
             evaluation, heard = data.judged_by(self.model_, self.criterion), np.isin(numbers, data.numbers)
             own = evaluation.stopped.ratios[:, evaluation.is_target][:, self._outputs]
+            own = own * evaluation.decided[:, None] if only_decided else own
             ratios[heard] = own[np.searchsorted(data.numbers, numbers[heard])]
         return ratios

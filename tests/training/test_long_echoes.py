@@ -1,6 +1,7 @@
 """Training on whole pings and on recordings of long echoes."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -91,6 +92,13 @@ def test_the_classifiers_answers_agree_with_each_other(classifier):
     assert figures["decisions"] == sum(decision is not None for decision in decisions)
     together = classifier.predict_proba(NEW.pings, trains=NEW.placements)
     assert (together[::3] == together[2::3]).all()
+
+
+def test_the_classifier_waits_for_as_many_echoes_as_its_model_asks(classifier, tmp_path):
+    save_model(replace(classifier.model_, least_echoes=3), tmp_path / "slow.npz")
+    slow = rt_sonar.Classifier.load(tmp_path / "slow.npz", NEW.rate_hz, criterion=0.6)
+    assert not any(slow.decide(NEW.pings))
+    assert any(slow.decide(NEW.pings, trains=NEW.placements))
 
 
 def test_scikit_learn_takes_the_classifier():
