@@ -4,14 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
-from commands import run
+from commands import run_here
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
 import rt_sonar
-from rt_sonar.cli import group
 from rt_sonar.display.wording import percent
 from rt_sonar.evaluation.figures import FIGURES
 from rt_sonar.evaluation.outcomes import Evaluation
@@ -86,9 +84,7 @@ def test_copies_do_not_narrow_the_interval():
 
 
 def evaluate(*arguments):
-    done = CliRunner().invoke(group, ["evaluate", *map(str, arguments), "--format", "json"])
-    assert done.exit_code == 0, done.exception
-    return json.loads(done.stdout)
+    return json.loads(run_here("evaluate", *arguments, "--format", "json").stdout)
 
 
 def classified(path, **settings):
@@ -199,7 +195,7 @@ def test_published_labels_and_other_cases_match(table, labels):
 
 def test_numeric_labels_are_not_guessed(table):
     arguments = table("1", "2", "1")
-    text = run("evaluate", *arguments).stdout
+    text = run_here("evaluate", *arguments).stdout
     assert "share no label: the data has '1', '2', the model 'cylinder', 'rock'" in text
     assert "(strangers)" in text
     assert evaluate(*arguments)["score"]["strangers"] == 3
@@ -229,7 +225,7 @@ def test_figures_are_drawn_of_anything(tmp_path, evaluation):
 
 
 def test_plot_makes_its_folder(table, tmp_path):
-    run("evaluate", *table("M", "R", "M"), "--plot", tmp_path / "new")
+    run_here("evaluate", *table("M", "R", "M"), "--plot", tmp_path / "new")
     assert {path.stem for path in (tmp_path / "new").iterdir()} == set(FIGURES)
 
 
@@ -237,4 +233,4 @@ def test_plot_makes_its_folder(table, tmp_path):
     ("model", "status", "cause"), [("none", 2, "nothing to score"), ("bottles", 1, "takes sound")]
 )
 def test_a_model_that_cannot_serve_is_refused(table, model, status, cause):
-    assert cause in run("evaluate", table("M", "R", "M")[0], "--model", model, status=status).stderr
+    assert cause in run_here("evaluate", table("M", "R", "M")[0], "--model", model, status=status).stderr

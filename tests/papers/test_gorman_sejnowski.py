@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from commands import run
+from commands import run_here
 from scipy import stats
 
 from rt_sonar.errors import InputError
@@ -67,7 +67,7 @@ def test_a_table_unfit_for_the_experiments_is_refused(tmp_path, labels, cause):
 
 def test_a_folder_gives_both_series_and_the_figures(folder):
     options = "--hidden", 3, "--hidden", 0, "--format", "json", "--plot", folder / "new/figures"
-    done = run("paper", "gorman-sejnowski", folder, *options)
+    done = run_here("paper", "gorman-sejnowski", folder, *options)
     found = json.loads(done.stdout)
     assert found["nearest_neighbour"] == 100
     for series, tests in ("aspect_independent", 13), ("aspect_dependent", 10):
@@ -85,7 +85,9 @@ def test_a_folder_gives_both_series_and_the_figures(folder):
 
 
 def test_a_table_alone_gives_the_first_series(folder):
-    text = run("paper", "gorman-sejnowski", folder / "sonar.all-data", "--hidden", 5, "--plot", folder).stdout
+    text = run_here(
+        "paper", "gorman-sejnowski", folder / "sonar.all-data", "--hidden", 5, "--plot", folder
+    ).stdout
     assert "100.0 ± 0.0" in text
     assert "Table 2 was not run" in text
 

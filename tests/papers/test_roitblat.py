@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from commands import run
+from commands import run_here
 
 from rt_sonar.errors import InputError
 from rt_sonar.model.cochlea import Cochlea
@@ -138,7 +138,7 @@ def test_every_table_of_simulated_scores_says_so(results):
 
 
 def test_the_command_reruns_all_three_designs_on_given_trains(path, tmp_path):
-    report = json.loads(run("paper", "roitblat", path, "--format", "json", "--plot", tmp_path).stdout)
+    report = json.loads(run_here("paper", "roitblat", path, "--format", "json", "--plot", tmp_path).stdout)
     assert not report["simulated"]
     assert list(report["designs"]) == ["paper", "even bins", "default"]
     for design in report["designs"].values():
@@ -150,5 +150,5 @@ def test_the_command_reruns_all_three_designs_on_given_trains(path, tmp_path):
 
 def test_what_cannot_be_run_is_refused(tmp_path):
     (tmp_path / "table.csv").write_text("0.5," * 60 + "M\n")
-    assert "takes sound" in run("paper", "roitblat", tmp_path / "table.csv", status=1).stderr
-    assert "give DATA" in run("paper", "roitblat", "--threshold", "9", status=2).stderr
+    assert "takes sound" in run_here("paper", "roitblat", tmp_path / "table.csv", status=1).stderr
+    assert "give DATA" in run_here("paper", "roitblat", "--threshold", "9", status=2).stderr

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from commands import run
+from commands import run, run_here
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
@@ -92,11 +92,11 @@ def test_the_command_gives_tables_figures_and_json(tmp_path):
     model, table = tmp_path / "planted.npz", tmp_path / "table.csv"
     save_model(planted(), model)
     np.savetxt(table, np.column_stack([HUMPS.round(4), TABLE.labels]), "%s", ",")
-    text = run("explain", model, table, "--plot", tmp_path / "figures").stdout
+    text = run_here("explain", model, table, "--plot", tmp_path / "figures").stdout
     assert "network 1 of 3: 12 of 20 hidden units" in text
     assert "Unit 7:" in text
     assert len(list((tmp_path / "figures").glob("*.png"))) == 4
-    found = json.loads(run("explain", model, table, "--unit", 3, "--format", "json").stdout)
+    found = json.loads(run_here("explain", model, table, "--unit", 3, "--format", "json").stdout)
     assert (found["unit"], np.shape(found["weight_states"])) == (3, (100, 60))
 
 
@@ -141,4 +141,4 @@ def test_a_front_ends_filters_are_drawn_by_their_frequencies(tmp_path, filters, 
 
 def test_a_model_of_echoes_is_refused_a_table(tmp_path):
     np.savetxt(tmp_path / "table.txt", HUMPS)
-    assert "takes sound" in run("explain", "bottles", tmp_path / "table.txt", status=1).stderr
+    assert "takes sound" in run_here("explain", "bottles", tmp_path / "table.txt", status=1).stderr

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import soundfile
-from commands import messages, only, run
+from commands import messages, only, run_here
 from sounds import RATE_HZ, add_clicks, hiss, pcm
 
 from rt_sonar.evaluation.detection import Detections, Mark, MarkedRecording, detection_score
@@ -45,7 +45,7 @@ def test_evaluate_gives_the_decisions_of_classify_and_counts_what_is_missed_or_f
     heading, _unlabelled, *rows = truth_path(path).read_text().splitlines()
     silent = "\t".join(["99", "Spectrogram 1", "1", "0.01", "0.02", "1", "2", "Saline"])
     truth_path(path).write_text("\n".join([heading, *rows, silent]))
-    report = json.loads(run("evaluate", tmp_path, "--model", "bottles", "--format", "json").stdout)
+    report = json.loads(run_here("evaluate", tmp_path, "--model", "bottles", "--format", "json").stdout)
     fields = ("train", "outcome", "label", "confidence", "echoes")
     scored, classified = (
         sorted([each[field] for field in fields] for each in found)
@@ -73,7 +73,9 @@ def test_files_and_selections_of_a_single_click_teach_it(tmp_path):
 
 
 def test_a_recording_without_a_train_is_scored_as_missed(tmp_path):
-    done = run("evaluate", clicks(tmp_path / "saline/x.wav", [0.2]), "--model", "bottles", "--plot", tmp_path)
+    done = run_here(
+        "evaluate", clicks(tmp_path / "saline/x.wav", [0.2]), "--model", "bottles", "--plot", tmp_path
+    )
     assert "No train was heard" in done.stdout
     assert "saline 1 0.0% 1 0 0.0" in " ".join(done.stdout.split())
     assert "no figure was drawn" in done.stderr

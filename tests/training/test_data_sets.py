@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from commands import messages, only, run
+from commands import messages, only, run_here
 from sounds import RATE_HZ, add_clicks, hiss, pcm
 from streams import add_correction
 
@@ -201,7 +201,7 @@ def test_a_tables_group_column_gives_the_groups(tmp_path):
 def test_a_logs_channels_and_repeated_analyses_count_once(tmp_path):
     log, recording = tmp_path / "log.db", record(tmp_path / "x.wav", channels=2)
     for criterion in (0.9, 0.96):
-        run("classify", recording, "--train-gap", 0.05, "--criterion", criterion, "--db", log)
+        run_here("classify", recording, "--train-gap", 0.05, "--criterion", criterion, "--db", log)
     for decision in range(1, 9):
         add_correction(log, decision, "shrimp")
     data = load(log)
@@ -213,7 +213,7 @@ def test_a_logs_channels_and_repeated_analyses_count_once(tmp_path):
 
 def test_a_log_gives_its_reviewed_trains_only(tmp_path):
     log = tmp_path / "any name"
-    run("classify", record(tmp_path / "x.wav"), "--train-gap", 0.05, "--db", log)
+    run_here("classify", record(tmp_path / "x.wav"), "--train-gap", 0.05, "--db", log)
     with pytest.raises(InputError, match="no reviewed train"):
         load(log)
     add_correction(log, 2, "shrimp")

@@ -69,7 +69,7 @@ def test_a_group_counts_by_how_alike_its_trains_are():
 
 
 def test_labels_drawn_by_lot_decide_nothing_new():
-    model = train_on(pings(0, 12, 40), EAR)
+    model = train_on(pings(0, 12, 40), EAR, effort=0.5)
     assert pings(1, 100, 1).judged_by(model).decided.mean() <= 0.02
     validation = validation_of(model)
     assert "On held-out sets of near repeats" in validation.report()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from commands import command, messages, only, run
+from commands import command, messages, only, run, run_here
 from sounds import RATE_HZ, add_clicks, gabor, hiss, pcm
 from streams import add_correction
 
@@ -25,6 +25,7 @@ from rt_sonar.settings import Analysis
 from rt_sonar.sim import bottles
 from rt_sonar.sim.scenes import bottle_scene, chirp_scene
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
+from rt_sonar.training import hyperparameters
 from rt_sonar.training.choose_ear import choose_ear
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.estimate_band import estimate_band
@@ -99,11 +100,17 @@ def own_bottles(tmp_path_factory):
     return folder / "own.npz", run("train", folder, "--train-gap", 0.05, "-o", folder / "own.npz")
 
 
+@pytest.fixture
+def briefly(monkeypatch):
+    """Fewer steps, for tests whose labels are easy to tell apart."""
+    monkeypatch.setattr(hyperparameters, "ECHOES", replace(hyperparameters.ECHOES, steps=4000))
+
+
 def test_training_says_how_good_the_model_is_and_models_repeats_it(own_bottles):
     path, done = own_bottles
     assert "decisions were right: between" in done.stdout
     assert not done.stderr
-    assert run("models", path).stdout in done.stdout
+    assert run_here("models", path).stdout in done.stdout
     model = load_model(str(path))
     assert model.labels == ("glycerol", "kerosene", "saline", "unknown")
     assert 40e3 < model.ear.band_hz[0] < 70e3 < 135e3 < model.ear.band_hz[1] < 170e3
@@ -183,7 +190,7 @@ def test_the_onset_is_the_first_highlight_even_if_a_later_one_is_louder(tmp_path
     assert (found.length, found.onset) == (length, pytest.approx(onset, abs=1))
 
 
-def test_a_longer_window_trains_and_runs_on_clips_and_on_sound(tmp_path):
+def test_a_longer_window_trains_and_runs_on_clips_and_on_sound(tmp_path, briefly):
     """Only a highlight 250 samples after the first tells the labels apart."""
     rng, labels, onset = np.random.default_rng(5), ["one", "two"] * 40, 170
     times_s = (np.arange(512) - onset) / RATE_HZ
@@ -208,10 +215,11 @@ def test_a_longer_window_trains_and_runs_on_clips_and_on_sound(tmp_path):
 def test_chirp_recordings_give_a_model_that_integrates_over_pings(tmp_path):
     chirp = Chirp(16_000, 2000, 6000, 0.03)
     scenes = [
-        chirp_scene(np.random.default_rng(seed), trains, chirp) for seed, trains in enumerate((200, 80))
+        chirp_scene(np.random.default_rng(0), 200, chirp, echoes=(5, 7)),
+        chirp_scene(np.random.default_rng(1), 80, chirp),
     ]
     scenes[0].write(tmp_path / "own.wav"), scenes[1].write(tmp_path / "new.wav")
-    run("train", tmp_path / "own.wav", "--chirp", "2000:6000:0.03", "-o", tmp_path / "model.npz")
+    run_here("train", tmp_path / "own.wav", "--chirp", "2000:6000:0.03", "-o", tmp_path / "model.npz")
     # Most are decided by their first ping, unless more is asked.
     found = judged(tmp_path / "new.wav", tmp_path / "model.npz", criterion=0.995)
     origins = scenes[1].truth().trains_at(np.array([d.sample for d in found])).tolist()
@@ -221,7 +229,7 @@ def test_chirp_recordings_give_a_model_that_integrates_over_pings(tmp_path):
 
 def test_a_table_gives_a_level_free_model_that_the_seed_repeats(tmp_path):
     own, _ = table(tmp_path / "own.csv", 0)
-    run("train", own, "-o", tmp_path / "a", "--seed", 1)
+    run_here("train", own, "-o", tmp_path / "a", "--seed", 1)
     for name, seed in (("b", 1), ("c", 2)):
         trained(own, tmp_path / name, seed=seed)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() != (tmp_path / "c").read_bytes()
@@ -270,10 +278,10 @@ def test_the_1988_recipe_is_one_network_of_12_sigmoids(tmp_path):
 def test_a_few_reviewed_trains_train_with_a_warning_and_decide_little(tmp_path):
     scene = bottle_scene(np.random.default_rng(4), 18, interval_s=(0.003, 0.004))
     scene.write(tmp_path / "bay.wav")
-    run("classify", tmp_path / "bay.wav", "--db", tmp_path / "log.db")
+    run_here("classify", tmp_path / "bay.wav", "--db", tmp_path / "log.db")
     for decision, true in enumerate(scene.trains[:6], 1):
         add_correction(tmp_path / "log.db", decision, true.label)
-    warnings = run("train", tmp_path / "log.db", "-o", tmp_path / "model.npz").stderr
+    warnings = run_here("train", tmp_path / "log.db", "-o", tmp_path / "model.npz").stderr
     assert "'saline' has only 2 trains" in warnings
     assert "too little data" in warnings
     assert np.isin(decisions(tmp_path / "bay.wav", tmp_path / "model.npz")[6:], bottles.LIQUIDS).sum() <= 2
@@ -308,7 +316,7 @@ def two_pitches(folder, rates_hz):
             soundfile.write(folder / label / f"{number:02}.wav", pcm(samples), rate_hz)
 
 
-def test_a_model_learns_from_several_rates_and_keeps_its_settings(tmp_path):
+def test_a_model_learns_from_several_rates_and_keeps_its_settings(tmp_path, briefly):
     two_pitches(tmp_path, [500_000, 384_000])
     model = train(LabelledFiles([str(tmp_path)]), Analysis(train_gap=0.04, train_limit=0.2))
     save_model(model, path := tmp_path / "model.npz")
@@ -343,7 +351,7 @@ def test_a_model_from_a_log_takes_the_slower_recordings_that_the_log_came_from(t
         centre_hz=150e3,
     )
     soundfile.write(tmp_path / "x.wav", pcm(samples), 384_000)
-    run("classify", tmp_path / "x.wav", "--train-gap", 0.1, "--db", tmp_path / "log.db")
+    run_here("classify", tmp_path / "x.wav", "--train-gap", 0.1, "--db", tmp_path / "log.db")
     for decision, label in enumerate("abab", 1):
         add_correction(tmp_path / "log.db", decision, label)
     ear, *_ = choose_ear(LabelledFiles([str(tmp_path / "log.db")]), Analysis(), "default", None)
@@ -353,9 +361,9 @@ def test_a_model_from_a_log_takes_the_slower_recordings_that_the_log_came_from(t
 def test_the_output_never_replaces_data(tmp_path):
     own, other = table(tmp_path / "own.csv", 0)[0], table(tmp_path / "other.csv", 1)[0]
     before = own.read_bytes(), other.read_bytes()
-    assert "is an input" in run("train", own, "-o", own, status=2).stderr
-    assert "a table of echoes" in run("train", "-o", other, own, status=2).stderr
-    assert "no folder" in run("train", own, "-o", tmp_path / "no/model.npz", status=2).stderr
+    assert "is an input" in run_here("train", own, "-o", own, status=2).stderr
+    assert "a table of echoes" in run_here("train", "-o", other, own, status=2).stderr
+    assert "no folder" in run_here("train", own, "-o", tmp_path / "no/model.npz", status=2).stderr
     assert (own.read_bytes(), other.read_bytes()) == before
 
 
@@ -365,7 +373,7 @@ def test_a_failed_or_interrupted_training_leaves_the_old_model(tmp_path):
         Path(__file__).parents[1].joinpath("released/model-version-1.npz").read_bytes(),
     )
     model.write_bytes(old)
-    run("train", tmp_path / "missing.csv", "-o", model, status=1)
+    run_here("train", tmp_path / "missing.csv", "-o", model, status=1)
     own = save_trains(
         tmp_path / "own.npz", ["a", "A", "b", "b"], np.random.default_rng(0).random((4, 9, 256))
     )
@@ -378,6 +386,6 @@ def test_a_failed_or_interrupted_training_leaves_the_old_model(tmp_path):
 
 
 def test_models_lists_the_shipped_ones_and_prints_their_cards():
-    assert "porpoise: noise, porpoise, unknown" in run("models").stdout
-    assert "simulated" in run("models", "bottles").stdout
-    assert "no such model" in run("models", "bottle", status=1).stderr
+    assert "porpoise: noise, porpoise, unknown" in run_here("models").stdout
+    assert "simulated" in run_here("models", "bottles").stdout
+    assert "no such model" in run_here("models", "bottle", status=1).stderr

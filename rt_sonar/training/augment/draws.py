@@ -22,6 +22,12 @@ def log_uniform(rng: np.random.Generator, low: float, high: float, size: int) ->
     return values
 
 
+def ripples(count: int, points: int) -> np.ndarray:
+    """Cosines of 1 to `count` half cycles, as count × points. Random sums of them are smooth curves."""
+    cosines: np.ndarray = np.cos(np.pi * np.outer(np.arange(1, count + 1), np.linspace(0, 1, points)))
+    return cosines
+
+
 def each_echo(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Repeats each train's value for its echoes, as a float32 column."""
     return np.repeat(values.astype(np.float32), lengths)[:, None]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rt_sonar.model.long_window import Spectrogram, compressed
-from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, mixed
+from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, mixed, ripples
 
 # Most trains are changed little, so that fine differences can be learnt. A few are changed much, so that a
 # target unlike any in the data goes to the label of its own kind.
@@ -21,11 +21,8 @@ class SpectrogramAugmenter:
         # An envelope varies along its frames, and a spectrum along its filters.
         self._in_time = front_end.frames > 1
         self._shape = (front_end.filters, front_end.frames) if self._in_time else (1, front_end.filters)
-        points = np.arange(self._shape[1], dtype=np.float32)
-        self._points, self._since = (
-            points,
-            (points - len(points) * front_end.onset / front_end.length),
-        )
+        self._points = np.arange(self._shape[1], dtype=np.float32)
+        self._since = self._points - len(self._points) * front_end.onset / front_end.length
 
     def augmented(
         self, rng: np.random.Generator, rows: np.ndarray, lengths: np.ndarray, labels: np.ndarray
@@ -45,7 +42,7 @@ class SpectrogramAugmenter:
     def unknowns(self, rng: np.random.Generator, lengths: np.ndarray) -> Augmented:
         """Flat and rolling responses, as steady noise and other sounds would give."""
         trains, (filters, points) = len(lengths), self._shape
-        waves = np.cos(np.pi * np.outer(np.arange(1, 7), np.linspace(0, 1, points)))
+        waves = ripples(6, points)
         shapes = (
             log_uniform(rng, 0.05, 2, trains)[:, None] * rng.standard_normal((trains, len(waves))) @ waves
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from rt_sonar.events.internal import ENVELOPE
 from rt_sonar.model.front_end import CLICK_LENGTH, FrontEnd
-from rt_sonar.training.augment.draws import each_echo, log_uniform
+from rt_sonar.training.augment.draws import each_echo, log_uniform, ripples
 
 CLICK, HIGHLIGHTS, TONE, BURST, NOTHING = KINDS = range(5)
 SHARES = (0.32, 0.14, 0.3, 0.18, 0.06)
@@ -77,7 +77,7 @@ def unknown_envelopes(rng: np.random.Generator, lengths: np.ndarray) -> np.ndarr
         values: np.ndarray = log_uniform(rng, low, high, trains) * (rng.random(trains) < chance)
         return values[:, None]
 
-    waves = np.cos(np.pi * np.outer(np.arange(1, 7), bands))
+    waves = ripples(6, ENVELOPE)
     shapes = sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, len(waves))) @ waves
     shapes -= (sometimes(0.4, 3, 100) * (bands - rng.random((trains, 1)))) ** 2
     shapes += sometimes(0.5, 0.1, 1.5) * rng.standard_normal((trains, ENVELOPE))

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rt_sonar.events.internal import batch_size
 from rt_sonar.model.front_end import Ear
-from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, mixed
+from rt_sonar.training.augment.draws import Augmented, each_echo, log_uniform, mixed, ripples
 from rt_sonar.training.augment.synthetic_unknowns import unknown_windows
 from rt_sonar.training.estimate_band import BandEstimate
 
@@ -55,7 +55,7 @@ class WindowAugmenter:
         noise *= np.maximum(energies / CLICK_ENERGY, 1) ** rng.uniform(0, 0.7, len(lengths))
         responses, noisy = self._varied(rng, windows, lengths, noise)
         spreads = UNKNOWN_TILT * rng.random(len(lengths)) ** 2
-        responses *= np.repeat(_gains(rng, spreads, responses.shape[1], ripples=6), lengths, axis=0)
+        responses *= np.repeat(_gains(rng, spreads, responses.shape[1], orders=6), lengths, axis=0)
         return mixed(rng, Augmented(responses, noisy), lengths)
 
     def _varied(
@@ -81,16 +81,15 @@ class WindowAugmenter:
         # Noise cannot be taken out of a window, but muting the weak filters looks much like it.
         muted = each_echo(log_uniform(rng, 0.01, 0.3, trains) * (rng.random(trains) < CLEARER), lengths)
         responses *= (responses / (responses + muted * responses.mean(axis=1, keepdims=True) + 1e-30)) ** 2
-        gains = _gains(rng, np.full(trains, TILT), responses.shape[1], ripples=2)
+        gains = _gains(rng, np.full(trains, TILT), responses.shape[1], orders=2)
         responses *= np.repeat(gains, lengths, axis=0)
         return Augmented(responses, windows)
 
 
-def _gains(rng: np.random.Generator, spreads: np.ndarray, bands: int, ripples: int) -> np.ndarray:
+def _gains(rng: np.random.Generator, spreads: np.ndarray, bands: int, orders: int) -> np.ndarray:
     """Smooth changes of frequency response, as trains × bands."""
-    orders = np.arange(1, ripples + 1)
-    shapes = np.cos(np.pi * np.outer(orders, np.linspace(0, 1, bands)))
-    gains: np.ndarray = np.exp(rng.normal(0, spreads[:, None] / orders) @ shapes)
+    sizes = rng.normal(0, spreads[:, None] / np.arange(1, orders + 1))
+    gains: np.ndarray = np.exp(sizes @ ripples(orders, bands))
     return gains.astype(np.float32)
 
 

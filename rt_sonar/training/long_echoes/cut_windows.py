@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from rt_sonar.dsp.echo_finder import QUIET_SHARE, EchoFinder
+from rt_sonar.dsp.echo_finder import QUIET_SHARE
 from rt_sonar.model.front_end import CLICK_LENGTH, CLICK_ONSET
 from rt_sonar.model.long_window import MAX_LENGTH, LongWindow, taper
-from rt_sonar.settings import LONGEST_PULSE_S, Analysis
+from rt_sonar.settings import Analysis
 from rt_sonar.training.data.loading import LabelledFiles
 from rt_sonar.training.long_echoes.records import MOST_RECORDS, STANDS_OUT, Record
 from rt_sonar.training.long_echoes.survey import (
@@ -17,6 +17,7 @@ from rt_sonar.training.long_echoes.survey import (
     WIDTH,
     Survey,
     band_of,
+    finder_of,
     pulse_width,
 )
 
@@ -44,16 +45,17 @@ def survey_windows(files: LabelledFiles, settings: Analysis) -> Survey | None:
     band_hz = settings.band or band_of(records, rate_hz)
     if band_hz[1] > rate_hz / 2:
         return None
-    trigger = LongWindow.lasting(LONGEST_PULSE_S, rate_hz).trigger(rate_hz, band_hz)
-    finder = EchoFinder(trigger, (band_hz[1] - band_hz[0]) / rate_hz, length, long=True)
+    finder = finder_of(rate_hz, band_hz, length)
     windows = finder.cleaned(np.array([record.samples for record in records]))
     envelopes = finder.envelopes(windows)
     usual = np.mean(envelopes / (envelopes.max(axis=1, keepdims=True) + 1e-30), axis=0)
-    as_clicks = length == CLICK_LENGTH and abs(usual.argmax() * trigger.step - CLICK_ONSET) <= NEAR_THE_ONSET
+    as_clicks = (
+        length == CLICK_LENGTH and abs(usual.argmax() * finder.trigger.step - CLICK_ONSET) <= NEAR_THE_ONSET
+    )
     if as_clicks or usual.min() >= WIDTH * usual.max():
         return None
 
-    width = trigger.step * np.quantile([pulse_width(each, each.argmax()) for each in envelopes], 0.25)
+    width = finder.trigger.step * np.quantile([pulse_width(each, each.argmax()) for each in envelopes], 0.25)
     narrow = band_hz[1] < NARROWEST_CLICK * band_hz[0] and width > LONGEST_NARROW_CLICK_S * rate_hz
     if not (narrow or width > LONGEST_CLICK):
         return None

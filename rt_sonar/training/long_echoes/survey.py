@@ -62,7 +62,7 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
     band_hz = settings.band or band_of(records, rate_hz)
     if band_hz[1] > rate_hz / 2:
         return None
-    step_s = LongWindow.lasting(LONGEST_PULSE_S, rate_hz).trigger(rate_hz, band_hz).step / rate_hz
+    step_s = finder_of(rate_hz, band_hz).trigger.step / rate_hz
     traces = [_trace(record, band_hz, step_s) for record in records]
     width = min(
         _by_label(traces, [pulse_width(trace.envelope, trace.envelope.argmax()) for trace in traces], 0.5)
@@ -70,9 +70,9 @@ def survey(records: Sequence[Record], settings: Analysis, of_pings: bool) -> Sur
     gate = [2 * metres / settings.sound_speed / step_s for metres in settings.range or (0, math.inf)]
 
     whole = all(trace.whole for trace in traces)
-    blank = _outgoing_pulse(traces, width, sure=bool(gate[0]) or not settings.range) if whole else 0
+    blank = _outgoing_pulse(traces, width, even_alone=bool(gate[0]) or not settings.range) if whole else 0
     if not (whole or settings.range) and (pings := _as_pings(traces, width)):
-        blank = _outgoing_pulse(pings, width, sure=False)
+        blank = _outgoing_pulse(pings, width, even_alone=False)
         traces = pings if blank else traces
     pinged = bool(settings.range and not settings.click_channel)
     traces = [_from_its_ping(trace, width) if pinged and not trace.whole else trace for trace in traces]
@@ -122,21 +122,25 @@ def band_of(records: Sequence[Record], rate_hz: int) -> tuple[float, float]:
     return _rounded(min(max(centre_hz - half_hz, 0.7 * low_hz, least_hz), 0.85 * high_hz)), high_hz
 
 
-def _trace(record: Record, band_hz: tuple[float, float], step_s: float) -> _Trace:
-    rate_hz = record.rate_hz
+def finder_of(rate_hz: int, band_hz: tuple[float, float], reach: int = 0) -> EchoFinder:
+    """What finds echoes in a band while their length is not yet known."""
     trigger = LongWindow.lasting(LONGEST_PULSE_S, rate_hz).trigger(rate_hz, band_hz)
-    finder = EchoFinder(trigger, (band_hz[1] - band_hz[0]) / rate_hz, 0, long=True)
+    return EchoFinder(trigger, (band_hz[1] - band_hz[0]) / rate_hz, reach, long=True)
+
+
+def _trace(record: Record, band_hz: tuple[float, float], step_s: float) -> _Trace:
+    finder = finder_of(record.rate_hz, band_hz)
     envelopes = finder.envelopes(finder.cleaned(record.samples[None]))
-    times_s = np.arange(envelopes.shape[1]) * trigger.step / rate_hz
+    times_s = np.arange(envelopes.shape[1]) * finder.trigger.step / record.rate_hz
     envelope = np.interp(np.arange(0, times_s[-1] + step_s / 2, step_s), times_s, envelopes[0])
     return _Trace(record.label, envelope, float(noise_powers(envelopes)[0]), record.whole)
 
 
-def _outgoing_pulse(traces: Sequence[_Trace], width: float, sure: bool) -> int:
+def _outgoing_pulse(traces: Sequence[_Trace], width: float, even_alone: bool) -> int:
     """The point by which the outgoing pulse has died away, or 0 if the records do not start with one.
 
     It is a pulse that comes early and at one level in all records. It lasts for as long as the part that they
-    have in common could be taken for an echo. If no echo follows it, it counts only if we are `sure`.
+    have in common could be taken for an echo. If no echo follows it, it counts only with `even_alone`.
     """
     points = min(len(trace.envelope) for trace in traces)
     envelopes = np.array([trace.envelope[:points] for trace in traces])
@@ -156,7 +160,7 @@ def _outgoing_pulse(traces: Sequence[_Trace], width: float, sure: bool) -> int:
         axis=1
     )
     echoes = crests[crests > 2 * OVER_NOISE * noise]
-    if len(echoes) < len(traces) / 2 and not (sure and start <= EARLY_WIDTHS * width):
+    if len(echoes) < len(traces) / 2 and not (even_alone and start <= EARLY_WIDTHS * width):
         return 0
     faint = np.quantile(echoes, 0.1) if len(echoes) else 0
     ringing = np.flatnonzero(common[end:] > max(HIGHLIGHT_UNDER_PEAK * faint, OVER_NOISE * noise / 4)) + end
