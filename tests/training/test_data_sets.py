@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from commands import messages, only, run
+from commands import messages, only, run_here
 from sounds import RATE_HZ, add_clicks, hiss, pcm
 from streams import add_correction
 
@@ -180,6 +180,16 @@ def test_tables_keep_their_labels_unless_the_model_spells_them_out(tmp_path):
         load(write(table, "\n".join(rows)))
 
 
+@pytest.mark.parametrize("name", ["x.wav", "windows.npz", "pings.npz"])
+def test_a_model_of_envelopes_is_refused_sound_of_any_kind(tmp_path, name):
+    record(tmp_path / "x.wav")
+    for key in ("windows", "pings"):
+        columns = {key: np.ones((2, 256)), "train": [0, 1], "label": ["a", "b"]}
+        np.savez(tmp_path / f"{key}.npz", sample_rate_hz=RATE_HZ, **columns)
+    with pytest.raises(InputError, match=f"{name}: is sound, but the model cylinder-rock takes"):
+        LabelledFiles([str(tmp_path / name)]).evaluated(Analysis(), load_model("cylinder-rock"))
+
+
 def test_a_tables_group_column_gives_the_groups(tmp_path):
     rows = [",".join(map(str, row)) for row in np.random.default_rng(0).random((4, 60))]
     heading = ",".join(f"band{number}" for number in range(60))
@@ -191,7 +201,7 @@ def test_a_tables_group_column_gives_the_groups(tmp_path):
 def test_a_logs_channels_and_repeated_analyses_count_once(tmp_path):
     log, recording = tmp_path / "log.db", record(tmp_path / "x.wav", channels=2)
     for criterion in (0.9, 0.96):
-        run("classify", recording, "--train-gap", 0.05, "--criterion", criterion, "--db", log)
+        run_here("classify", recording, "--train-gap", 0.05, "--criterion", criterion, "--db", log)
     for decision in range(1, 9):
         add_correction(log, decision, "shrimp")
     data = load(log)
@@ -203,7 +213,7 @@ def test_a_logs_channels_and_repeated_analyses_count_once(tmp_path):
 
 def test_a_log_gives_its_reviewed_trains_only(tmp_path):
     log = tmp_path / "any name"
-    run("classify", record(tmp_path / "x.wav"), "--train-gap", 0.05, "--db", log)
+    run_here("classify", record(tmp_path / "x.wav"), "--train-gap", 0.05, "--db", log)
     with pytest.raises(InputError, match="no reviewed train"):
         load(log)
     add_correction(log, 2, "shrimp")
