@@ -47,6 +47,15 @@ def test_different_targets_are_no_repeats(snr_db):
     assert pings(0, 200, 1, snr_db).weights.sum() > 180
 
 
+@pytest.mark.parametrize(("count", "spread"), [(200, 2), (200, 5), (1000, 5)])
+def test_targets_that_vary_smoothly_in_one_way_are_no_repeats(count, spread):
+    rng = np.random.default_rng(2)
+    humps = np.exp(-(((np.arange(60) - rng.normal(28, spread, (count, 1))) / 9) ** 2))
+    envelopes = (humps + 0.05) * rng.uniform(0.6, 0.9, humps.shape)
+    trains = [LabelledTrain("a", row[None], None, "", 0) for row in envelopes]
+    assert grouped(DataSet.of(trains), trains, None, fewest=2).weights.sum() > 0.9 * count
+
+
 def test_clear_trains_are_no_repeats_for_standing_apart_from_faint_ones():
     rng = np.random.default_rng(0)
     echoes = (bottles.echo_train(rng, "kerosene", 12) * peak for peak in [1.5, 100] * 75)
@@ -60,7 +69,7 @@ def test_a_group_counts_by_how_alike_its_trains_are():
 
 
 def test_labels_drawn_by_lot_decide_nothing_new():
-    model = train_on(pings(0, 12, 40), EAR)
+    model = train_on(pings(0, 12, 40), EAR, effort=0.5)
     assert pings(1, 100, 1).judged_by(model).decided.mean() <= 0.02
     validation = validation_of(model)
     assert "On held-out sets of near repeats" in validation.report()
