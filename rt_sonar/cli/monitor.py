@@ -7,7 +7,11 @@ from typing import Any
 import click
 
 from rt_sonar.cli.options import ALERTS, CLIENT_KEYS, config_option, setting_options, settings_of
+from rt_sonar.errors import UsageError
 from rt_sonar.processes import wait_for_interrupt
+from rt_sonar.settings import Alerts
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -41,8 +45,14 @@ def monitor(endpoints: tuple[str, ...], host: str, port: int | None, **options: 
     if db and Path(db).exists():
         LogReader(Path(db)).close()  # refuses what is not a log
     elif db:
-        logging.getLogger(__name__).warning("%s: there is no such log yet: waiting for it", db)
+        log.warning("%s: there is no such log yet: waiting for it", db)
     stations = list(endpoints or filter(None, [settings.network.publish]))
+    if files := [name for name in stations if "://" not in name and Path(name).is_file()]:
+        raise UsageError(
+            f"{files[0]} is a file, and not an endpoint: give a log as --db, or settings as --config"
+        )
+    if not stations and settings.alerts != Alerts():
+        log.warning("nothing can raise an alert or an alarm: give the ENDPOINT where a station publishes")
     criterion = settings.analysis.criterion
     with serving(stations, settings.keys, db, criterion, host, port, settings.alerts) as address:
         wait_for_interrupt(lambda: click.echo(f"The monitor is at {address}"))

@@ -41,4 +41,4 @@ class Bookmark:
 
     def store(self) -> None:
         if self.run and self._logbook.latest.get(self._entry.topic) is not self._entry:
-            self._logbook.update(self._entry, urgent=False)
+            self._logbook.update(self._entry)

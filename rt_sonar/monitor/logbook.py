@@ -63,14 +63,19 @@ class Logbook:
         if len(self._recent) > RECENT:
             del self._recent[next(iter(self._recent))]
         self.update(entry)
+        self.hurry()
 
-    def update(self, entry: LogbookEntry, *, urgent: bool = True) -> None:
-        """Takes a new version of the latest entry on a topic."""
+    def update(self, entry: LogbookEntry) -> None:
+        """Takes a new version of the latest entry on a topic, to be stored within `LATER_S`."""
         self.latest[entry.topic] = self._unstored[entry.id] = entry
         if entry.id in self._recent:
             self._recent[entry.id] = entry
-        self._due_s = min(self._due_s, time.monotonic() + (0 if urgent else LATER_S))
+        self._due_s = min(self._due_s, time.monotonic() + LATER_S)
         self._changed()
+
+    def hurry(self) -> None:
+        """Has all that waits stored at once."""
+        self._due_s = 0.0
 
     def everything(self) -> Iterator[LogbookEntry]:
         """Every entry as of now, stored or not, oldest first. The result may be read in another thread."""

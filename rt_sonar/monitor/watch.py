@@ -64,6 +64,7 @@ class Watch:
                     return
                 for decision in decisions:
                     self._see(station, decision, late=True)
+                self._store_bookmark(station)
 
     def take(self, station: Station, messages: Iterable[Message], clippings: Iterable[Clipping]) -> None:
         """Raises what is due after a station's messages, or after a moment without any."""
@@ -74,8 +75,7 @@ class Watch:
                 self._see_recap(station, message)
         for clipping in clippings:
             self._count("clipping", station, str(clipping.channel), last_utc=utc_now(), **_place(clipping))
-        if self._wants_any():  # A monitor that is opened just for a look must not use up another's alerts.
-            self._bookmarks[station].store()
+        self._store_bookmark(station)
         self._check_state(station)
         if station.opened and not self._labels.issuperset(station.opened.labels):
             self._labels.update(station.opened.labels[: MOST_LABELS - len(self._labels)])
@@ -90,6 +90,7 @@ class Watch:
             return
         unseen = entry.count - seen if entry.kind == "alert" and not self._pause_s and seen > 0 else 0
         self.logbook.update(replace(entry, count=entry.count - max(0, unseen), acknowledged_utc=utc_now()))
+        self.logbook.hurry()
         if unseen > 0:
             self.logbook.add(replace(entry, id=new_entry("alert").id, utc=utc_now(), count=unseen))
 
@@ -149,6 +150,10 @@ class Watch:
         if bookmark.move_to(run, number + 1, utc):
             self._alert(station, decision, utc, late)
 
+    def _store_bookmark(self, station: Station) -> None:
+        if self._wants_any():  # A monitor that is opened just for a look must not use up another's alerts.
+            self._bookmarks[station].store()
+
     def _alert(self, station: Station, decision: Decision, utc: str, late: bool) -> None:
         if decision.outcome == "undecided":
             return
@@ -163,6 +168,7 @@ class Watch:
         self._count("alert", station, label, goes_on=goes_on, last_utc=utc, **_place(decision))
         if self._on_alert and not goes_on:
             self._on_alert.tell(msgspec.to_builtins(decision) | {"station": station.name, "late": late})
+            self.logbook.hurry()  # A monitor that is killed would otherwise leave the next to run it again.
 
     def _count(
         self,
@@ -176,7 +182,7 @@ class Watch:
         """Counts an event in the entry that stands, or that it `goes_on` from, or else in a new one."""
         entry = self.logbook.latest.get((station.name, kind, subject))
         if entry and (goes_on or not entry.acknowledged_utc):
-            self.logbook.update(replace(entry, count=entry.count + count, **latest), urgent=False)
+            self.logbook.update(replace(entry, count=entry.count + count, **latest))
         else:
             self.logbook.add(new_entry(kind, station=station.name, subject=subject, count=count, **latest))
 

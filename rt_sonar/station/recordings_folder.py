@@ -10,7 +10,7 @@ from pathlib import Path
 
 import soundfile
 
-from rt_sonar.errors import SonarError
+from rt_sonar.errors import SonarError, UsageError
 from rt_sonar.events.messages import Decision, Echo
 from rt_sonar.store.corrections import is_reviewed
 
@@ -34,6 +34,8 @@ class RecordingsFolder:
     """
 
     def __init__(self, path: Path, budget_bytes: float, db: str | None) -> None:
+        if path.is_file():
+            raise UsageError(f"{path} is a file: give --record a folder, which gets a file for each train")
         path.mkdir(parents=True, exist_ok=True)
         self.path, self._budget_bytes, self._db = path, budget_bytes, db
         # Each holds files and their sizes, oldest first.

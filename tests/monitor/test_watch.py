@@ -305,3 +305,10 @@ def test_a_short_replay_stays_on_a_terminal_and_shows_its_last_clipping(tmp_path
     assert frame(address)["detail"]["echo"]["waveform"]  # though no output asked for windows
     replay.send_signal(signal.SIGINT)
     assert replay.wait() == 0
+
+
+def test_a_monitor_without_a_station_says_that_it_cannot_alert(monitor, log_of):
+    db = log_of(recording())
+    assert "give a log as --db" in run("monitor", db, status=2).stderr
+    process, _ = monitor("--db", db, "--alert", "saline")
+    assert "nothing can raise an alert" in process.stderr.readline()

@@ -13,6 +13,7 @@ from sounds import as_blocks, pipeline
 from streams import add_correction, train
 
 from rt_sonar import End
+from rt_sonar.errors import UsageError
 from rt_sonar.model.model_file import load_model
 from rt_sonar.station import recordings_folder
 from rt_sonar.station.recorder import Recorder
@@ -95,6 +96,11 @@ def test_the_run_goes_on_when_recordings_cannot_be_written(scene, start, tmp_pat
     live.send(scene.samples[250_000:])
     assert scene.agrees(live.finish())
     assert live.stderr.count("recordings are being lost") == 1
+
+
+def test_a_file_is_not_taken_for_the_folder(scene):
+    with pytest.raises(UsageError, match="give --record a folder"):
+        RecordingsFolder(scene.wav, 1e6, None)
 
 
 def test_decided_and_reviewed_trains_are_removed_last(tmp_path):
