@@ -114,6 +114,13 @@ def test_a_selection_owns_the_train_that_it_was_drawn_around(selections, owned):
     assert [each.contested for each in held] == [not own for own in owned]
 
 
+def test_one_source_that_was_split_into_trains_that_take_turns_is_kept_whole():
+    times_s = np.random.default_rng(1).uniform(0.02, 0.04, 20).cumsum()
+    pulses = pulses_of(times_s[::2], times_s[1::2])
+    (held,) = holdings(pulses, [Selection("a", 0, 1, None, None, "")])
+    assert list(without_company(pulses, held.trains)) == [0, 1]
+
+
 def test_minutes_are_missed_and_false_by_label():
     marks = [Mark("a", (50, 70), frozenset([0])), Mark("a", (200, 201), frozenset([1]))]
     survey = MarkedRecording("x", 1800, marks, {0: (50, 55), 1: (200, 201), 2: (400, 401), 3: (56, 57)})

@@ -16,6 +16,8 @@ from rt_sonar.formats.labels import Selection
 
 POINT_REACH_S = 0.01  # a point label takes the nearest echo, if it is this near
 CLOSER = 0.5  # A selection wins a train if its ends miss the train's by this share of its rival's miss.
+IN_TURN = 0.5  # of the median interval: the pulses of two sources soon come closer together than this
+LEAST_TURNS = 8  # intervals that can show that
 
 
 class Pulses(NamedTuple):
@@ -96,8 +98,11 @@ def _own(
 
 
 def without_company(pulses: Pulses, trains: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-    """A selection's trains, less those that are heard during a longer one on their channel."""
-    if len(trains) < 2:
+    """A selection's trains, less those that are heard during a longer one on their channel.
+
+    The tracker can split a source of uneven rhythm into trains that take turns. Those are all kept.
+    """
+    if len(trains) < 2 or _take_turns(pulses.times_s[np.concatenate(list(trains.values()))]):
         return trains
     kept, taken = {}, np.zeros(len(pulses.train), bool)
     for number, rows in sorted(trains.items(), key=lambda item: -np.ptp(pulses.times_s[item[1]])):
@@ -105,6 +110,11 @@ def without_company(pulses: Pulses, trains: dict[int, np.ndarray]) -> dict[int, 
             kept[number], during = rows, slice(rows[0], rows[-1] + 1)
             taken[during] |= pulses.channel[during] == pulses.channel[rows[0]]
     return kept
+
+
+def _take_turns(times_s: np.ndarray) -> bool:
+    intervals_s = np.diff(np.sort(times_s))
+    return len(intervals_s) >= LEAST_TURNS and intervals_s.min() > IN_TURN * np.median(intervals_s)
 
 
 def _rows_in(pulses: Pulses, selection: Selection) -> np.ndarray:
