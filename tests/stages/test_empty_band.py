@@ -13,16 +13,33 @@ def upsampled(old_hz, how):
     places = np.arange(RATE_HZ // 11) * old_hz / RATE_HZ
     if how == "linear":
         return np.interp(places, np.arange(len(sound)), sound)
+    if how == "held":
+        return sound[places.astype(int)]
     return soxr.resample(sound, old_hz, RATE_HZ)
 
 
-@pytest.mark.parametrize("how", ["filtered", "linear"])
+@pytest.mark.parametrize("how", ["filtered", "linear", "held"])
 @pytest.mark.parametrize("old_hz", [44_100, 48_000, 96_000])
 def test_upsampled_sound_is_told_and_gives_no_echo(caplog, old_hz, how):
     cuts = range(0, 50_000, 1500) if how == "linear" else ()
     stream = heard(upsampled(old_hz, how)[:, None], cuts=cuts, band=(50e3, 150e3))
     assert caplog.text.count(f"upsampled from {old_hz / 1000:g} kHz") == 1
     assert not of(Echo, stream)
+
+
+def test_sound_that_was_filtered_and_then_interpolated_gives_no_echo(caplog):
+    once = soxr.resample(upsampled(48_000, "filtered"), RATE_HZ, 96_000)
+    twice = np.interp(np.arange(RATE_HZ // 12) * 96_000 / RATE_HZ, np.arange(len(once)), once)
+    assert not of(Echo, heard(twice[:, None], band=(50e3, 150e3)))
+    assert "upsampled" in caplog.text
+
+
+@pytest.mark.parametrize("old_hz", [192_000, 250_000])
+def test_clicks_in_the_part_of_the_band_that_is_not_empty_are_heard_over_a_ship(caplog, old_hz):
+    sea = hiss(0.2, rate_hz=old_hz) * 5 + 1500 * np.sin(np.arange(old_hz // 5) / 10)[:, None]
+    add_clicks(sea, [n * old_hz // 50 for n in range(1, 9)], 38, rate_hz=old_hz, centre_hz=70e3)
+    assert len(of(Echo, heard(soxr.resample(sea, old_hz, RATE_HZ), band=(50e3, 150e3)))) == 8
+    assert f"upsampled from {old_hz / 1000:g} kHz" in caplog.text
 
 
 @pytest.mark.parametrize("cuts", [(), range(0, 1_500_000, 7001)])

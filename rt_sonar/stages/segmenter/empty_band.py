@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from rt_sonar.dsp.pulses import FOREVER, Pulses, joined, taken
-from rt_sonar.dsp.upsampling import NEEDED, is_louder_below, upsampled_from
+from rt_sonar.dsp.upsampling import NEEDED, are_images, upsampled_from
 from rt_sonar.stages.segmenter.plan import SegmenterPlan
 
 LOOK_EVERY_S = 0.25
@@ -24,6 +24,7 @@ class EmptyBandCheck:
         self._next: int | None = None  # the next sample to look at, once the silence is over
         self._waiting: Pulses = {}
         self._looks_left = 1
+        self._old_hz = 0  # the rate that the sound first seemed to come from
         self._empty_until = -FOREVER
         self.is_deaf = False  # The whole band is empty, so this is no listening effort.
 
@@ -50,7 +51,7 @@ class EmptyBandCheck:
             pulses, self._waiting = joined([self._waiting, pulses]), {}
         if not pulses or not (suspect := pulses["sample"] < self._empty_until).any():
             return pulses, settled
-        false = suspect & is_louder_below(pulses["cut"], self._plan.rate_hz, self._plan.band_hz)
+        false = suspect & are_images(pulses["cut"], self._plan.rate_hz, self._old_hz, self._plan.band_hz)
         return {} if false.all() else taken(pulses, ~false), settled
 
     def _look(self, sound: np.ndarray, until: int) -> None:
@@ -59,6 +60,7 @@ class EmptyBandCheck:
             self._looks_left, self._empty_until = FULL_LOOKS, FOREVER
             self.is_deaf = old_hz / 2 <= plan.band_hz[0]
             if not was_empty:
+                self._old_hz = old_hz
                 logging.getLogger(__name__).warning(
                     "%s: the band is empty above about %g kHz, as if the sound were upsampled from %g kHz, "
                     "so nothing can be heard there: record at %g kHz without resampling, or lower --band",
