@@ -138,10 +138,14 @@ class Trigger:
         return float((1 - variance + sigmas * variance**0.5) ** 3)
 
     def threshold_db(self, chance: float) -> float:
-        """How far over its median a level of white noise rises with this small chance (saddle point)."""
+        """How far over its median a level of white noise rises with this small chance."""
+        return 10 * math.log10(np.interp(-math.log(chance), *self._tail) / self.noise_quantile(0))
+
+    @cached_property
+    def _tail(self) -> tuple[np.ndarray, np.ndarray]:
+        """Minus the logarithm of the chance that white noise passes some levels (saddle point), and those."""
         tilts = np.linspace(0.02, 0.999, 400)[:, None] / self._modes.max()
         tilted = self._modes / (1 - tilts * self._modes)
         levels, spreads, tilts = tilted.sum(axis=1), np.linalg.norm(tilted, axis=1), tilts[:, 0]
         exponents = tilts * levels + np.log1p(-tilts[:, None] * self._modes).sum(axis=1)
-        surprises = exponents + np.log(tilts * spreads * math.sqrt(2 * math.pi))
-        return 10 * math.log10(np.interp(-math.log(chance), surprises, levels) / self.noise_quantile(0))
+        return exponents + np.log(tilts * spreads * math.sqrt(2 * math.pi)), levels

@@ -92,7 +92,8 @@ class Judge:
         observed = Observed(self._responses(echoes, picked), windows, echoes.time_s[picked], starts)
         evidence, marks = model.evidence(observed, np.array([train.marks for train in trains]))
         for first, train in zip(firsts, trains, strict=True):
-            evidence[first] += train.total
+            if train.latest:
+                evidence[first] += train.total
         totals = running_totals(evidence, starts)
         ratios = model.ratios_of(model.scores(totals, counts))
         stopped = stops(
@@ -108,9 +109,10 @@ class Judge:
                 when = places.sample[row], places.time_s[row], places.utc[row]
                 train.latest = Confidence(*key, *when, all_counts[index], by_label)
                 yield row + 1, train.latest
-            train.total, train.marks = totals[index], NO_MARKS if marks is None else marks[index]
             if settled:
                 yield row + 1, self._decide(key, settled=True)
+            else:
+                train.total, train.marks = totals[index], NO_MARKS if marks is None else marks[index]
 
     def _responses(self, echoes: Echoes, rows: np.ndarray) -> np.ndarray:
         if echoes.responses is not None:

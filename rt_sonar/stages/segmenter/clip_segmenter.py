@@ -2,7 +2,7 @@
 
 import logging
 import math
-from itertools import pairwise
+from operator import sub
 from statistics import median
 
 import numpy as np
@@ -76,7 +76,7 @@ class ClipSegmenter:
 
     def _ended(self, row: int, channel: int, train: int) -> Ended:
         times_s = sorted(self._open.pop((channel, train)))
-        interval_s = median([later - time_s for time_s, later in pairwise(times_s)] or [math.nan])
+        interval_s = median(map(sub, times_s[1:], times_s)) if len(times_s) > 1 else math.nan
         start_s, end_s = times_s[0], times_s[-1]
         return Ended(
             row, channel, train, start_s, end_s, self._origin_unix_s + start_s, len(times_s), interval_s
