@@ -25,7 +25,7 @@ from rt_sonar.sources.stretches import Leg
 if TYPE_CHECKING:
     from rt_sonar.store.reader import StoredSource
 
-ANALYSIS_VERSION = 6  # Raise it whenever the same file and settings would give other results.
+ANALYSIS_VERSION = 7  # Raise it whenever the same file and settings would give other results.
 # Below both of these, starting workers takes longer than they save.
 WORTH_WORKERS_BYTES = 200e6
 WORTH_WORKERS_FILES = 200
@@ -85,14 +85,18 @@ def _serves(stored: "StoredSource", settings: Settings) -> bool:
 
 
 def _gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The same messages in fewer batches."""
+    """The same messages in fewer batches. If the run fails or is interrupted, those that wait still come."""
     messages: list[Message] = []
     since_s = time.monotonic()
-    for batch in batches:
-        messages += batch.messages
-        if len(messages) >= GATHER_MESSAGES or time.monotonic() - since_s >= GATHER_S:
-            yield Batch(messages, batch.progress)
-            messages, since_s = [], time.monotonic()
+    try:
+        for batch in batches:
+            messages += batch.messages
+            if len(messages) >= GATHER_MESSAGES or time.monotonic() - since_s >= GATHER_S:
+                yield Batch(messages, batch.progress)
+                messages, since_s = [], time.monotonic()
+    except (Exception, KeyboardInterrupt):
+        yield Batch(messages)
+        raise
     yield Batch(messages)
 
 

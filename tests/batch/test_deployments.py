@@ -15,6 +15,9 @@ import soundfile
 from commands import eventually, free_endpoint, messages, only, run, started
 from sounds import RATE_HZ, hiss, pcm
 
+from rt_sonar.batch import classify
+from rt_sonar.cli import status_of
+
 DASK = (sys.executable, "-m", "dask")  # Its script may belong to another environment.
 
 
@@ -46,6 +49,20 @@ def test_files_come_in_order_and_bad_ones_are_named_and_skipped(bottles, tmp_pat
 def stored(log, query):
     with closing(sqlite3.connect(log)) as connection:
         return connection.execute(query).fetchone()[0]
+
+
+def test_files_that_were_finished_before_an_interruption_are_in_the_log(bottles, tmp_path, monkeypatch):
+    analysed = classify._analysed
+
+    def interrupted(*arguments):
+        yield next(analysed(*arguments))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(classify, "_analysed", interrupted)
+    monkeypatch.setattr(classify, "GATHER_S", 1000)
+    folder, log = deploy(tmp_path / "sea", bottles[0], 2), tmp_path / "log.db"
+    assert status_of(["classify", str(folder), "--db", str(log)]) == 130
+    assert stored(log, "SELECT count(*) FROM sources WHERE finished") == 1
 
 
 def test_a_killed_run_resumes_without_redoing_or_doubling(bottles, tmp_path):
