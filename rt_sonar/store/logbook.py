@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from rt_sonar.events.messages import Decision
+from rt_sonar.events.wire import VERSION
 from rt_sonar.store.columns import columns_of, stored_decision
 from rt_sonar.store.database import connect, explained, transaction
 from rt_sonar.store.reader import LogReader
@@ -105,5 +106,6 @@ def unseen_decisions(path: Path, since_run: str, seen: Mapping[str, int]) -> lis
         for (run,) in log.rows(_LATER_RUNS, [since_run]):
             first = seen.get(run, 0)
             if rows := log.rows(_DECISIONS, [run, first]):
-                return [replace(stored_decision(*row, run=run), seq=n) for n, row in enumerate(rows, first)]
+                decisions = (stored_decision(*row, run=run) for row in rows)
+                return [replace(decision, v=VERSION, seq=n) for n, decision in enumerate(decisions, first)]
     return []

@@ -169,6 +169,7 @@ def test_the_log_gives_what_was_decided_while_the_monitor_was_down(
     eventually(lambda: len(told()) == 5)
     assert [decision["train"] for decision in told()] == [1, 2, 3, 4, 5]
     assert [decision["late"] for decision in told()[:3]] == [False, True, True]
+    assert all(decision.keys() == told()[0].keys() for decision in told())
     assert "bookmark" not in {entry["kind"] for entry in frame(address)["watch"]["logbook"]}
 
 
