@@ -89,9 +89,8 @@ class Correlator:
         crossing = (products.imag[..., :-1] < 0) & (products.imag[..., 1:] >= 0)
         scores = (sizes[..., :-1] + sizes[..., 1:]) / norms * crossing
         rivals = scores > RIVAL * scores.max(axis=2, keepdims=True)
-        spreads = (
-            lags - rivals.argmax(axis=2) - rivals[..., ::-1].argmax(axis=2)
-        )  # from the first to the last
+        # The lags from the first rival to the last.
+        spreads = lags - rivals.argmax(axis=2) - rivals[..., ::-1].argmax(axis=2)
         highest, found = _highest(scores)
         at = rows[:, None, None], np.arange(spectra.shape[1])[:, None], highest
         before, after = products[at], products[..., 1:][at]

@@ -25,7 +25,7 @@ SIDE_MARGIN = 1.3  # so few levels are a rough measure: allow for that
 # A highlight is a little over halfway, in decibels, from the noise to the peak, and near enough the peak.
 HIGHLIGHT_OVER_HALFWAY = 1.4
 HIGHLIGHT_UNDER_PEAK = 1 / 16
-LONG_BLOCK = 200  # seams
+LONG_BLOCK = 200  # A block of more seams than this is not copied whole.
 
 
 def first_highlights(envelope: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -57,7 +57,8 @@ class Detector:
         # The frames of samples that it needs before and after the frame that is judged.
         self._before = trigger.reach + math.ceil(self._lead / trigger.frame) + 1
         self._after = max(self._margin, math.ceil((trigger.delay + self._length) / trigger.frame))
-        self._seam = (self._before + self._after + SPAN) * trigger.frame + len(trigger.taps)  # > those kept
+        # The seam is the start of a block. It is longer than the samples that are kept from block to block.
+        self._seam = (self._before + self._after + SPAN) * trigger.frame + len(trigger.taps)
         self._judged, self._epoch = 0, trigger.epoch
         self._samples: np.ndarray | None = None  # from frame `_judged - _before`
         self._energies: np.ndarray = np.empty(0)  # from frame `_kept`; NaN outside the stream
@@ -82,7 +83,7 @@ class Detector:
             self._samples = np.repeat(samples[:1], self._before * self._trigger.frame, axis=0)
             self._energies = np.full((samples.shape[1], self._margin), np.nan, np.float32)
             self._estimates = np.empty((2, samples.shape[1], 0), np.float32)
-        # Copying a long block would take time. Only its start is joined to the samples that were kept, and
+        # Copying a long block would take time. Only its seam is joined to the samples that were kept, and
         # once that is judged, all that is still needed lies in the block itself.
         seam = self._seam if self._epochs and len(samples) > LONG_BLOCK * self._seam else len(samples)
         pulses = self._hear(np.concatenate([self._samples, samples[:seam]]))

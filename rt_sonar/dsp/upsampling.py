@@ -11,9 +11,11 @@ SPECTRUM = 1024  # samples in each of the spectra
 NEEDED = 16 * SPECTRUM
 CLIFF_DB = 20
 NOTCH_DB = 15
-NOTCH_SIDES = (0.3, 0.18)  # distances from the notch, in rates. Sound resampled twice has only near images.
-LEAST_STEPS = 100
-ON_THE_BEAT = 0.6  # Steps that are rounded to whole samples keep their beat this well, at the least.
+# A notch is measured against the sound these shares of its frequency to either side. The nearer pair is for
+# sound that was resampled twice, whose images are narrow.
+NOTCH_SIDES = (0.3, 0.18)
+LEAST_STEPS = 100  # changes of value that can show a beat
+ON_THE_BEAT = 0.6  # their coherence with it, which rounding to whole samples lowers from 1 to 0.64 at worst
 TAPER = np.blackman(SPECTRUM).astype(np.float32)
 
 

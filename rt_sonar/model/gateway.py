@@ -63,9 +63,8 @@ class Gateway:
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
         """Squashes logits, whose last axis is the labels."""
-        logits = np.divide(
-            logits, self.temperature, order="F"
-        )  # Sums over a few labels are quick in this order.
+        # Sums over a few labels are quick in Fortran's order.
+        logits = np.divide(logits, self.temperature, order="F")
         if self.integrator != "average":
             return sigmoid(logits)
         outputs: np.ndarray = np.exp(logits - logits.max(axis=-1, keepdims=True))

@@ -25,15 +25,18 @@ class EmptyBandCheck:
         self._waiting: Pulses = {}
         self._looks_left = 1
         self._old_hz = 0  # the rate that the sound first seemed to come from
-        self._empty_until = -FOREVER
+        self._empty_until = -FOREVER  # Pulses before this sample may be false.
         self.is_deaf = False  # The whole band is empty, so this is no listening effort.
 
     def hear(self, first: int, samples: np.ndarray) -> None:
         """Takes the frames that start at sample `first`."""
         if self._next is None:
-            if not (samples[0].any() or samples.any()):  # Noise shows at once, so the rest is seldom read.
+            if samples[0].any():  # As a rule the first frame holds noise, so the rest need not be read.
+                self._next = first
+            elif samples.any():
+                self._next = first + int(samples.any(axis=1).argmax())
+            else:
                 return
-            self._next = first + (0 if samples[0].any() else int(samples.any(axis=1).argmax()))
         while self._looks_left and (start := max(0, self._next - first)) < len(samples):
             self._heard.append(samples[start : start + NEEDED - sum(map(len, self._heard))].copy())
             self._next = first + start + len(self._heard[-1])
