@@ -5,8 +5,8 @@
 The station is `live --stdin --monitor --db`, fed in real time, so the page is served from the launcher's own
 process. A delay ends with the first paint that counts the echo, or the alert. It is given from the moment at
 which another subscriber got the message, and from the writing of the echo's samples, which includes the wait
-until the tracker knows its train. A minute of sound is fed at full speed first, to fill the chart over time.
-It needs an idle machine, the test extra and chromium.
+until the tracker knows its train. For `snaps` and `buzz` a minute of sound is fed at full speed first, to fill
+the chart over time. It needs an idle machine, the test extra and chromium.
 """
 
 import argparse
@@ -63,7 +63,9 @@ fetch = build_opener(ProxyHandler({})).open
 class Station:
     """Plays a scene again and again, for as long as `stack` or until `finish`. It alerts on `labels`."""
 
-    def __init__(self, stack, scene, model="bottles", labels=("glycerol", "saline", "kerosene")):
+    def __init__(
+        self, stack, scene, model="bottles", labels=("glycerol", "saline", "kerosene"), head_start_s=1
+    ):
         samples = np.concatenate(list(scene.blocks())).reshape(-1)
         self._blocks = cycle(samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK))
         endpoint = f"ipc://{Path.cwd()}/published"
@@ -78,13 +80,13 @@ class Station:
         self._subscriber = threading.Thread(target=self._subscribe, args=[endpoint], daemon=True)
         threading.Thread(target=sys.stderr.buffer.writelines, args=[self.process.stderr], daemon=True).start()
         self._subscriber.start()
-        self._fill()
+        self._fill(head_start_s)
         self._feeder.start()
         stack.callback(self._stop_feeding)
 
-    def _fill(self):
-        """Feeds the chart's span as fast as the station and its monitor take it."""
-        for _ in range(round(SPAN_S)):
+    def _fill(self, seconds):
+        """Feeds sound as fast as the station and its monitor take it."""
+        for _ in range(round(seconds)):
             for _ in range(RATE_HZ // BLOCK):
                 self._write()
             while self._heard()["echoes_total"] < len(self.echoes) - 2000:
@@ -184,7 +186,7 @@ def watching(browser, station, name):
 
 def buzzing():
     rng = np.random.default_rng(11)
-    return bottle_scene(rng, 40, echoes=(400, 600), interval_s=(0.002, 0.002), pause_s=0)
+    return bottle_scene(rng, 12, echoes=(400, 600), interval_s=(0.002, 0.002), pause_s=0)
 
 
 def delay(browser, stack, seconds):
@@ -196,13 +198,13 @@ def snaps(browser, stack, seconds):
     """Two porpoises at once among 200 snaps a second."""
     rng = np.random.default_rng(11)
     scene = with_company(porpoise_scene(rng, 20, at_once=2), rng, snaps_per_s=200)
-    station = Station(stack, scene, "porpoise", ["porpoise"])
+    station = Station(stack, scene, "porpoise", ["porpoise"], SPAN_S)
     with watching(browser, station, "among snaps"):
         time.sleep(seconds)
 
 
 def buzz(browser, stack, seconds):
-    station, sizes = Station(stack, buzzing()), []
+    station, sizes = Station(stack, buzzing(), head_start_s=SPAN_S), []
     with watching(browser, station, "a buzz") as page:
         tools = page.context.new_cdp_session(page)
         for _ in range(4):
@@ -240,7 +242,7 @@ def main():
     sections = {section.__name__: section for section in (delay, snaps, buzz, pages)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}")
-    parser.add_argument("--seconds", type=float, default=12, help="of each measurement")
+    parser.add_argument("--seconds", type=float, default=10, help="of each measurement")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"there is no section {unknown.pop()}")
