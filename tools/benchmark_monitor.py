@@ -5,8 +5,8 @@
 The station is `live --stdin --monitor --db`, fed in real time, so the page is served from the launcher's own
 process. A delay ends with the first paint that counts the echo, or the alert. It is given from the moment at
 which another subscriber got the message, and from the writing of the echo's samples, which includes the wait
-until the tracker knows its train. For `snaps` and `buzz` a minute of sound is fed at full speed first, to fill
-the chart over time. It needs an idle machine, the test extra and chromium.
+until the tracker knows its train. For `snaps` and `buzz` a minute of sound is fed at full speed first, to
+fill the chart over time. It needs an idle machine, the test extra and chromium.
 """
 
 import argparse
