@@ -20,6 +20,10 @@ MOST_PULSES = 16
 # A link with less than this share of the chain's usual likeness probably joins two sources. Near the chain's
 # start it is cut off, with what came before. Near its end, the chain waits to see which source goes on.
 WEAK_LINK = 0.05
+# A pulse that a chain has skipped needs a share of that usual likeness to join it. The first share is tried
+# first, and suits quiet water. The second leaves out snaps.
+SKIPPED_LIKENESSES = (0.002, 0.1)
+ROUGHLY_EVEN = 2.2  # the longest interval over the shortest. Two sources that take turns are seldom so even.
 WAKE = 0.05  # of an interval: pulses this soon after a chain's own are its reverberation, not strays
 STRANGER_LIKENESS = 0.0006  # what any other pulse heard meanwhile adds to the rate of look-alikes
 LINK_COST = 0.3  # the evidence that each link loses for having been picked from several
@@ -67,7 +71,8 @@ class Initiator:
             return []
         if min(links[-3:]) < WEAK_LINK * median_high(links):
             return []
-        return self._proved(direct(history, chain))
+        proved = self._proved(direct(history, chain))
+        return proved and self._with_skipped(proved)
 
     def quiet_burst(self, burst: range) -> list[int]:
         """The similar pulses of a burst, whatever their rhythm, if strays are too rare to explain them."""
@@ -134,6 +139,25 @@ class Initiator:
                 rhythm = rhythm.after(interval) if rhythm else Rhythm.first(interval)
         needed = EVIDENCE + log(stray_rate * self._rate_hz + LEAST_STRAYS_PER_S)
         return chain[-count:] if count >= LEAST_PULSES and most > needed else []
+
+    def _with_skipped(self, chain: list[int]) -> list[int]:
+        """The chain, with the like pulses that it has skipped, if its intervals are then roughly even.
+
+        Every second or third pulse of an uneven train keeps a better beat than the train itself does.
+        """
+        history = self._history
+        skipped = {
+            own: max(history.links([pulse, own, later]))
+            for pulse, later in pairwise(chain)
+            for own in history.held(pulse + 1, later)
+        }
+        usual = median_high(history.links(chain))
+        for share in SKIPPED_LIKENESSES if skipped else ():
+            whole = sorted([*chain, *(own for own, alike in skipped.items() if alike > share * usual)])
+            intervals = [history.interval(*link) for link in pairwise(whole)]
+            if max(intervals) < ROUGHLY_EVEN * min(intervals):
+                return whole
+        return chain
 
     def _flurry_rate(self, chain: list[int], stray_rate: float) -> float:
         """How far the rate of strays and of the chain's own pulses exceeds what is usual."""

@@ -84,6 +84,12 @@ def test_in_quiet_a_few_like_pulses_are_a_train_whatever_their_rhythm(times_s):
     assert [train.echoes for train in of(Train, results)] == [len(times_s)]
 
 
+@pytest.mark.parametrize("seed", [0, 20, 31])
+def test_an_uneven_train_is_not_taken_for_two_that_keep_a_beat(seed):
+    score, results = grouped(*sea(bottle_scene, 3, {}, seed=seed))
+    assert (len(of(Train, results)), score.together) == (3, pytest.approx(1, abs=0.02))
+
+
 def test_one_knock_does_not_spoil_a_quiet_tank():
     samples = add_clicks(add_clicks(hiss(0.4), [50_000, 110_000], 30), [114_000], 25, centre_hz=50e3)
     assert [echo.train for echo in of(Echo, heard(samples))] == [0, 0, None]
