@@ -30,6 +30,7 @@ LEAST_LIKENESS_AT_ONCE = 0.05
 LEAST_LIKENESS_BEFORE = 0.1
 
 # In quiet water likeness is ignored. A pulse is taken if its interval's density, times the pace, passes this.
+QUIET_AT_ONCE = 0.3
 QUIET_BETWEEN = 0.3
 QUIET_AT_AN_END = 0.05
 
@@ -52,6 +53,8 @@ class Associator:
         for track in tracks:
             likeness = track.likeness(pulse, history)
             if likeness < LEAST_LIKENESS_AT_ONCE * track.usual_likeness:
+                if len(tracks) == 1 and self._is_due_and_alone(track):
+                    return track
                 continue
             density = track.rhythm.density(history.now - track.last_sample) * likeness
             # The ratio passes AT_ONCE if the rate of look-alikes is under this.
@@ -64,6 +67,16 @@ class Associator:
             ):
                 chosen, most = track, density
         return chosen
+
+    def _is_due_and_alone(self, track: Track) -> bool:
+        """Whether the newest pulse keeps the track's beat, and no stray was heard in the last train gap."""
+        history, rhythm = self._history, track.rhythm
+        return (
+            track.last == history.newest - 1
+            and not history.ranged
+            and rhythm.density(history.now - track.last_sample) * rhythm.pace > QUIET_AT_ONCE
+            and history.unexplained_since(history.now - history.gap) == 1
+        )
 
     def between(self, track: Track, first: int, last: int) -> list[int]:
         """The held pulses that the track must have passed over between two of its echoes, in order."""
