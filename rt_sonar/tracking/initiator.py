@@ -8,9 +8,11 @@ from itertools import pairwise
 from math import inf, log
 from statistics import median_high
 
+import numpy as np
+
 from rt_sonar.tracking.bounces import direct, is_weak_repeat
 from rt_sonar.tracking.chains import RIVAL, first_density, short_interval
-from rt_sonar.tracking.even_runs import LONG_RUN_IN_A_BUZZ
+from rt_sonar.tracking.even_runs import EVEN_RATIO, LONG_RUN_IN_A_BUZZ
 from rt_sonar.tracking.history import QUIET_STRAYS, History
 from rt_sonar.tracking.likeness import REACH, UNLIKE
 from rt_sonar.tracking.rhythm import Rhythm
@@ -40,6 +42,7 @@ USUAL_ADDED_PER_S = 100
 FLURRY_LIKENESS = 0.005  # what each of its pulses adds to the rate of look-alikes
 
 # A *quiet burst* is a few pulses between two pauses, in water that has almost no strays.
+STEADY_PULSES = 5  # that keep a beat are a source before the second pause has come
 QUIET_LIKENESS = 0.001  # the likeness that each of its pulses needs to one of the three before
 CLEAR_LIKENESS = 0.02  # a likeness that strays seldom have to each other
 QUIET_EVIDENCE = 5.0  # the log of the odds that it needs against being strays that fell together
@@ -54,13 +57,13 @@ class Initiator:
         self._short = short_interval(rate_hz, history.gap)
         self.has_refused = False  # set when a chain is passed over because of too many strays
 
-    def source(self, scores: list[float], in_long_run: bool) -> list[int]:
+    def source(self, scores: np.ndarray, in_long_run: bool) -> list[int]:
         """The source whose latest pulse is the newest. `scores` are those of that pulse's links."""
         history = self._history
         if in_long_run:
             chain = history.held(history.newest - LONG_RUN_IN_A_BUZZ, history.newest + 1)
         else:
-            chain = self._traced(scores)
+            chain = self._traced(scores.tolist())
         links = history.links(chain)
         while len(chain) >= LEAST_PULSES and min(links[:2]) <= WEAK_LINK * median_high(links[1:]):
             del chain[0], links[0]
@@ -73,6 +76,18 @@ class Initiator:
             return []
         proved = self._proved(direct(history, chain))
         return proved and self._with_skipped(proved)
+
+    def steady_burst(self) -> list[int]:
+        """The latest pulses, if they are the first after a pause, and keep a beat."""
+        history, first = self._history, self._history.newest + 1 - STEADY_PULSES
+        if history.interval(first - 1, first) <= history.gap:
+            return []
+        chain = history.held(first, history.newest + 1)
+        intervals = [history.interval(*link) for link in pairwise(chain)]
+        steady = len(chain) == STEADY_PULSES and max(intervals) < min(
+            EVEN_RATIO * min(intervals), history.gap
+        )
+        return chain if steady and median_high(history.links(chain)) > QUIET_LIKENESS else []
 
     def quiet_burst(self, burst: range) -> list[int]:
         """The similar pulses of a burst, whatever their rhythm, if strays are too rare to explain them."""

@@ -97,6 +97,7 @@ class Tracker:
         first = history.newest + 1
         columns = (
             samples,
+            evenness.even,
             hypotheses.in_step,
             evenness.in_long_run,
             hypotheses.lookalike_rate,
@@ -104,7 +105,7 @@ class Tracker:
             hypotheses.promising,
         )
         rows = zip(*(column.tolist() for column in columns), strict=True)
-        for pulse, (sample, in_step, in_long_run, rate, doublet, promising) in enumerate(rows, first):
+        for pulse, (sample, even, in_step, in_long_run, rate, doublet, promising) in enumerate(rows, first):
             if sample > self._due:
                 self._expire(sample)
             self._due = min(self._due, sample + history.gap)
@@ -123,8 +124,8 @@ class Tracker:
                 self._continue(track, pulse)
             elif doublet and bounces.by_new_path(pulse - doublet):
                 continue
-            elif promising:
-                self._begin(self._initiator.source(hypotheses.score[pulse - first].tolist(), in_long_run))
+            elif (chain := even and self._initiator.steady_burst()) or promising:
+                self._begin(chain or self._initiator.source(hypotheses.score[pulse - first], in_long_run))
 
     def _add(self, track: Track, pulse: int) -> None:
         history = self._history

@@ -144,6 +144,15 @@ def test_an_odd_echo_on_the_beat_does_not_wait_in_quiet_water():
     assert [(train, at) for _, train, *_, at in rows[4:]] == [(0, sample) for sample in samples[4:]]
 
 
+def test_five_pulses_on_a_beat_begin_a_train_however_they_vary():
+    samples, shapes = 15_000 * np.arange(1, 9), np.zeros((8, 2, SHAPE_BINS), np.float32)
+    shapes[:, :, 0] = SHAPE_SCALE
+    shapes[2, :, :2] = 237, 97
+    pulses = {"sample": samples, "level_db": np.full(8, 30.0), "shape": shapes}
+    rows, _ = tracked(pulses, 250_000, 2_500_000, [])
+    assert [(train, at) for _, train, *_, at in rows[:5]] == [(0, samples[4])] * 5
+
+
 def test_a_slow_train_outlasts_hundreds_of_other_pulses():
     slow, buzz = np.arange(6) * 100_000, 510_000 + np.arange(900) * 250
     shapes = np.zeros((906, 2, SHAPE_BINS), np.float32)
