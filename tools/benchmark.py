@@ -3,8 +3,8 @@
     python tools/benchmark.py [SECTION...] [--short]
 
 Speeds are seconds of sound a second, with start-up taken out: the difference between a long and a short
-file, each the best of three. Memory is the peak resident size of the largest process. It needs Linux, an
-idle machine, the test extra and about 3 GB of temporary space. `headline` compares with tools/yardstick.py.
+file, each the best of three or five. Memory is the peak resident size of the largest process. `headline`
+compares with tools/yardstick.py. It needs Linux, an idle machine, the test extra and 3 GB of temporary space.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import tempfile
 import time
 from contextlib import chdir, suppress
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
 
 import numpy as np
 import psutil
@@ -49,7 +50,7 @@ def pinned(cores):
 
 def seconds(command, cores=1):
     """Times a command: on one core by its processor time, which a shared disk does not disturb."""
-    clock = time.perf_counter if cores > 1 else lambda: sum(os.times()[2:4])
+    clock = time.perf_counter if cores > 1 else lambda: sum(getrusage(RUSAGE_CHILDREN)[:2])
     for log in Path().glob("log.db*"):
         log.unlink()
     began = clock()
@@ -117,16 +118,25 @@ def pair(samples, repeats, rate_hz=RATE_HZ, suffix=".wav", subtype="PCM_16"):
     return short, long
 
 
-def speed(name, command, files, cores=1):
+def speeds(jobs, files, rounds=3):
+    """Times real time for each job: a name, a command and its cores.
+
+    The jobs take turns, so that a machine whose speed drifts favours none.
+    """
     short, long = map(soundfile.info, files)
-    times = (long.duration - short.duration) / (
-        best([*command, files[1]], cores) - best([*command, files[0]], cores)
-    )
-    rate = times * long.samplerate * long.channels / 1e6
-    print(
-        f"{name:<42}{times:6.0f} × real time {rate:5.0f} M samples/s {memory([*command, files[1]]):4.0f} MiB"
-    )
-    return times
+    took = [
+        [[seconds([*command, file], cores) for file in files] for _, command, cores in jobs]
+        for _ in range(1 if OPTIONS.short else rounds)
+    ]
+    all_times = (long.duration - short.duration) / np.diff(np.min(took, axis=0)).ravel()
+    for (name, command, _), times in zip(jobs, all_times, strict=True):
+        rate, peak = times * long.samplerate * long.channels / 1e6, memory([*command, files[1]])
+        print(f"{name:<42}{times:6.0f} × real time {rate:5.0f} M samples/s {peak:4.0f} MiB")
+    return all_times
+
+
+def speed(name, command, files):
+    speeds([(name, command, 1)], files)
 
 
 @section
@@ -144,10 +154,12 @@ def headline():
         ("100 snaps a second", scene(snaps_per_s=100), 5),
         ("buzz", buzz(), 5),
     ):
-        files = pair(samples, repeats)
-        classified = speed(f"{name}: classify, one core", CLASSIFY, files)
-        replayed = speed(f"{name}: replay, two cores", replay, files, cores=2)
-        theirs = speed(f"{name}: the yardstick", YARDSTICK, files)
+        jobs = [
+            (f"{name}: classify, one core", CLASSIFY, 1),
+            (f"{name}: replay, two cores", replay, 2),
+            (f"{name}: the yardstick", YARDSTICK, 1),
+        ]
+        classified, replayed, theirs = speeds(jobs, pair(samples, repeats), rounds=5)
         print(f"{name}: classify is {classified / theirs:.1f} times as fast, replay {replayed / theirs:.1f}")
 
 

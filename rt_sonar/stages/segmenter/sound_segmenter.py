@@ -63,7 +63,7 @@ class SoundSegmenter:
         self.grouper = Grouper(plan, start, numbered)
         self._batches: Batches | None = None  # made once the sound's start time is known
         self._gathered: list[Pulses] = []
-        self._batch_size = batch_size(plan.front_end.length)
+        self._batch_size = batch_size(max(plan.front_end.length, plan.windowing.cut[1]))
         self._was_swamped = False
 
     def takes(self, block: Block | Clicks) -> bool:
