@@ -17,7 +17,7 @@ from rt_sonar.dsp.arrays import runs
 POINTS = 8  # envelope points in a frame
 SPAN = 3  # frames in a level: 96 samples hold both walls of an echo
 EPOCH = 128  # frames between estimates of the noise: 8 ms at 500 kHz
-CHUNK = 1 << 19  # samples filtered at once, to stay in the processor's cache
+CHUNK = 1 << 18  # samples filtered at once, to stay in the processor's cache
 _ONES = np.ones(2 * POINTS, np.float32)
 
 

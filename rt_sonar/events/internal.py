@@ -34,7 +34,7 @@ from rt_sonar.settings import MAX_CHANNELS, Rate
 
 ENVELOPE = 60  # values in a spectral envelope
 # The most echoes in one item, and the most samples in their windows. More would fall out of the cache.
-BATCH = 2048
+BATCH = 1024
 BATCH_SAMPLES = 1 << 19
 STRAY = -1
 CLIPPING = 0.99  # of full scale
