@@ -98,6 +98,20 @@ def direct(history: History, chain: list[int]) -> list[int]:
     return clicks[::-1]
 
 
+def without_own_bounces(history: History, chain: list[int]) -> list[int]:
+    """The chain, less the weaker pulses that follow its others at one delay, if that is not its beat.
+
+    A bounce that comes about halfway between two clicks makes the train seem twice as fast.
+    """
+    delays = {pulse: history.interval(click, pulse) for click, pulse in pairwise(chain)}
+    weak = [pulse for click, pulse in pairwise(chain) if is_weak_repeat(history, click, pulse)]
+    for delay in map(delays.__getitem__, weak):
+        bounces = [pulse for pulse in chain[1:] if abs(delays[pulse] - delay) <= 2 * TIMING_SAMPLES]
+        if len(bounces) > 1 and set(bounces) <= set(weak) and 2 * len(bounces) <= len(chain):
+            return [pulse for pulse in chain if pulse not in bounces]
+    return chain
+
+
 class Bounces:
     """Learns paths in two ways: from two doublets with one delay, and from a chain that shadows a track."""
 

@@ -10,7 +10,7 @@ from statistics import median_high
 
 import numpy as np
 
-from rt_sonar.tracking.bounces import direct, is_weak_repeat
+from rt_sonar.tracking.bounces import direct, is_weak_repeat, without_own_bounces
 from rt_sonar.tracking.chains import RIVAL, first_density, short_interval
 from rt_sonar.tracking.even_runs import EVEN_RATIO, LONG_RUN_IN_A_BUZZ
 from rt_sonar.tracking.history import QUIET_STRAYS, History
@@ -74,7 +74,7 @@ class Initiator:
             return []
         if min(links[-3:]) < WEAK_LINK * median_high(links):
             return []
-        proved = self._proved(direct(history, chain))
+        proved = self._proved(without_own_bounces(history, direct(history, chain)))
         return proved and self._with_skipped(proved)
 
     def steady_burst(self) -> list[int]:
@@ -165,6 +165,7 @@ class Initiator:
             own: max(history.links([pulse, own, later]))
             for pulse, later in pairwise(chain)
             for own in history.held(pulse + 1, later)
+            if not is_weak_repeat(history, pulse, own)
         }
         usual = median_high(history.links(chain))
         for share in SKIPPED_LIKENESSES if skipped else ():

@@ -153,6 +153,16 @@ def test_five_pulses_on_a_beat_begin_a_train_however_they_vary():
     assert [(train, at) for _, train, *_, at in rows[:5]] == [(0, samples[4])] * 5
 
 
+def test_a_bounce_halfway_between_clicks_does_not_double_the_pace():
+    clicks = np.cumsum([9000, 9400, 8800, 9200] * 4)
+    shapes = np.zeros((32, 2, SHAPE_BINS), np.float32)
+    shapes[:, :, 0] = SHAPE_SCALE
+    samples = np.column_stack([clicks, clicks + 4000]).ravel()
+    pulses = {"sample": samples, "level_db": np.tile([30.0, 24.0], 16), "shape": shapes}
+    rows, _ = tracked(pulses, 250_000, 2_500_000, [])
+    assert sorted(pulse for pulse, train, *_ in rows if train != STRAY) == list(range(0, 32, 2))
+
+
 def test_a_slow_train_outlasts_hundreds_of_other_pulses():
     slow, buzz = np.arange(6) * 100_000, 510_000 + np.arange(900) * 250
     shapes = np.zeros((906, 2, SHAPE_BINS), np.float32)
