@@ -25,7 +25,7 @@ from rt_sonar.sources.stretches import Leg
 if TYPE_CHECKING:
     from rt_sonar.store.reader import StoredSource
 
-ANALYSIS_VERSION = 7  # Raise it whenever the same file and settings would give other results.
+ANALYSIS_VERSION = 8  # Raise it whenever the same file and settings would give other results.
 # Below both of these, starting workers takes longer than they save.
 WORTH_WORKERS_BYTES = 200e6
 WORTH_WORKERS_FILES = 200
