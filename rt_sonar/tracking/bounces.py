@@ -103,7 +103,7 @@ def without_own_bounces(history: History, chain: list[int]) -> list[int]:
 
     A bounce that comes about halfway between two clicks makes the train seem twice as fast.
     """
-    delays = {pulse: history.interval(click, pulse) for click, pulse in pairwise(chain)}
+    delays = dict(zip(chain[1:], history.intervals(chain), strict=True))
     weak = [pulse for click, pulse in pairwise(chain) if is_weak_repeat(history, click, pulse)]
     for delay in map(delays.__getitem__, weak):
         bounces = [pulse for pulse in chain[1:] if abs(delays[pulse] - delay) <= 2 * TIMING_SAMPLES]

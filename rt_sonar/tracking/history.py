@@ -71,6 +71,10 @@ class History:
     def interval(self, earlier: int, later: int) -> int:
         return self._samples[later - self._first] - self._samples[earlier - self._first]
 
+    def intervals(self, chain: list[int]) -> list[int]:
+        """The samples from each pulse of a chain to the next."""
+        return [self.interval(*link) for link in pairwise(chain)]
+
     def level_db(self, pulse: int) -> float:
         return self._levels_db[pulse - self._first]
 

@@ -83,10 +83,10 @@ class Initiator:
         if history.interval(first - 1, first) <= history.gap:
             return []
         chain = history.held(first, history.newest + 1)
-        intervals = [history.interval(*link) for link in pairwise(chain)]
-        steady = len(chain) == STEADY_PULSES and max(intervals) < min(
-            EVEN_RATIO * min(intervals), history.gap
-        )
+        if len(chain) < STEADY_PULSES:
+            return []
+        intervals = history.intervals(chain)
+        steady = max(intervals) < min(EVEN_RATIO * min(intervals), history.gap)
         return chain if steady and median_high(history.links(chain)) > QUIET_LIKENESS else []
 
     def quiet_burst(self, burst: range) -> list[int]:
@@ -170,7 +170,7 @@ class Initiator:
         usual = median_high(history.links(chain))
         for share in SKIPPED_LIKENESSES if skipped else ():
             whole = sorted([*chain, *(own for own, alike in skipped.items() if alike > share * usual)])
-            intervals = [history.interval(*link) for link in pairwise(whole)]
+            intervals = history.intervals(whole)
             if max(intervals) < ROUGHLY_EVEN * min(intervals):
                 return whole
         return chain

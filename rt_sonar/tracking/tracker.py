@@ -170,7 +170,7 @@ class Tracker:
         history, associator = self._history, self._associator
         for pulse in chain:
             history.explain(pulse)
-        rhythm = Rhythm.of([history.interval(*link) for link in pairwise(chain)][::-1])
+        rhythm = Rhythm.of(history.intervals(chain)[::-1])
         usual = geometric_mean([likeness + UNLIKE for likeness in history.links(chain)])
         backward = Track(chain[0], history.sample(chain[0]), rhythm, usual)
         while (pulse_before := associator.before(backward, chain[0])) is not None:

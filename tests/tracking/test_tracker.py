@@ -135,21 +135,22 @@ def test_another_sources_pulse_on_the_beat_does_not_lead_a_train_astray(place):
     assert [pulse for pulse, train, *_ in rows if train == STRAY] == [place, place + 1]
 
 
-def test_an_odd_echo_on_the_beat_does_not_wait_in_quiet_water():
-    samples, shapes = 15_000 * np.arange(1, 13), np.zeros((12, 2, SHAPE_BINS), np.float32)
+def steady_train(count, odd):
+    """The samples and the released rows of pulses on a beat, of which one looks unlike the others."""
+    samples, shapes = 15_000 * np.arange(1, count + 1), np.zeros((count, 2, SHAPE_BINS), np.float32)
     shapes[:, :, 0] = SHAPE_SCALE
-    shapes[8, :, :2] = 237, 97
-    pulses = {"sample": samples, "level_db": np.full(12, 30.0), "shape": shapes}
-    rows, _ = tracked(pulses, 250_000, 2_500_000, [])
+    shapes[odd, :, :2] = 237, 97
+    pulses = {"sample": samples, "level_db": np.full(count, 30.0), "shape": shapes}
+    return samples, tracked(pulses, 250_000, 2_500_000, [])[0]
+
+
+def test_an_odd_echo_on_the_beat_does_not_wait_in_quiet_water():
+    samples, rows = steady_train(12, odd=8)
     assert [(train, at) for _, train, *_, at in rows[4:]] == [(0, sample) for sample in samples[4:]]
 
 
 def test_five_pulses_on_a_beat_begin_a_train_however_they_vary():
-    samples, shapes = 15_000 * np.arange(1, 9), np.zeros((8, 2, SHAPE_BINS), np.float32)
-    shapes[:, :, 0] = SHAPE_SCALE
-    shapes[2, :, :2] = 237, 97
-    pulses = {"sample": samples, "level_db": np.full(8, 30.0), "shape": shapes}
-    rows, _ = tracked(pulses, 250_000, 2_500_000, [])
+    samples, rows = steady_train(8, odd=2)
     assert [(train, at) for _, train, *_, at in rows[:5]] == [(0, samples[4])] * 5
 
 
